@@ -1,0 +1,1 @@
+"""The stages as Faust agents."""

@@ -1,0 +1,132 @@
+"""What the stages say to each other.
+
+    events -> Annotator.step -> Annotated -> Shard.step -> Scored -> Monitor.step -> Results
+                                         \\------------------------->/
+
+A stage's output does not depend on where batches are cut: all that it does is triggered by an event.
+"""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ..state.memory import record
+
+TOPICS = 100
+TWEET_TOPICS = 3
+
+ANNOTATION = record(
+    clock=np.float64,  # stream time: the latest event time so far. -inf before the first
+    time=np.float64,  # when the tweet meant by `tweet` was posted; NaN if unknown
+    tweet=np.int64,  # key of the tweet that the event posts, retweets, likes or deletes
+    user=np.int64,  # key of who acted
+    author=np.int64,  # key of that tweet's author (NO_KEY if unknown), or of a follow's target
+    first_term=np.int32,  # the tweet's terms are terms[first_term:first_term + terms]
+    first_mention=np.int32,  # likewise in mentions; tweets only
+    followers=np.int32,  # the user's, or -1
+    surprise=np.float32,  # wows against the whole stream, at first sight
+    topic_weights=(np.float32, TWEET_TOPICS),  # they sum to 1
+    terms=np.int16,
+    mentions=np.int16,
+    length=np.int16,  # bytes of text
+    topics=(np.uint8, TWEET_TOPICS),
+    kind=np.uint8,
+    traits=np.uint8,  # bits of `Trait`
+    first_sight=np.bool_,  # the first event to carry this tweet's text, so its terms' spans point into `text`
+)
+
+
+class Annotated(NamedTuple):
+    events: pa.RecordBatch  # without repeats, and without the text of deleted tweets
+    rows: np.ndarray  # an ANNOTATION for each event
+    terms: np.ndarray  # models.terms.TERM
+    mentions: np.ndarray  # user keys
+    duplicates: int
+
+
+# Sums over one shard's deliveries of a tweet, so that shards add up.
+AUDIENCE = record(
+    audience=np.int32,
+    surprised=np.int32,  # readers for whom it passed their own threshold
+    surprise=np.float32,
+    v2s=np.float32,
+    p_retweet=np.float32,  # each given that the tweet is read
+    expected_retweets=np.float32,  # p_retweet times the chance that the reader reads it
+    # V2S's three factors, each weighted by the tweet's topics and divided by its usual value, so that 1 is ordinary
+    author_lift=np.float32,
+    topic_lift=np.float32,
+    audience_lift=np.float32,
+)
+
+
+class Scored(NamedTuple):
+    tweets: np.ndarray  # an AUDIENCE for each event of kind TWEET, in order
+    deliveries: pa.RecordBatch | None  # tweet_id, reader, surprise, surprised, v2s, p_retweet, if asked for
+    observations: int
+    positives: int
+    steps: int  # of gradient descent
+    loss: float  # p_retweet's summed log loss on these observations
+
+
+class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Sent once when it fires, and once more, with the same id, when it resolves."""
+
+    id: str  # "viral:<tweet id>" or "moment:<whole second>"
+    kind: Literal["viral", "moment"]
+    status: Literal["firing", "resolved"]
+    time: float  # stream time of this message
+    tweet_id: str
+    user: str = ""  # the name to show
+    text: str = ""
+    words: list[str] = []  # a moment's telling words
+    surprise: float | None = None
+    retweets: int | None = None
+    forecast: float | None = None
+    p_viral: float | None = None
+    viral: int | None = None  # the count that made a tweet viral at that time
+    outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for a moment, "over"
+    lead: float | None = None  # seconds from firing to going viral
+
+
+class Results(NamedTuple):
+    tweets: pa.RecordBatch  # the rows of tweets.csv
+    forecasts: pa.RecordBatch  # the rows of forecasts.csv
+    deliveries: pa.RecordBatch | None
+    alerts: list[Alert]
+    deleted: list[str]  # ids of the tweets whose text must leave the outputs
+    erased: list[str]  # likewise users
+    counts: "Counts"
+
+
+class Counts(msgspec.Struct):
+    tweets: int = 0
+    retweets: int = 0
+    likes: int = 0
+    follows: int = 0  # and unfollows
+    deletes: int = 0  # and erasures
+    duplicates: int = 0
+    deliveries: int = 0
+    observations: int = 0
+    positives: int = 0
+    steps: int = 0
+    loss: float = 0.0
+    viral_alerts: int = 0
+    moments: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))
+
+
+class Ranked(msgspec.Struct):
+    user: str
+    score: float
+
+
+class Factors(msgspec.Struct):
+    """A shard's view of V2S, by topic."""
+
+    virality: list[float]
+    authors: list[list[Ranked]]  # the most viral, best first
+    readers: list[list[Ranked]]  # the most susceptible of this shard's readers

@@ -1,0 +1,130 @@
+"""The snapshot: all that the dashboard, API, metrics, report and closing summary show, as one value."""
+
+import msgspec
+
+from .messages import Alert, Counts, Ranked
+
+
+class Point(msgspec.Struct):
+    """One step of the stream's chart."""
+
+    time: float
+    tweets: int
+    retweets: int
+    surprise: float  # wows of these seconds against the recent past
+
+
+class Word(msgspec.Struct):
+    text: str
+    wows: float
+
+
+class CurvePoint(msgspec.Struct):
+    age: float
+    retweets: int
+    forecast: float
+
+
+class Tweet(msgspec.Struct, kw_only=True):
+    id: str
+    user: str  # the name to show
+    text: str  # empty if deleted or never seen
+    time: float
+    retweets: int  # within its hour
+    forecast: float
+    low: float  # the 80% range
+    high: float
+    p_viral: float
+    usual: float | None  # the author's typical first hour, if known
+    surprise: float  # to the stream
+    words: list[Word]  # the most surprising
+    topic: int
+    audience: int
+    author_lift: float | None  # see AUDIENCE; None with no known audience
+    topic_lift: float | None
+    audience_lift: float | None
+    curve: list[CurvePoint]
+    alerted_at: float | None
+    viral_at: float | None
+
+
+class Moment(msgspec.Struct, kw_only=True):
+    id: str
+    time: float
+    end: float | None
+    surprise: float
+    words: list[str]
+    tweet_id: str
+    user: str
+    text: str
+
+
+class Topic(msgspec.Struct, kw_only=True):
+    number: int
+    words: list[str]
+    popularity: float  # share of tweets
+    retweet_popularity: float  # share of retweets
+    virality: float
+    trend: float  # readers that it surprised lately
+    authors: list[Ranked]
+    readers: list[Ranked]
+
+
+class Threshold(msgspec.Struct):
+    """What alerting at this chance would have sent, among tweets whose hour is over."""
+
+    p_viral: float
+    alerts: int
+    right: int
+    early: int  # right, and sent before the tweet was viral
+
+
+class Accuracy(msgspec.Struct, kw_only=True):
+    """How recent forecasts and alerts turned out. None until there are outcomes."""
+
+    tweets: int  # whose hour is over
+    viral: int
+    typical_error: float | None  # the factor by which the five-minute forecast was off
+    in_range: float | None
+    precision: float | None
+    recall: float | None
+    median_lead: float | None
+    thresholds: list[Threshold]
+
+
+class Health(msgspec.Struct, kw_only=True):
+    """What the process around the stages knows. Times are by the wall clock."""
+
+    source: str = ""
+    ready: bool = True
+    finished: bool = False
+    problem: str = ""  # why it is not ready
+    taken_at: float = 0.0
+    last_event_at: float | None = None
+    events_per_second: float = 0.0
+    lag: float = 0.0  # seconds that results are behind the input
+    rejected: int = 0
+    missed: int = 0  # tweets that the source said it left out
+    gaps: int = 0  # reconnections and other holes in the feed
+    latency: dict[float, int] = {}  # events by the upper bound of their delay from input to score, in seconds
+    latency_sum: float = 0.0
+    checkpoints: int = 0
+    checkpoint_at: float | None = None
+    checkpoint_seconds: float = 0.0
+    workers: int = 1
+
+
+class Snapshot(msgspec.Struct, kw_only=True):
+    time: float | None  # stream time; None before the first event
+    viral: int  # retweets within an hour that count as viral now
+    alert_probability: float
+    counts: Counts  # since the state began
+    series: list[Point]  # a few hundred steps over the recent past, or a replay's whole span
+    moments: list[Moment]  # the latest, oldest first
+    rising: list[Tweet]  # within their hour, by forecast
+    went_viral: list[Tweet]  # the largest so far
+    surprising: list[Tweet]
+    firing: list[Alert]
+    topics: list[Topic]
+    accuracy: Accuracy
+    health: Health

@@ -1,0 +1,1 @@
+"""Measuring predictions against outcomes and baselines."""

@@ -1,0 +1,1 @@
+"""The mathematics: text, topics, surprise, V2S, forecasts and moments."""

@@ -1,0 +1,1 @@
+"""Metrics, HTTP API, dashboard, report and output files."""

@@ -1,0 +1,1 @@
+"""What the stages remember, as plain arrays, and its life in RocksDB."""

@@ -1,0 +1,66 @@
+"""An allocator of blocks inside one array, for things that vary in length: followers, priors and strings.
+
+Blocks come in size classes, four to each doubling, so that at most a fifth of a block is rounding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..models.compiled import formula
+from .memory import reserve
+
+_CLASSES = 128
+_SMALLEST = 4
+
+
+class Blocks(NamedTuple):
+    used: np.ndarray  # cells ever used, then for each class 1 + the start of its first free block
+    cells: np.ndarray  # cells outside a live block are zero, except that a free block begins with the next one's start
+    scratch: np.ndarray  # the same memory as 32-bit words, through which the free lists run
+
+
+def new_blocks(capacity: int, dtype: DTypeLike) -> Blocks:
+    """Cells must be a whole number of 32-bit words, and `capacity` of them must be more than can ever be taken."""
+    cells = reserve(capacity, dtype)
+    return Blocks(np.zeros(1 + _CLASSES, np.int64), cells, cells.view(np.uint32).reshape(capacity, -1))
+
+
+@formula
+def block_size(size_class: int) -> int:
+    """4, 5, 6, 7, 8, 10, 12, 14, 16, 20 ... cells."""
+    return (_SMALLEST + (size_class & 3)) << (size_class >> 2)
+
+
+@formula
+def class_for(cells: int) -> int:
+    size_class = 0
+    while block_size(size_class) < cells:
+        size_class += 1
+    return size_class
+
+
+@formula
+def take(blocks: Blocks, size_class: int) -> int:
+    """The start of a block of zeros."""
+    start = blocks.used[1 + size_class] - 1
+    if start >= 0:
+        blocks.used[1 + size_class] = blocks.scratch[start, 0]
+        blocks.scratch[start, 0] = 0
+        return start
+    start = blocks.used[0]
+    if start + block_size(size_class) > len(blocks.cells):
+        raise MemoryError("state has outgrown its reserved space")
+    blocks.used[0] += block_size(size_class)
+    return start
+
+
+@formula
+def give_back(blocks: Blocks, start: int, size_class: int) -> None:
+    """Free a block and wipe it, so that what was deleted is not saved with the next checkpoint."""
+    for cell in range(start, start + block_size(size_class)):
+        for word in range(blocks.scratch.shape[1]):
+            blocks.scratch[cell, word] = 0
+    blocks.scratch[start, 0] = blocks.used[1 + size_class]
+    blocks.used[1 + size_class] = start + 1

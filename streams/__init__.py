@@ -1,0 +1,1 @@
+"""Events, file formats, live sources and the Kafka producer."""

@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class UserError(Exception):
+    """Something the user can put right. Commands print the message, with no traceback."""

@@ -1,0 +1,49 @@
+"""The event: what every source produces and the pipeline takes, as Arrow columns."""
+
+import math
+from collections.abc import Iterable
+from enum import IntEnum
+from operator import attrgetter
+
+import msgspec
+import pyarrow as pa
+
+
+class Kind(IntEnum):
+    TWEET = 0
+    RETWEET = 1
+    LIKE = 2
+    FOLLOW = 3
+    UNFOLLOW = 4
+    DELETE = 5
+    ERASE = 6  # forget `user` altogether
+    TICK = 7  # nothing happened, but stream time has reached `time`
+
+
+class Event(msgspec.Struct, gc=False):
+    """One row of a batch. A field that is unknown, or does not apply, keeps its default: there are no nulls."""
+
+    kind: int
+    time: float = math.nan  # Unix seconds; NaN, as in a follows file, leaves the stream's clock alone
+    id: str = ""  # a tweet's or retweet's own id
+    user: str = ""  # who acted: the account id where there is one. ASCII case is ignored
+    handle: str = ""  # the name to show, where it differs from `user`
+    text: str = ""  # a tweet's text, or the original's in a retweet
+    followers: int = -1
+    mentions: tuple[str, ...] = ()  # the users that a tweet names, spelled like `user`
+    ref_id: str = ""  # the tweet that is retweeted, liked or deleted
+    ref_user: str = ""  # its author, or the target of a follow
+    ref_handle: str = ""
+    ref_time: float = math.nan
+    ref_followers: int = -1
+    ref_count: int = -1  # the original's retweets at `time`; only a live capture knows this
+
+
+_TYPES = {float: pa.float64(), int: pa.int32(), str: pa.string(), tuple[str, ...]: pa.list_(pa.string())}
+SCHEMA = pa.schema([(field.name, _TYPES[field.type]) for field in msgspec.structs.fields(Event)])
+
+
+def to_batch(events: Iterable[Event]) -> pa.RecordBatch:
+    rows = list(events)
+    columns = [pa.array(list(map(attrgetter(field.name), rows)), field.type) for field in SCHEMA]
+    return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)

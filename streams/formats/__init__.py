@@ -1,0 +1,1 @@
+"""Archive formats, recognised by content."""

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data, which is other people's and so is kept beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the folder of real data, ../shared, is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Call it with the reason when a server or browser cannot be had: it skips, or in CI fails."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
