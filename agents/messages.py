@@ -12,10 +12,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ..models.topics import TWEET_TOPICS
 from ..state.memory import record
-
-TOPICS = 100
-TWEET_TOPICS = 3
 
 ANNOTATION = record(
     clock=np.float64,  # stream time: the latest event time so far. -inf before the first

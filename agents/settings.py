@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from ..models.text import LANGUAGES
 from ..streams.errors import UserError
 
 
@@ -36,3 +37,5 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 msgspec.convert(getattr(self, field.name), field.type)
             except msgspec.ValidationError as error:
                 raise UserError(f"setting {field.name}: {error}") from None
+        if self.language not in LANGUAGES:
+            raise UserError(f"setting language: {self.language!r} is not one of {', '.join(LANGUAGES)}")
