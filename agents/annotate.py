@@ -54,11 +54,6 @@ class Work(NamedTuple):
 
 
 @formula
-def _text(work: Work, i: int) -> np.ndarray:
-    return work.texts.data[work.texts.offsets[i] : work.texts.offsets[i + 1]]
-
-
-@formula
 def _identity(work: Work, i: int) -> int:
     """What makes an event a repeat. Follows and deletes have none: applying them twice does no harm."""
     row = work.rows[i]
@@ -86,10 +81,10 @@ def _read_tokens(memo: Memo, words: np.ndarray) -> tuple[int, int, bool]:
 
 
 @formula
-def _needs_text(state: State, work: Work, i: int) -> bool:
-    if work.rows[i]["kind"] > Kind.LIKE or not (len(_text(work, i)) or work.rows[i]["kind"] == Kind.TWEET):
+def _needs_text(state: State, row: Row, words: np.ndarray) -> bool:
+    if row["kind"] > Kind.LIKE or (len(words) == 0 and row["kind"] != Kind.TWEET):
         return False
-    slot = keys.find(state.tweets.keys, work.rows[i]["tweet"])
+    slot = keys.find(state.tweets.keys, row["tweet"])
     return slot == keys.ABSENT or not (
         state.tweets.rows[slot]["deleted"] or tweets.has_terms(state.tweets, state.tweets.rows[slot])
     )
@@ -102,8 +97,9 @@ def _new_tokens(state: State, work: Work, first: int, spans: np.ndarray) -> int:
     for i in range(first, len(work.rows)):
         if count + text.MAX_TOKENS > len(spans):
             break
-        if _needs_text(state, work, i):
-            found = _read_tokens(memo, _text(work, i))[0]
+        words = work.texts.data[work.texts.offsets[i] : work.texts.offsets[i + 1]]
+        if _needs_text(state, work.rows[i], words):
+            found = _read_tokens(memo, words)[0]
             for token in memo.tokens.found[:found]:
                 if token["term"] < 0 and keys.find(memo.keys, token["key"]) == keys.ABSENT:
                     spans[count, 0] = keys.push(memo.keys, token["key"])
@@ -133,9 +129,10 @@ def _describe(tweet: Row, row: Row) -> None:
 @inner
 def _annotate_tweet(state: State, work: Work, i: int) -> bool:
     """For an event that is, or refers to, a tweet. Returns False, with nothing changed, if a token is unknown."""
-    row, words, space = work.rows[i], _text(work, i), work.terms[work.written[0] :]
-    found = traits = 0
-    if needs_text := _needs_text(state, work, i):
+    row, space = work.rows[i], work.terms[work.written[0] :]
+    words = work.texts.data[work.texts.offsets[i] : work.texts.offsets[i + 1]]
+    needs_text, found, traits = _needs_text(state, row, words), 0, 0
+    if needs_text:
         found, traits, complete = _read_tokens(state.scratch, words)
         if not complete:
             return False

@@ -64,14 +64,22 @@ def kernel(function: F) -> F:
         config.CACHE_DIR = theirs
 
 
+def _for_kernels(function: F, **options: Any) -> F:
+    compiled = _njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
+    template = compiled.get_call_template
+    # Left alone, numba compiles a function again for every constant that it is called with.
+    compiled.get_call_template = lambda args, keywords: template(tuple(map(types.unliteral, args)), keywords)
+    return compiled
+
+
 def inner(function: F) -> F:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    return cast(F, _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _for_kernels(function)
 
 
 def formula(function: F) -> F:
     """Compile a small function into each of its callers. From Python, call it through a `kernel`."""
-    return cast(F, _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return _for_kernels(function, forceinline=True)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -15,7 +15,7 @@ import stopwords
 
 from .compiled import formula, inner
 from .hashing import id_keys, key_of, mix, u64
-from .terms import BIGRAM, MAX_TERMS, Trait, term_of
+from .terms import BIGRAM, MAX_TERMS, Trait, count_of, term_of
 
 SPACE, LETTER, UNSPACED, EMOJI = range(4)
 STOP = 0  # the term number of a token that is left out
@@ -77,7 +77,9 @@ def _is_digit(text: np.ndarray, at: int) -> bool:
 @formula
 def _joiner(text: np.ndarray, at: int) -> int:
     """The bytes of an apostrophe, as in "don't", or of a sign between digits, as in "2-1"; otherwise 0."""
-    if text[at] == 39 or ((44 <= text[at] <= 46 or text[at] == 58) and _is_digit(text, at - 1) & _is_digit(text, at + 1)):
+    if text[at] == 39 or (
+        (44 <= text[at] <= 46 or text[at] == 58) and _is_digit(text, at - 1) & _is_digit(text, at + 1)
+    ):
         return 1
     return 3 * (text[at] == 0xE2 and at + 2 < len(text) and text[at + 1] == 0x80 and text[at + 2] == 0x99)
 
@@ -138,9 +140,10 @@ def tokenize(whole: np.ndarray, tokens: Tokens) -> tuple[int, int]:
 @formula
 def _add_term(tokens: Tokens, terms: np.ndarray, count: int, term: int, start: int, end: int) -> int:
     place = term % (2 * MAX_TERMS)
-    while seen := tokens.places[place]:
-        if term_of(terms[seen - 1]["code"]) == term:
-            terms[seen - 1]["code"] += terms[seen - 1]["code"] & 255 < 255
+    while tokens.places[place]:
+        seen = terms[tokens.places[place] - 1]
+        if term_of(seen["code"]) == term:
+            seen["code"] += count_of(seen["code"]) < 255
             return count
         place = (place + 1) % (2 * MAX_TERMS)
     tokens.places[place] = count + 1

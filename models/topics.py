@@ -46,7 +46,9 @@ def new_topics() -> Topics:
     def zeros(*shape: int) -> np.ndarray:
         return np.zeros(shape, np.float32)
 
-    space = Workspace(np.zeros(MAX_TERMS, np.int64), zeros(MAX_TERMS), zeros(MAX_TERMS, TOPICS), zeros(TOPICS), zeros(TOPICS))
+    space = Workspace(
+        np.zeros(MAX_TERMS, np.int64), zeros(MAX_TERMS), zeros(MAX_TERMS, TOPICS), zeros(TOPICS), zeros(TOPICS)
+    )
     labels = np.zeros((WORDS, _LABEL_BYTES), np.uint8)
     return Topics(np.zeros(WORDS, np.uint32), labels, zeros(WORDS, TOPICS), zeros(WORDS), zeros(TOPICS), space)
 
