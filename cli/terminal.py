@@ -1,0 +1,192 @@
+"""What a run says in the terminal: progress, alerts as they fire, and a closing summary."""
+
+import math
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from time import monotonic
+from typing import TextIO
+
+from ..agents.messages import Alert, Counts
+from ..agents.views import Snapshot, Tweet
+
+_SHOWN = 5
+_REDRAW_SECONDS = 0.2
+# Control codes, the marks that turn the direction of text, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Other people's text as one line that can do nothing to a terminal."""
+    return _UNSAFE.sub("", " ".join(text.split()))
+
+
+def _fit(line: str, columns: int) -> str:
+    used = 0
+    for i, character in enumerate(line):
+        used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+        if used >= columns:
+            return line[:i].rstrip() + "…"
+    return line
+
+
+def _when(time: float | None) -> str:
+    if time is None or not 0 <= time < 253_402_300_800:
+        return ""
+    return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=time):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _span(seconds: float) -> str:
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    return f"{rest} s" if not minutes else f"{minutes} min" if minutes >= 10 or not rest else f"{minutes} min {rest} s"
+
+
+def _count(number: float, noun: str) -> str:
+    return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
+
+
+def _quote(user: str, text: str) -> str:
+    name = f"@{plain(user).removeprefix('@')}: " if user else ""
+    return name + (plain(text) or "(text deleted, or never seen)")
+
+
+def _warning_given(tweet: Tweet) -> str:
+    if tweet.alerted_at is None or tweet.viral_at is None:
+        return "no alert"
+    lead = tweet.viral_at - tweet.alerted_at
+    return f"alerted {_span(lead)} before it went viral" if lead > 0 else "alerted only once it was viral"
+
+
+def _alert_lines(alert: Alert) -> Iterator[str]:
+    if alert.kind == "moment":
+        yield f"{_when(alert.time)}  MOMENT  {plain(', '.join(alert.words))}"
+    else:
+        facts = [
+            f"{_count(alert.retweets, 'retweet')} so far" if alert.retweets is not None else "",
+            f"about {alert.forecast:,.0f} expected" if alert.forecast is not None else "",
+            f"{alert.p_viral:.0%} likely to reach {alert.viral:,}" if alert.p_viral and alert.viral else "",
+        ]
+        yield f"{_when(alert.time)}  VIRAL   {', '.join(filter(None, facts))}"
+    if alert.user or alert.text:
+        yield "    " + _quote(alert.user, alert.text)
+
+
+def _went_viral(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
+    rule = f"{_count(snapshot.viral, 'retweet')} or more within an hour"
+    yield f"Went viral ({rule})" if snapshot.went_viral else f"No tweet went viral ({rule})."
+    for tweet in sorted(snapshot.went_viral, key=lambda tweet: -tweet.retweets)[:_SHOWN]:
+        yield f"  {_count(tweet.retweets, 'retweet')}, {_warning_given(tweet)}"
+        yield "    " + _quote(tweet.user, tweet.text)
+    if counts.viral_alerts:
+        accuracy = snapshot.accuracy
+        right = "" if accuracy.precision is None else f"; of those settled lately, {accuracy.precision:.0%} were right"
+        early = f", typically {_span(lead)} ahead" if right and (lead := accuracy.median_lead or 0) > 0 else ""
+        yield f"  {_count(counts.viral_alerts, 'alert')} in all{right}{early}."
+
+
+def _moments(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
+    largest = sorted(snapshot.moments, key=lambda moment: -moment.surprise)[:_SHOWN]
+    if largest:
+        yield "Moments" + (f" (the {len(largest)} largest of {counts.moments:,})" if counts.moments > _SHOWN else "")
+    for moment in sorted(largest, key=lambda moment: moment.time):
+        yield f"  {_when(moment.time)}  {plain(', '.join(moment.words))}"
+        yield "    " + _quote(moment.user, moment.text)
+
+
+def _surprising(snapshot: Snapshot) -> Iterator[str]:
+    tweets = sorted((tweet for tweet in snapshot.surprising if tweet.text), key=lambda tweet: -tweet.surprise)
+    if tweets:
+        yield "Most surprising tweets (a wow is one bit of surprise)"
+    for tweet in tweets[:_SHOWN]:
+        words = plain(", ".join(word.text for word in tweet.words[:4]))
+        yield f"  {tweet.surprise:,.1f} wows" + (f", for: {words}" if words else "")
+        yield "    " + _quote(tweet.user, tweet.text)
+
+
+def _viral_topics(snapshot: Snapshot) -> Iterator[str]:
+    topics = [topic for topic in snapshot.topics if topic.words and topic.retweet_popularity > 0]
+    if topics:
+        yield "Most viral topics"
+    for topic in sorted(topics, key=lambda topic: (-topic.virality, -topic.retweet_popularity))[:_SHOWN]:
+        shares = f"{topic.popularity:5.1%} of tweets, {topic.retweet_popularity:5.1%} of retweets"
+        yield f"  {shares}: {plain(', '.join(topic.words[:6]))}"
+
+
+def _totals(snapshot: Snapshot, counts: Counts, rejected: int) -> Iterator[str]:
+    yield (
+        f"Read {_count(counts.tweets, 'tweet')} and {_count(counts.retweets, 'retweet')}; "
+        f"dropped {_count(counts.duplicates, 'duplicate')} and {_count(rejected, 'unreadable record')}."
+    )
+    others = (counts.likes, "like"), (counts.follows, "follow"), (counts.deletes, "deletion")
+    if also := [_count(number, noun) for number, noun in others if number]:
+        yield f"Also {', '.join(also)}."
+    health = snapshot.health
+    if health.gaps or health.missed:
+        yield f"The feed had {_count(health.gaps, 'gap')}, and said that it left out {_count(health.missed, 'tweet')}."
+
+
+class Terminal:
+    def __init__(self, out: TextIO | None = None, err: TextIO | None = None) -> None:
+        self._out, self._err = out or sys.stdout, err or sys.stderr
+        self._began: tuple[float, int] | None = None
+        self._drawn_at = -math.inf
+        self._showing = False
+
+    def progress(self, done: int, total: int | None, time: float | None) -> None:
+        """One line that redraws itself, so only where a person is looking."""
+        now = monotonic()
+        began_at, done_then = self._began = self._began or (now, done)
+        if now - self._drawn_at < _REDRAW_SECONDS or not self._err.isatty():
+            return
+        rate = (done - done_then) / (now - began_at) if now > began_at else 0
+        parts = [
+            f"{min(done / total, 1):.0%} of {total:,} events" if total else _count(done, "event"),
+            _when(time),
+            f"{rate:,.0f}/s" if rate else "",
+            f"{_span((total - done) / rate)} left" if total and rate and done < total else "",
+        ]
+        self._err.write("\r\x1b[K" + _fit("  ".join(filter(None, parts)), shutil.get_terminal_size().columns - 1))
+        self._err.flush()
+        self._drawn_at, self._showing = now, True
+
+    def _print(self, lines: Sequence[str], to: TextIO) -> None:
+        if self._showing:
+            self._err.write("\r\x1b[K")
+            self._err.flush()
+            self._showing = False
+        text = "".join(line + "\n" for line in lines)
+        encoding = to.encoding or "utf-8"
+        to.write(text.encode(encoding, "replace").decode(encoding))
+        to.flush()
+
+    def _fitted(self, lines: Iterator[str]) -> list[str]:
+        columns = max(shutil.get_terminal_size().columns, 80) if self._out.isatty() else 200
+        return [_fit(line, columns) for line in lines]
+
+    def notice(self, message: str) -> None:
+        """A line about the run itself, such as a lost connection."""
+        self._print([plain(message)], self._err)
+
+    def alerts(self, alerts: Sequence[Alert]) -> None:
+        if lines := self._fitted(line for alert in alerts if alert.status == "firing" for line in _alert_lines(alert)):
+            self._print(lines, self._out)
+
+    def summary(self, snapshot: Snapshot, counts: Counts, rejected: int, out: Path | None) -> None:
+        lines = ["", *_totals(snapshot, counts, rejected)]
+        for part in (
+            _went_viral(snapshot, counts),
+            _moments(snapshot, counts),
+            _surprising(snapshot),
+            _viral_topics(snapshot),
+        ):
+            if section := self._fitted(part):
+                lines += ["", *section]
+        if out:
+            lines += ["", plain(f"Results are in {out}; open {Path(out, 'report.html')} to explore them.")]
+            if rejected:
+                lines.append("The table `rejected` there gives each unreadable record's file, line and reason.")
+        self._print(lines, self._out)

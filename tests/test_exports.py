@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+from made_up_results import USERS, alert, results, rows_of, snapshot
+from wowcast.agents.messages import Counts
+from wowcast.monitor import tables
+from wowcast.monitor.exports import Exports
+from wowcast.streams import removals
+from wowcast.streams.errors import UserError
+from wowcast.streams.source import Reject
+
+AWKWARD = 'one,\r\n"two"\u2028\n三'
+STORY = [
+    results(),
+    results(("1", "ana", "=regretted"), ("2", "bo", AWKWARD), alerts=[alert("1", "ana", "=regretted")]),
+    results(("-3", "@Leaver", "farewell"), alerts=[alert("-3", "@Leaver", "farewell"), alert("2", "bo", AWKWARD)]),
+    results(("at://did:plc:gone/post/4", "gone", "adieu"), alerts=[alert("1", "ana", "=regretted", "resolved")]),
+    results(("5", "bo", "x"), deleted=["1"])._replace(forecasts=results(("-3", "", "")).forecasts),
+    results(("6", "bo", "y"), erased=["@leaver", "did:plc:gone", "READER"]),
+]
+REJECTS = [Reject("caf\udce9.jsonl", 7, "not JSON", "=cut off")]
+formats = pytest.mark.parametrize("format", ["csv", "parquet"])
+
+
+def run(folder, format="csv", story=STORY, position=None, start=0):
+    exports = Exports(folder, format, position)
+    positions = []
+    for step in story[start:]:
+        positions.append(msgspec.json.decode(msgspec.json.encode(exports.position())))
+        exports.write(step, REJECTS if step is STORY[2] else [])
+    positions.append(exports.position())
+    exports.finish(snapshot(), USERS, Counts(tweets=6), 1)
+    return positions
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    monkeypatch.setattr(removals.Removals, "due", lambda self: bool(self.pending))
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 7)
+
+
+def test_the_files(tmp_path):
+    run(tmp_path, story=STORY[:4])
+    assert (tmp_path / "tweets.csv").read_bytes().decode().split("\n")[:2] == [
+        "\ufefftweet_id,time,user,user_id,text,surprise",
+        "1,1500000000.25,ana,ana,'=regretted,-0.333333",
+    ]
+    assert rows_of(tmp_path / "tweets.csv")[1]["text"] == AWKWARD
+    assert rows_of(tmp_path / "users.csv")[1] == {"user": "'=bo", "topic": "4", "virality": ""}
+    assert rows_of(tmp_path / "rejected.csv") == [
+        {"file": "caf\\udce9.jsonl", "line": "7", "reason": "not JSON", "record": "'=cut off"}
+    ]
+    alerts = [json.loads(line) for line in (tmp_path / "alerts.jsonl").read_text().splitlines()]
+    assert [(a["tweet_id"], a["forecast"]) for a in alerts] == [("1", 41.1235), ("-3", 41.1235), ("2", 41.1235)]
+    assert json.loads((tmp_path / "resolutions.jsonl").read_text())["id"] == "viral:1"
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["tweets"], summary["rejected"], summary["duplicates"]) == (6, 1, 0)
+
+
+@formats
+def test_a_run_with_no_events_still_has_its_tables(tmp_path, format):
+    run(tmp_path, format, story=[])
+    assert [rows_of(tmp_path / f"{name}.{format}") for name in ("tweets", "forecasts", "topics")] == [[], [], []]
+
+
+@formats
+def test_deleted_text_and_erased_people_leave_every_file(tmp_path, format):
+    run(tmp_path, format)
+    assert [(row["tweet_id"], row["user"], row["text"]) for row in rows_of(tmp_path / f"tweets.{format}")] == [
+        ("1", "ana", ""),
+        ("2", "bo", AWKWARD),
+        ("", "", ""),
+        ("", "", ""),
+        ("5", "bo", "x"),
+        ("6", "bo", "y"),
+    ]
+    assert [row["tweet_id"] for row in rows_of(tmp_path / f"forecasts.{format}")] == ["1", "2", "", "", "", "6"]
+    assert {row["reader"] for row in rows_of(tmp_path / f"deliveries.{format}")} == {""}
+    everything = b"".join(contents(tmp_path).values())
+    assert not [word for word in (b"regretted", b"farewell", b"Leaver", b"adieu", b"plc:gone") if word in everything]
+    assert json.loads((tmp_path / "alerts.jsonl").read_text().splitlines()[2])["text"] == AWKWARD
+
+
+@formats
+def test_a_long_run_removes_text_before_it_ends(tmp_path, format, eager):
+    exports = Exports(tmp_path, format)
+    for step in STORY[:5]:
+        exports.write(step, [])
+    everything = b"".join(contents(tmp_path).values())
+    assert b"regretted" not in everything
+    assert b"farewell" in everything
+
+
+@formats
+def test_going_back_to_any_position_after_the_finish_gives_the_same_bytes(tmp_path, format, request):
+    run(tmp_path / "unbroken", format)
+    request.getfixturevalue("eager")
+    for start, position in enumerate(run(tmp_path / "again", format)):
+        run(tmp_path / "again", format, position=position, start=start)
+        assert contents(tmp_path / "again") == contents(tmp_path / "unbroken")
+
+
+@formats
+def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch):
+    class Crash(BaseException):
+        pass
+
+    def failing(path, data):
+        nonlocal writes_left
+        writes_left -= 1
+        real(path, data if writes_left else bytes(data)[: len(data) // 2])
+        if not writes_left:
+            raise Crash
+
+    positions, real = run(tmp_path / "unbroken", format), tables.append
+    monkeypatch.setattr(tables, "append", failing)
+    monkeypatch.setattr(removals, "append", failing)
+    for crash_at in range(3, 1000, 2):
+        folder, writes_left, saved = tmp_path / str(crash_at), crash_at, 0
+        try:
+            exports = Exports(folder, format)
+            for number, step in enumerate(STORY):
+                exports.write(step, REJECTS if step is STORY[2] else [])
+                saved = number  # the checkpoint trails the files
+            exports.finish(snapshot(), USERS, Counts(tweets=6), 1)
+            break
+        except Crash:
+            run(folder, format, position=positions[saved], start=saved)
+        assert contents(folder) == contents(tmp_path / "unbroken")
+    assert crash_at > 40
+
+
+def test_an_earlier_run_leaves_nothing_and_other_files_stay(tmp_path):
+    run(tmp_path / "used", "parquet")
+    (tmp_path / "used/deliveries.csv").write_text("mine")
+    story = [results(("1", "ana", "posted again"), deliveries=False)]
+    run(tmp_path / "used", story=story)
+    run(tmp_path / "fresh", story=story)
+    assert contents(tmp_path / "used") == contents(tmp_path / "fresh") | {"deliveries.csv": b"mine"}
+
+
+def test_a_file_that_is_not_ours_is_never_replaced(tmp_path):
+    (tmp_path / "tweets.csv").write_text("my archive")
+    with pytest.raises(UserError, match="not written by wowcast"):
+        Exports(tmp_path)
+    assert contents(tmp_path) == {"tweets.csv": b"my archive"}
+
+
+def test_a_shortened_file_is_not_continued(tmp_path):
+    position = run(tmp_path)[-1]
+    (tmp_path / "tweets.csv").write_text("tweet_id\n")
+    with pytest.raises(UserError, match="changed or removed"):
+        Exports(tmp_path, position=position)
+
+
+def test_two_processes_cannot_share_a_folder(tmp_path):
+    exports = Exports(tmp_path)
+    exports.write(STORY[1], [])
+    second = f"from wowcast.monitor.exports import Exports; Exports({str(tmp_path)!r})"
+    assert "another wowcast" in subprocess.run([sys.executable, "-c", second], capture_output=True, text=True).stderr
+    assert len(rows_of(tmp_path / "tweets.csv")) == 2
