@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from prometheus_client import PROCESS_COLLECTOR
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -165,3 +166,4 @@ class Metrics(Collector):
         for labels in self._alerts:
             firing.add_metric(labels, 1)
         yield firing
+        yield from PROCESS_COLLECTOR.collect()

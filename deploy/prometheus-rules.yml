@@ -1,0 +1,77 @@
+# Every worker reports the whole cluster, so rules take the max over a job's workers and never their sum.
+groups:
+  - name: wowcast-news
+    rules:
+      - alert: ViralTweet
+        expr: max without (instance) (wowcast_alert_firing{kind="viral"})
+        keep_firing_for: 10s # one failed scrape must not resolve it and page again
+        labels:
+          severity: news
+        annotations:
+          summary: "Taking off: @{{ $labels.user }}: {{ $labels.text }}"
+          description: "Tweet {{ $labels.tweet_id }}: {{ $labels.detail }}."
+          link: "{{ $labels.url }}"
+
+      - alert: Moment
+        expr: max without (instance) (wowcast_alert_firing{kind="moment"})
+        keep_firing_for: 10s
+        labels:
+          severity: news
+        annotations:
+          summary: "Just happened: {{ $labels.detail }}"
+          description: "@{{ $labels.user }}: {{ $labels.text }}"
+          link: "{{ $labels.url }}"
+
+  - name: wowcast-health
+    rules:
+      - alert: FeedStalled
+        # A feed that has never delivered is timed from the start of the process.
+        expr: |
+          time() - (max by (job) (wowcast_last_event_timestamp_seconds) or min by (job) (process_start_time_seconds)) > 300
+          and max by (job) (wowcast_finished) == 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "No event has arrived for {{ $value | humanizeDuration }}"
+          description: Check the source, or the feeder if this is a cluster.
+
+      - alert: FallingBehind
+        expr: max by (job) (wowcast_lag_seconds) > 30 and max by (job) (wowcast_finished) == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Results are {{ $value | humanizeDuration }} behind the input"
+          description: Alerts are late by as much. Add workers, or narrow the source.
+
+      - alert: ManyRejects
+        expr: |
+          max by (job) (
+            rate(wowcast_rejects_total[5m])
+            / (rate(wowcast_rejects_total[5m]) + sum without (kind) (rate(wowcast_events_total[5m])))
+          ) > 0.05
+          and max by (job) (increase(wowcast_rejects_total[5m])) >= 10
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of records cannot be read"
+          description: The source's format may have changed. Each record is kept with its reason.
+
+      - alert: WorkerDown
+        expr: up{job=~"wowcast.*"} == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: Other workers, if there are any, take over its shards.
+
+      - alert: WorkerNotReady
+        expr: wowcast_ready == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} is running but has no fresh results"
+          description: Its /readyz says why.
