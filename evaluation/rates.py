@@ -1,0 +1,72 @@
+"""Smoothed rates: the author's rate times the reader's over the stream's, each shrunk toward the stream's.
+
+It knows nothing of a tweet's text, so it shows what topics and words add.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.compiled import formula, inner, kernel
+from ..state import keys
+from ..state.memory import record, reserve
+
+STRENGTH = 20.0  # reads that the stream's rate counts for; the stream's own starts from one retweet in as many
+_COUNTS = record(reads=np.float64, retweets=np.float64)
+
+
+class Counted(NamedTuple):
+    keys: keys.Keys
+    counts: np.ndarray
+
+
+class Rates(NamedTuple):
+    stream: np.ndarray
+    authors: Counted
+    readers: Counted
+
+
+def new_rates(users: int) -> Rates:
+    authors, readers = (Counted(keys.new_keys(users), reserve(users, _COUNTS)) for _ in range(2))
+    return Rates(np.zeros(1, _COUNTS), authors, readers)
+
+
+@formula
+def _rate(users: Counted, key: int, overall: float) -> float:
+    slot = keys.find(users.keys, key)
+    if slot == keys.ABSENT:
+        return overall
+    return (users.counts[slot]["retweets"] + STRENGTH * overall) / (users.counts[slot]["reads"] + STRENGTH)
+
+
+@inner
+def _count(users: Counted, key: int, read: bool, retweeted: bool) -> None:
+    slot = keys.find(users.keys, key)
+    if slot == keys.ABSENT:
+        slot = keys.push(users.keys, key)
+        users.counts[slot]["reads"] = users.counts[slot]["retweets"] = 0
+    users.counts[slot]["reads"] += read
+    users.counts[slot]["retweets"] += retweeted
+
+
+LESSON = record(author=np.int64, reader=np.int64, row=np.int64, retweeted=np.bool_, correction=np.bool_)
+QUESTION = record(author=np.int64, reader=np.int64, row=np.int64)
+
+
+@kernel
+def run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.ndarray) -> None:
+    """Answer each question from the lessons in rows before its own, then learn the rest. Both are sorted by row."""
+    stream, learned = rates.stream[0], 0
+    for i in range(len(questions) + 1):
+        while learned < len(lessons) and (i == len(questions) or lessons[learned]["row"] < questions[i]["row"]):
+            lesson = lessons[learned]
+            read, retweeted = not lesson["correction"], lesson["retweeted"]
+            _count(rates.authors, lesson["author"], read, retweeted)
+            _count(rates.readers, lesson["reader"], read, retweeted)
+            stream["reads"] += read
+            stream["retweets"] += retweeted
+            learned += 1
+        if i < len(questions):
+            overall = (stream["retweets"] + 1) / (stream["reads"] + STRENGTH)
+            author = _rate(rates.authors, questions[i]["author"], overall)
+            answers[i] = min(author * _rate(rates.readers, questions[i]["reader"], overall) / overall, 0.99)
