@@ -1,0 +1,119 @@
+"""Times as files spell them, to Unix seconds."""
+
+import functools
+import math
+import re
+from datetime import UTC, datetime
+
+from .fields import Unreadable, shown
+
+LATEST = 4_102_444_800  # the year 2100
+Time = float | str | None
+
+_MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
+_TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
+_GROUPED = re.compile(r"[0-9]{1,3}([,. '’\xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){2,}(?:[.,][0-9]+)?")
+_DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?![\d/.-])")
+_CLOCK = re.compile(r"\d:\d\d")
+_ZONE = re.compile(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?|[ECMP][SD]T|CES?T)\b")
+# Abbreviations that mean one thing. CST, IST and BST each mean several.
+_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+
+
+class UnknownOrder(Unreadable):
+    """A date like 01/02/2024, which only the rest of its file can explain."""
+
+
+def seconds(value: Time, day_first: bool | None = None) -> float:
+    """Read a number of seconds (or ms, µs, ns), or a date with a time of day. Without a zone it is UTC."""
+    if value is None or value == "":
+        raise Unreadable("the time is missing")
+    time = _spelled(value, day_first) if isinstance(value, str) else _counted(value)
+    if not 0 <= time < LATEST:
+        raise Unreadable(f"the time {shown(value)} is not between 1970 and 2100")
+    return time
+
+
+def optional_seconds(value: Time, day_first: bool | None = None) -> float:
+    return math.nan if value is None or value == "" else seconds(value, day_first)
+
+
+def id_time(tweet_id: str) -> float:
+    """The time that Twitter has built into its ids since 2010; NaN for other ids."""
+    if 15 <= len(tweet_id) <= 19 and tweet_id.isdecimal():
+        return ((int(tweet_id) >> 22) + 1_288_834_974_657) / 1000
+    return math.nan
+
+
+def day_is_first(text: str) -> bool | None:
+    """What one date shows about the order of day and month, if anything."""
+    if not (found := _DAY_AND_MONTH.search(text)):
+        return None
+    return True if found[2] == "." or int(found[1]) > 12 else False if int(found[3]) > 12 else None
+
+
+def lacks_zone(text: str) -> bool:
+    return bool(_CLOCK.search(text)) and not _ZONE.search(text)
+
+
+def _counted(number: float) -> float:
+    if number >= LATEST:
+        for unit in 1e3, 1e6, 1e9:
+            if 1e9 <= number / unit < LATEST:
+                return number / unit
+    return number
+
+
+@functools.lru_cache(4096)
+def _spelled(text: str, day_first: bool | None) -> float:
+    text = text.strip()
+    try:
+        if len(text) > 64:
+            raise ValueError
+        if _NUMBER.fullmatch(text):
+            return _counted(float(text.replace(",", ".")))
+        if found := _TWITTER.fullmatch(text):
+            text = f"{found[5]}-{_MONTHS.get(found[1].title())}-{found[2]}T{found[3]}{found[4]}"
+        elif found := _GROUPED.fullmatch(text):
+            return _counted(float(text.replace(found[1], "").replace(",", ".")))
+        moment = _date(text, day_first)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except Unreadable:
+        raise
+    except (ValueError, ArithmeticError):
+        raise Unreadable(f"the time {shown(text)} is neither Unix seconds nor a date with a time of day") from None
+
+
+def _date(text: str, day_first: bool | None) -> datetime:
+    if found := _DAY_AND_MONTH.search(text):
+        if day_first is None and found[2] != ".":
+            raise UnknownOrder(f"dates like {shown(text)} may put the day or the month first; write year-month-day")
+        day, month = (found[1], found[3]) if day_first or found[2] == "." else (found[3], found[1])
+        text = text.replace(found[0], f"{found[4]:0>2}-{month:0>2}-{day:0>2}".rjust(10, "_").replace("__", "20"))
+    if len(text) > len("2024-01-02"):
+        try:
+            return datetime.fromisoformat(text.removesuffix(" UTC").replace("/", "-"))
+        except ValueError:
+            pass
+    if not _CLOCK.search(text):
+        raise ValueError
+    return _in_words(text)
+
+
+def _in_words(text: str) -> datetime:
+    from dateutil import parser
+
+    def zone(abbreviation: str | None, offset: int | None) -> int | None:
+        if abbreviation and offset is None and abbreviation not in _HOURS:
+            raise Unreadable(
+                f"the time zone {shown(abbreviation)} is unknown or ambiguous; write its offset, as +01:00"
+            )
+        return _HOURS[abbreviation] * 3600 if abbreviation and offset is None else offset
+
+    # dateutil reads GMT+2 as POSIX does, two hours behind, and fills in from `default` whatever is left out.
+    text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)
+    first, second = (parser.parse(text, default=datetime(n, n, n), tzinfos=zone) for n in (1, 3))
+    if first != second:
+        raise ValueError
+    return first

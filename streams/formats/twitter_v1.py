@@ -1,0 +1,122 @@
+"""Twitter's API v1.1: tweets from search or the stream, and the stream's notices."""
+
+import msgspec
+
+from ..events import Event, Kind
+from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .format import Context, Format
+from .times import Time, optional_seconds, seconds
+
+
+class User(msgspec.Struct, gc=False):
+    id_str: str | None = None
+    id: Name = None
+    screen_name: str | None = None
+    followers_count: float | None = None
+
+    def key(self) -> str:
+        return name(self.id_str or self.id or self.screen_name, "user")
+
+    def handle(self) -> str:
+        return optional_name(self.screen_name, "handle")
+
+
+class Entities(msgspec.Struct, gc=False):
+    user_mentions: list[User] | None = None
+
+
+class Body(msgspec.Struct, gc=False):
+    text: str | None = None
+    full_text: str | None = None
+    entities: Entities | None = None
+    extended_tweet: "Body | None" = None
+
+    def longest(self) -> str:
+        body = self.extended_tweet or self
+        text = body.full_text or body.text or self.text
+        if text is None:
+            raise Unreadable("the text is missing")
+        return unescaped(text)
+
+    def mentions(self) -> tuple[str, ...]:
+        entities = (self.extended_tweet or self).entities
+        if entities is None or entities.user_mentions is None:
+            return mentions_in(self.longest())
+        return tuple([user.key() for user in entities.user_mentions])
+
+
+class Tweet(Body, kw_only=True, gc=False):
+    user: User
+    created_at: Time
+    id_str: str | None = None
+    id: Name = None
+    timestamp_ms: Time = None  # only the stream adds it
+    retweet_count: int | str | None = None  # once "100+"
+    retweeted_status: "Tweet | None" = None
+
+
+def _tweet(tweet: Tweet, _: Context) -> list[Event]:
+    user, time = tweet.user, seconds(tweet.timestamp_ms or tweet.created_at)
+    event = Event(Kind.TWEET, time, name(tweet.id_str or tweet.id, "id"), user.key(), user.handle())
+    event.followers = count(user.followers_count)
+    if original := tweet.retweeted_status:
+        event.kind, event.text, author = Kind.RETWEET, original.longest(), original.user
+        event.ref_id, event.ref_time = (
+            name(original.id_str or original.id, "original's id"),
+            seconds(original.created_at),
+        )
+        event.ref_user, event.ref_handle = author.key(), author.handle()
+        event.ref_followers = count(author.followers_count)
+        if tweet.timestamp_ms and isinstance(original.retweet_count, int):
+            event.ref_count = count(original.retweet_count)
+    else:
+        event.text, event.mentions = tweet.longest(), tweet.mentions()
+    return [event]
+
+
+class Status(msgspec.Struct):
+    id_str: str | None = None
+    id: Name = None
+    user_id_str: str | None = None
+
+
+class Deletion(msgspec.Struct):
+    status: Status
+    timestamp_ms: Time = None
+
+
+class Limit(msgspec.Struct):
+    track: int
+
+
+class Notice(msgspec.Struct):
+    delete: Deletion | None = None
+    limit: Limit | None = None
+    disconnect: dict[str, msgspec.Raw] | None = None
+    scrub_geo: dict[str, msgspec.Raw] | None = None
+    warning: dict[str, msgspec.Raw] | None = None
+    status_withheld: dict[str, msgspec.Raw] | None = None
+    user_withheld: dict[str, msgspec.Raw] | None = None
+
+
+def _notice(notice: Notice, context: Context) -> list[Event]:
+    if notice.delete:
+        status, time = notice.delete.status, optional_seconds(notice.delete.timestamp_ms)
+        user = optional_name(status.user_id_str, "user")
+        return [Event(Kind.DELETE, time, user=user, ref_id=name(status.id_str or status.id, "id"))]
+    if notice.limit:
+        # The total runs from the start of a connection. A small fall is disorder; a large one is a new connection.
+        total = max(count(notice.limit.track), 0)
+        if total < context.limit_total / 2:
+            context.limit_total = 0
+        context.missed += max(total - context.limit_total, 0)
+        context.limit_total = max(total, context.limit_total)
+    elif notice.disconnect:
+        context.gaps, context.limit_total = context.gaps + 1, 0
+    elif notice == Notice():
+        raise Unreadable("the notice is empty")
+    return []
+
+
+TWEETS = Format("Twitter v1.1", ("created_at user",), msgspec.json.Decoder(Tweet), _tweet)
+NOTICES = Format(TWEETS.name, Notice.__struct_fields__, msgspec.json.Decoder(Notice), _notice)
