@@ -90,7 +90,7 @@ class Server:
         app = web.Application(middlewares=[self._guard])
         app.router.add_get("/", self._dashboard)
         app.router.add_get("/api/snapshot", self._whole)
-        app.router.add_get("/api/tweets/{id:.+}", self._tweet)
+        app.router.add_get("/api/tweets/{id:(?s:.+)}", self._tweet)
         app.router.add_get("/api/{part}", self._part)
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
