@@ -1,29 +1,49 @@
 """How a JSON format is described."""
 
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from ..events import Event
+from .fields import Unreadable
+
+T = TypeVar("T")
 
 
 @dataclass
 class Context:
     """What is remembered between the records of one file or connection."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)  # the user's own names for a table's columns
+    columns: Mapping[str, str] = field(default_factory=dict)  # the user's own names for a table's columns, by role
     owner: tuple[str, str] = ("me", "")  # the user and handle of an account archive, whose tweets name neither
+    formats: dict[str, None] = field(default_factory=dict)  # the names of those met, in order
     missed: int = 0  # tweets that rate-limit notices say were left out
     limit_total: int = 0  # the last such notice's running total
     gaps: int = 0  # disconnections
-    notices: int = 0  # records that were understood and hold no event
-    follows: dict[str, str] = field(default_factory=dict)  # whom each Bluesky follow record followed
+    zoneless: bool = False  # whether a table's times were taken to be UTC
+    follows: OrderedDict[str, str] = field(default_factory=OrderedDict)  # whom each Bluesky follow record followed
 
 
 class Format(NamedTuple):
-    name: str
-    marks: tuple[str, ...]  # a record is of this format if it has all the keys listed in any one of these
-    decoder: msgspec.json.Decoder[Any]
+    name: str  # empty if `events` adds a better one to the context
+    claims: Callable[[dict[str, Any]], bool]
     events: Callable[[Any, Context], list[Event]]
+    # Makes the argument of `events`, which is otherwise a dict. The next record is given to it unclaimed,
+    # so between them the two must refuse the records of every other format.
+    decoder: msgspec.json.Decoder[Any] | None = None
+
+
+def each(read: Callable[[T], Event], page: Sequence[T]) -> list[Event]:
+    """Read a page of tweets, so that a bad one does not cost the rest."""
+    events, reasons = [], []
+    for tweet in page:
+        try:
+            events.append(read(tweet))
+        except Unreadable as error:
+            reasons.append(error.reason)
+    if reasons:
+        raise Unreadable(f"in {len(reasons)} of the page's {len(page)}, {reasons[0]}" if events else reasons[0], events)
+    return events

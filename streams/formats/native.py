@@ -11,6 +11,8 @@ from .fields import Name, Unreadable, count, mentions_in, name, optional_name, s
 from .format import Context, Format
 from .times import Time, optional_seconds, seconds
 
+OTHER_TYPES = ("follow", "unfollow", "like", "delete", "erase", "tick")
+
 
 class Original(msgspec.Struct, gc=False):
     id: Name = None
@@ -81,9 +83,13 @@ def _events(record: Record, _: Context) -> list[Event]:
     return [_event(record)]
 
 
-NATIVE = Format(
-    "native", ("time user", "type time", "type user", "type id", "retweet_of"), msgspec.json.Decoder(Record), _events
-)
+def _claims(record: dict[str, Any]) -> bool:
+    if record.get("type") in OTHER_TYPES or isinstance(record.get("retweet_of"), dict):
+        return True
+    return record.keys() >= {"id", "time", "user", "text"} and not isinstance(record["user"], dict)
+
+
+NATIVE = Format("native", _claims, _events, msgspec.json.Decoder(Record))
 
 
 def _known(**fields: Any) -> dict[str, Any]:

@@ -1,18 +1,31 @@
 """One JSON record of any known format, to events."""
 
 import re
+from typing import Any
 
 import msgspec
 
 from ..events import Event
-from . import native, twitter_v1
-from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable, shown
+from . import bluesky, mastodon, native, rows, snscrape, twitter_v1, twitter_v2
+from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable
 from .format import Context, Format
 
-FORMATS = (twitter_v1.TWEETS, native.NATIVE, twitter_v1.NOTICES)
-_MARKS = [(frozenset(mark.split()), format) for format in FORMATS for mark in format.marks]
-_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
+FORMATS = (  # the first to claim a record reads it
+    bluesky.V1,
+    bluesky.V2,
+    twitter_v1.TWEETS,
+    twitter_v1.SEARCHES,
+    twitter_v1.NOTICES,
+    twitter_v1.ACCOUNT_ARCHIVE,
+    native.NATIVE,
+    twitter_v2.PAGES,
+    twitter_v2.FLATTENED,
+    twitter_v2.NOTICES,
+    mastodon.STATUSES,
+    snscrape.TWEETS,
+    rows.FLAT,
+)
+_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|\\)", re.IGNORECASE)
 
 
 def _mended(data: bytes) -> bytes:
@@ -25,24 +38,23 @@ class Parser:
 
     def __init__(self, context: Context | None = None) -> None:
         self.context = context or Context()
-        self.format: Format | None = None  # of the last record, and so most likely of the next
-        self.seen: dict[str, None] = {}  # the names of the formats met
+        self._last: Format | None = None  # the next record is most likely the same
 
     def parse(self, data: bytes) -> list[Event]:
         if len(data) > MAX_RECORD:
             raise Unreadable(TOO_LONG)
-        if format := self.format:
+        if (last := self._last) and last.decoder:
             try:
-                return format.events(format.decoder.decode(data), self.context)
+                return last.events(last.decoder.decode(data), self.context)
             except (ValueError, RecursionError):
                 pass
         try:
             return self._recognise(data)
         except msgspec.ValidationError as error:
-            raise Unreadable(f"a field is wrong: {str(error)[:200]}") from None
+            raise Unreadable(f"a field is wrong ({str(error)[:200]})") from None
         except msgspec.DecodeError as error:
             cut = "truncated" in str(error)
-            raise Unreadable("the record is cut off" if cut else f"the record is not JSON ({error})") from None
+            raise Unreadable("the record is cut off" if cut else "the record is not valid JSON") from None
         except UnicodeError:
             raise Unreadable(NOT_UTF8) from None
         except RecursionError:
@@ -50,25 +62,17 @@ class Parser:
 
     def _recognise(self, data: bytes) -> list[Event]:
         try:
-            keys = _KEYS.decode(data).keys()
-        except msgspec.ValidationError:
-            raise Unreadable("the record is not a JSON object") from None
+            record: Any = msgspec.json.decode(data)
         except msgspec.DecodeError:
-            keys = _KEYS.decode(data := _mended(data)).keys()
-        failures = []
-        for format in dict.fromkeys(format for mark, format in _MARKS if mark <= keys):
-            try:
-                events = format.events(format.decoder.decode(data), self.context)
-            except msgspec.ValidationError as error:
-                failures.append(error)
-                continue
-            self.format, self.seen[format.name] = format, None
-            return events
-        raise (
-            failures[0]
-            if failures
-            else Unreadable(f"the record is of no known format; its keys are {shown(', '.join(keys))}")
-        )
+            record = msgspec.json.decode(data := _mended(data))
+        if not isinstance(record, dict):
+            raise Unreadable("the record is not a JSON object")
+        chosen = rows.has_chosen_columns(record, self.context)
+        format = rows.FLAT if chosen else next(format for format in FORMATS if format.claims(record))
+        if format.name:
+            self.context.formats[format.name] = None
+        self._last = format
+        return format.events(format.decoder.decode(data) if format.decoder else record, self.context)
 
 
 def parse_record(data: bytes) -> list[Event]:

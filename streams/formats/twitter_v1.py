@@ -1,10 +1,13 @@
-"""Twitter's API v1.1: tweets from search or the stream, and the stream's notices."""
+"""Twitter's API v1.1: tweets from search or the stream, the stream's notices, and an account's own archive."""
+
+from typing import Any
 
 import msgspec
 
 from ..events import Event, Kind
 from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
-from .format import Context, Format
+from .format import Context, Format, each
+from .retweets import read_prefix
 from .times import Time, optional_seconds, seconds
 
 
@@ -15,7 +18,8 @@ class User(msgspec.Struct, gc=False):
     followers_count: float | None = None
 
     def key(self) -> str:
-        return name(self.id_str or self.id or self.screen_name, "user")
+        key = self.id_str or self.id
+        return name(key if key and key != "-1" else self.screen_name, "user")  # -1 is an account that has gone
 
     def handle(self) -> str:
         return optional_name(self.screen_name, "handle")
@@ -55,7 +59,7 @@ class Tweet(Body, kw_only=True, gc=False):
     retweeted_status: "Tweet | None" = None
 
 
-def _tweet(tweet: Tweet, _: Context) -> list[Event]:
+def _event(tweet: Tweet) -> Event:
     user, time = tweet.user, seconds(tweet.timestamp_ms or tweet.created_at)
     event = Event(Kind.TWEET, time, name(tweet.id_str or tweet.id, "id"), user.key(), user.handle())
     event.followers = count(user.followers_count)
@@ -71,7 +75,31 @@ def _tweet(tweet: Tweet, _: Context) -> list[Event]:
             event.ref_count = count(original.retweet_count)
     else:
         event.text, event.mentions = tweet.longest(), tweet.mentions()
+    return event
+
+
+class Search(msgspec.Struct):
+    statuses: list[Tweet]
+
+
+class OwnTweet(Body, kw_only=True):
+    id_str: str
+    created_at: Time
+
+
+def _own_tweet(record: dict[str, Any], context: Context) -> list[Event]:
+    tweet = msgspec.convert(record.get("tweet", record), OwnTweet)
+    event = Event(Kind.TWEET, seconds(tweet.created_at), name(tweet.id_str, "id"), *context.owner, tweet.longest())
+    event.mentions = tweet.mentions()
+    author = event.mentions[0] if event.mentions else ""
+    if read_prefix(event) and author:
+        event.ref_user, event.ref_handle = author, event.ref_user
     return [event]
+
+
+def _is_own_tweet(record: dict[str, Any]) -> bool:
+    tweet = record.get("tweet", record)
+    return isinstance(tweet, dict) and tweet.keys() >= {"id_str", "full_text", "entities"} and "user" not in tweet
 
 
 class Status(msgspec.Struct):
@@ -118,5 +146,22 @@ def _notice(notice: Notice, context: Context) -> list[Event]:
     return []
 
 
-TWEETS = Format("Twitter v1.1", ("created_at user",), msgspec.json.Decoder(Tweet), _tweet)
-NOTICES = Format(TWEETS.name, Notice.__struct_fields__, msgspec.json.Decoder(Notice), _notice)
+TWEETS = Format(
+    "Twitter v1.1",
+    lambda record: "created_at" in record and isinstance(record.get("user"), dict),
+    lambda tweet, _: [_event(tweet)],
+    msgspec.json.Decoder(Tweet),
+)
+SEARCHES = Format(
+    TWEETS.name,
+    lambda record: isinstance(record.get("statuses"), list),
+    lambda search, _: each(_event, search.statuses),
+    msgspec.json.Decoder(Search),
+)
+NOTICES = Format(
+    TWEETS.name,
+    lambda record: any(isinstance(record.get(kind), dict) for kind in Notice.__struct_fields__),
+    _notice,
+    msgspec.json.Decoder(Notice),
+)
+ACCOUNT_ARCHIVE = Format("account archive", _is_own_tweet, _own_tweet)

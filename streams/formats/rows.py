@@ -1,0 +1,173 @@
+"""A table's row to an event, whether the table is CSV, Parquet or flat JSON."""
+
+import functools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from ..events import Event, Kind
+from .columns import NAMES, dialect_of, find_roles, plain
+from .fields import NOT_UTF8, Unreadable, count, mentions_in, name, optional_name, shown, unescaped
+from .format import Context, Format
+from .native import OTHER_TYPES
+from .retweets import read_prefix
+from .times import id_time, lacks_zone, optional_seconds, seconds
+
+Cells: Any = msgspec.defstruct("Cells", list(NAMES), gc=False)
+
+_MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", "-"))
+_YES = frozenset(("true", "t", "yes", "y", "1", "1.0", "retweet", "retweeted", "repost", "rt", "wahr", "vrai"))
+_NO = frozenset(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"))
+_WHOLE = re.compile(r"(-?[0-9]{1,3}(?:[,. '’\xa0\u202f][0-9]{3}){1,4}|-?[0-9]{1,15})(?:[.,]0{1,2})?")
+_ABRIDGED = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,2})?) ?([KkMm])")
+_LINKED = re.compile(r"/status(?:es)?/([0-9]{1,20})")
+_CLOCK_ALONE = re.compile(r"\d\d?:\d\d")
+_LISTED = re.compile(r"[\w.:-]+(?:@[\w.-]+)?")
+
+
+def _given(cell: str) -> str:
+    return "" if (cell := cell.strip()) in _MISSING else cell
+
+
+def _followers(cell: str) -> int:
+    if not (cell := _given(cell)):
+        return -1
+    if cell.isdecimal() and len(cell) < 16:
+        return count(int(cell))
+    if found := _WHOLE.fullmatch(cell):
+        return count(int(re.sub(r"[^0-9-]", "", found[1])))
+    if found := _ABRIDGED.fullmatch(cell):
+        return count(round(float(found[1]) * (1e3 if found[2] in "Kk" else 1e6)))
+    raise Unreadable(f"the number of followers {shown(cell)} is not a whole number")
+
+
+class Layout:
+    """How to read the rows under one header."""
+
+    def __init__(self, header: Sequence[str], chosen: Mapping[str, str]) -> None:
+        self.roles, self.dialect = find_roles(header, chosen), dialect_of(header)
+        self.day_first: bool | None = None
+        self.columns = list(self.roles.values())
+        self.pick = itemgetter(*self.columns)  # from a whole row, the cells that `event` takes
+        order = list(self.roles)
+        self._arranged = itemgetter(*(order.index(role) if role in order else -1 for role in NAMES))
+
+    def cells(self, picked: Sequence[str]) -> Any:
+        cells = Cells(*self._arranged((*picked, "")))
+        if cells.date and _CLOCK_ALONE.match(cells.time):
+            cells.time = f"{cells.date} {cells.time}"
+        return cells
+
+    def event(self, picked: Sequence[str]) -> Event:
+        try:
+            "".join(picked).encode()
+        except UnicodeError:
+            raise Unreadable(NOT_UTF8) from None
+        cells = self.cells(picked)
+        event = Event(Kind.TWEET, seconds(cells.time, self.day_first), name(self._id(cells.id), "id"))
+        event.user, event.handle = self._user(cells.user, cells.handle)
+        if not event.user:
+            raise Unreadable("the user is missing")
+        event.text, event.followers = self._text(cells.text or cells.short_text), _followers(cells.followers)
+        if not self._read_retweet(event, cells):
+            if "mentions" in self.roles and "{" not in cells.mentions:
+                event.mentions = tuple([name(self._id(m), "mention") for m in _LISTED.findall(_given(cells.mentions))])
+            else:
+                event.mentions = mentions_in(event.text)
+        return event
+
+    def _read_retweet(self, event: Event, cells: Any) -> bool:
+        flag, original = cells.is_retweet.strip().lower(), self._id(cells.retweet_id)
+        if flag in OTHER_TYPES:
+            raise Unreadable(f"a table can hold only tweets and retweets; write a {flag} in the native format")
+        if original in ("", "0", "-1"):
+            # Where a table marks its retweets, an unmarked `RT @name` is one that somebody typed.
+            if flag not in _YES and (flag in _NO or "retweet_id" in self.roles or not event.text.startswith("RT @")):
+                return False
+            linked = _LINKED.search(cells.link)
+            original = linked[1] if linked and linked[1] != event.id else ""
+        event.ref_id = optional_name(original, "original's id")
+        event.ref_user, event.ref_handle = self._user(cells.retweet_user, _given(cells.retweet_handle))
+        if not read_prefix(event) and not event.ref_id:
+            if flag in _YES:
+                raise Unreadable("the retweet has neither its original's id nor `RT @name` in its text")
+            event.ref_user = event.ref_handle = ""
+            return False
+        event.kind, event.text = (
+            Kind.RETWEET,
+            self._text(_given(cells.retweet_text) and cells.retweet_text) or event.text,
+        )
+        event.ref_time = optional_seconds(_given(cells.retweet_time), self.day_first)
+        event.ref_followers = _followers(cells.retweet_followers)
+        if (
+            math.isnan(event.ref_time)
+            and abs(id_time(event.id) - event.time) < 2
+            and id_time(event.ref_id) <= event.time + 1
+        ):
+            event.ref_time = id_time(event.ref_id) // 1
+        return True
+
+    def _id(self, cell: str) -> str:
+        cell = _given(cell)
+        return cell[1:] if cell[:1] == self.dialect.id_prefix and cell[1:].isdecimal() else cell
+
+    def _user(self, user: str, handle: str) -> tuple[str, str]:
+        handle = optional_name(handle.strip(), "handle")
+        user = optional_name(self._id(user), "user")
+        return (user, handle) if user else (handle, "")
+
+    def _text(self, cell: str) -> str:
+        if self.dialect.newline:
+            cell = cell.replace(self.dialect.newline, "\n")
+        return unescaped(cell.replace("\r\n", "\n"))
+
+    def describe(self, picked: Sequence[str], container: str, context: Context) -> None:
+        """Note what the first good row shows."""
+        if (label := f"{self.dialect.name} ({container})") not in context.formats:
+            context.formats[label] = None
+            context.zoneless |= lacks_zone(self.cells(picked).time)
+
+
+def as_cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    return "" if value is None else str(value)
+
+
+def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key[:100]}.")
+        else:
+            yield prefix + key, value
+
+
+@functools.lru_cache(64)
+def _layout(header: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> Layout:
+    return Layout(header, dict(chosen))
+
+
+def has_chosen_columns(record: dict[str, Any], context: Context) -> bool:
+    """Whether the user's own names for columns are meant for this record, whatever else it may look like."""
+    if not context.columns:
+        return False
+    return {plain(key) for key, _ in _flatten(record)}.issuperset(map(plain, context.columns.values()))
+
+
+def _flat(record: dict[str, Any], context: Context) -> list[Event]:
+    if dict in map(type, record.values()):
+        record = dict(_flatten(record))
+    layout = _layout(tuple(record), tuple(context.columns.items()))
+    picked = [as_cell(value) for value in layout.pick(list(record.values()))]
+    event = layout.event(picked)
+    layout.describe(picked, "JSON", context)
+    return [event]
+
+
+FLAT = Format("", lambda _: True, _flat)

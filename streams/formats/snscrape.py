@@ -1,0 +1,57 @@
+"""snscrape's JSON Lines, and twscrape's, which copies it."""
+
+import msgspec
+
+from ..events import Event, Kind
+from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .format import Context, Format
+from .times import Time, seconds
+
+
+class User(msgspec.Struct, gc=False, rename="camel"):
+    username: str
+    id: Name = None
+    followers_count: int | None = None
+
+    def described(self) -> tuple[str, str, int]:
+        return (
+            name(self.id or self.username, "user"),
+            optional_name(self.username, "handle"),
+            count(self.followers_count),
+        )
+
+
+class Tweet(msgspec.Struct, gc=False, rename="camel"):
+    id: Name
+    date: Time
+    user: User
+    content: str | None = None
+    raw_content: str | None = None
+    mentioned_users: list[User] | None = None
+    retweeted_tweet: "Tweet | None" = None
+
+    def text(self) -> str:
+        if self.raw_content is None and self.content is None:
+            raise Unreadable("the text is missing")
+        return unescaped(self.raw_content or self.content or "")
+
+
+def _tweet(tweet: Tweet, _: Context) -> list[Event]:
+    event = Event(Kind.TWEET, seconds(tweet.date), name(tweet.id, "id"))
+    event.user, event.handle, event.followers = tweet.user.described()
+    if original := tweet.retweeted_tweet:
+        event.kind, event.text = Kind.RETWEET, original.text()
+        event.ref_id, event.ref_time = name(original.id, "original's id"), seconds(original.date)
+        event.ref_user, event.ref_handle, event.ref_followers = original.user.described()
+    else:
+        event.text = tweet.text()
+        event.mentions = tuple([user.described()[0] for user in tweet.mentioned_users or ()]) or mentions_in(event.text)
+    return [event]
+
+
+TWEETS = Format(
+    "snscrape",
+    lambda record: "date" in record and "text" not in record and isinstance(record.get("user"), dict),
+    _tweet,
+    msgspec.json.Decoder(Tweet),
+)

@@ -1,0 +1,161 @@
+"""X's API v2: pages of results, stream lines, and tweets as twarc flattens them."""
+
+import math
+from typing import Any
+
+import msgspec
+
+from ..events import Event, Kind
+from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .format import Context, Format, each
+from .retweets import read_prefix
+from .times import Time, id_time, optional_seconds, seconds
+
+
+class Metrics(msgspec.Struct, gc=False):
+    followers_count: int | None = None
+    retweet_count: int | None = None
+    repost_count: int | None = None
+
+
+class User(msgspec.Struct, gc=False):
+    id: Name = None
+    username: str = ""
+    public_metrics: Metrics | None = None
+
+
+class Entities(msgspec.Struct, gc=False):
+    mentions: list[User] = []
+
+
+class Note(msgspec.Struct, gc=False):
+    text: str | None = None
+    entities: Entities | None = None
+
+
+class Capture(msgspec.Struct, gc=False):
+    url: str = ""
+
+
+class Tweet(Note, gc=False):
+    id: Name = None
+    type: str = ""  # of a reference
+    created_at: Time = None
+    author_id: Name = None
+    author: User | None = None
+    note_tweet: Note | None = None
+    note_post: Note | None = None
+    public_metrics: Metrics | None = None
+    referenced_tweets: "list[Tweet] | None" = None
+    referenced_posts: "list[Tweet] | None" = None
+    edit_history_tweet_ids: list[Name] | None = None
+    edit_history_post_ids: list[Name] | None = None
+    tweet_count: int | None = None  # only in the answer to a request for counts
+
+    def identity(self) -> str:
+        """An edit has a new id, but is the same tweet."""
+        return name((self.edit_history_tweet_ids or self.edit_history_post_ids or [self.id])[0], "id")
+
+    def body(self) -> Note:
+        return self.note_tweet or self.note_post or self
+
+    def longest(self) -> str:
+        return unescaped(self.body().text or self.text or "")
+
+
+class Includes(msgspec.Struct, gc=False):
+    users: list[User] = []
+    tweets: list[Tweet] = []
+    posts: list[Tweet] = []
+
+
+class Page(msgspec.Struct, gc=False):
+    data: list[Tweet] | Tweet
+    includes: Includes | None = None
+    matching_rules: list[msgspec.Raw] | None = None
+    capture: Capture | None = msgspec.field(default=None, name="__twarc")
+
+
+class Flattened(Tweet, kw_only=True, gc=False):
+    author_id: Name  # pyright: ignore[reportGeneralTypeIssues]
+    matching_rules: list[msgspec.Raw] | None = None
+    capture: Capture | None = msgspec.field(default=None, name="__twarc")
+
+
+class _Reader:
+    """Reads tweets with the help of what their page includes."""
+
+    def __init__(self, record: Page | Flattened, includes: Includes | None) -> None:
+        self.live = record.matching_rules is not None or bool(record.capture and "/stream" in record.capture.url)
+        includes = includes or Includes()
+        self.users = {user.id: user for user in includes.users}
+        self.ids = {user.username.lower(): user.id for user in includes.users}
+        self.tweets = {tweet.id: tweet for tweet in includes.tweets + includes.posts}
+
+    def event(self, tweet: Tweet) -> Event:
+        if tweet.tweet_count is not None:
+            raise Unreadable("the record holds counts of tweets, not tweets")
+        time = tweet.created_at
+        if time is None and not math.isnan(built_in := id_time(name(tweet.id, "id"))):
+            time = built_in
+        user, handle, followers = self._author(tweet)
+        event = Event(Kind.TWEET, seconds(time), tweet.identity(), user, handle, tweet.longest(), followers)
+        for reference in tweet.referenced_tweets or tweet.referenced_posts or ():
+            if reference.type in ("retweeted", "reposted"):
+                return self._retweet(event, tweet, self.tweets.get(reference.id, reference))
+        if tweet.text is None:
+            raise Unreadable("the text is missing")
+        event.mentions = self._mentions(tweet)
+        return event
+
+    def _retweet(self, event: Event, tweet: Tweet, original: Tweet) -> Event:
+        event.kind, event.ref_id = Kind.RETWEET, original.identity()
+        event.ref_time = optional_seconds(original.created_at)
+        if original.author_id or original.author:
+            event.ref_user, event.ref_handle, event.ref_followers = self._author(original)
+        elif event.text.startswith("RT @"):
+            event.ref_user = next(iter(self._mentions(tweet)), "")
+        read_prefix(event)
+        event.text = original.longest() or event.text
+        if self.live and (metrics := original.public_metrics or tweet.public_metrics):
+            event.ref_count = max(count(metrics.retweet_count), count(metrics.repost_count))
+        return event
+
+    def _author(self, tweet: Tweet) -> tuple[str, str, int]:
+        user = tweet.author or self.users.get(tweet.author_id) or User()
+        followers = count(user.public_metrics and user.public_metrics.followers_count)
+        return name(tweet.author_id or user.id, "author_id"), optional_name(user.username, "handle"), followers
+
+    def _mentions(self, tweet: Tweet) -> tuple[str, ...]:
+        entities = tweet.body().entities
+        users = entities.mentions if entities else [User(username=handle) for handle in mentions_in(tweet.longest())]
+        return tuple([name(user.id or self.ids.get(user.username.lower(), user.username), "mention") for user in users])
+
+
+def _page(page: Page, _: Context) -> list[Event]:
+    reader = _Reader(page, page.includes)
+    return each(reader.event, page.data) if isinstance(page.data, list) else [reader.event(page.data)]
+
+
+def _flattened(tweet: Flattened, _: Context) -> list[Event]:
+    return [_Reader(tweet, None).event(tweet)]
+
+
+def _notice(record: dict[str, Any], context: Context) -> list[Event]:
+    context.gaps += "disconnect" in str(record.get("errors")).lower()
+    return []
+
+
+PAGES = Format(
+    "X API v2",
+    lambda record: isinstance(record.get("data"), list | dict) and "text" not in record,
+    _page,
+    msgspec.json.Decoder(Page),
+)
+FLATTENED = Format(
+    "X API v2, flattened",
+    lambda record: record.keys() >= {"id", "text", "author_id"} and record.keys().isdisjoint(("time", "timestamp")),
+    _flattened,
+    msgspec.json.Decoder(Flattened),
+)
+NOTICES = Format(PAGES.name, lambda record: bool(record) and record.keys() <= {"errors", "meta", "__twarc"}, _notice)
