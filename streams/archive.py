@@ -1,56 +1,178 @@
 """Files of tweets, as one stream in time order."""
 
-import csv
+import functools
+import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+import threading
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
+import msgspec
 import xxhash
-from xopen import xopen
 
 from .errors import UserError
-from .events import Event, Kind, to_batch
-from .formats import Parser, Unreadable
+from .events import to_batch
+from .follows import Follows
+from .formats.columns import ROLES
+from .formats.fields import shown
+from .formats.part import PART, Bad
+from .handles import Handles, has_handles
+from .inputs import Input, PathLike, Unusable, files_in
+from .originals import Originals, incomplete
 from .sorting import Sorter
 from .source import Chunk, Reject
+from .timing import Deletes, Strays
 
-Path = str | os.PathLike[str]
+
+def _rejects(file: Input, rejects: Iterable[Bad]) -> list[Reject]:
+    return [Reject(file.name, *reject) for reject in rejects]
+
+
+class _Contents:
+    """All that has been parsed, waiting to be sorted."""
+
+    def __init__(self) -> None:
+        self.sorter, self.strays, self.deletes = Sorter(), Strays(), Deletes()
+        self.has_handles = self.has_incomplete = False
+        self.abandoned = threading.Event()
+        self._rejects = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def load(self, files: Iterable[Input], columns: Mapping[str, str]) -> None:
+        for file in files:
+            for part in file.parts(columns):
+                if self.abandoned.is_set():
+                    return
+                self.strays.add(file.name, part)
+                self.sorter.add(self.deletes.set_aside(part.events))
+                self.reject(_rejects(file, part.rejects))
+                self.has_handles = self.has_handles or has_handles(part.events)
+                self.has_incomplete = self.has_incomplete or bool(incomplete(part.events).any())
+
+    def reject(self, rejects: list[Reject]) -> None:
+        self._rejects.write(msgspec.json.Encoder().encode_lines(rejects))
+
+    def rejects(self) -> Iterator[list[Reject]]:
+        self._rejects.seek(0)
+        while lines := list(itertools.islice(self._rejects, PART)):
+            yield msgspec.json.Decoder(Reject).decode_lines(b"".join(lines))
+
+    def close(self) -> None:
+        self.sorter.close()
+        self._rejects.close()
 
 
 class Archive:
+    """A `Source`. Making one reads the beginning of each file, and raises `UserError` if one is of no use.
+
+    It yields the follows, then the rejects, then the events. Repeats are left in.
+    """
+
     def __init__(
-        self, paths: Sequence[Path], follows: Path | None = None, columns: Mapping[str, str] | None = None
+        self, paths: Sequence[PathLike], follows: PathLike | None = None, columns: Mapping[str, str] | None = None
     ) -> None:
-        self._paths, self._follows = paths, follows
-        self.name = ", ".join(os.path.basename(path) for path in paths)
-        self.identity = xxhash.xxh3_64_hexdigest(
-            str([(str(p), os.path.getsize(p)) for p in [*paths, follows] if p]).encode()
-        )
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self._columns = dict(columns or {})
+        if unknown := [role for role in self._columns if role not in ROLES]:
+            raise UserError(f"--column has no role {shown(unknown[0])}; the roles are {', '.join(ROLES)}")
+        if not paths:
+            raise UserError("name at least one file of tweets")
+        self.files: list[Input] = []
         self.total: int | None = None
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # for people; complete once all has been read
+        self._keyed_by_id = False
+        self._follows = None if follows is None else Follows(Input(follows))
+        for path in paths:
+            if path != "-" and os.path.isdir(path):
+                self._add_folder(Path(path))
+            else:
+                self._add(Input(path))
+        self._skipped = list(self.notes)
+        names = [os.path.basename(file.name) for file in self.files]
+        self.name = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more files"
+
+    def _add(self, file: Input) -> None:
+        first = next(part.events for part in file.parts(self._columns) if len(part.events))
+        self._keyed_by_id |= has_handles(first)
+        self.files.append(file)
+
+    def _add_folder(self, folder: Path) -> None:
+        before, skipped = len(self.files), list[Unusable]()
+        for path in files_in(folder):
+            try:
+                if not (self._follows and path.samefile(self._follows.file.path)):
+                    self._add(Input(path))
+            except Unusable as error:
+                skipped.append(error)
+        if len(self.files) == before:
+            raise UserError(f"no file in {folder} holds tweets" + (f". {skipped[0]}" if skipped else ""))
+        self.notes += [f"Skipped {error}." for error in skipped[:10]]
+        self.notes += [f"Skipped {len(skipped) - 10:,} more files in {folder}."] * (len(skipped) > 10)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """A digest of the content, so that a file is known again after it is copied, moved or piped."""
+        files = [*self.files, *([self._follows.file] if self._follows else [])]
+        digests = b"".join(file.digest() for file in files)
+        return xxhash.xxh3_128_hexdigest(digests + msgspec.json.encode(self._columns, order="sorted"))
 
     def read(self, cursor: str = "") -> Iterator[Chunk]:
-        for number, chunk in enumerate(self._chunks(), 1):
-            if number > int(cursor or 0):
-                yield chunk._replace(cursor=str(number))
+        with closing(self._chunks()) as chunks:
+            for number, chunk in enumerate(chunks, 1):
+                if number > int(cursor or 0):
+                    yield chunk._replace(cursor=str(number))
 
-    def _chunks(self) -> Iterator[Chunk]:
-        sorter, rejects = Sorter(), []
-        if self._follows:
-            with xopen(self._follows, "rt", threads=0) as lines:
-                rows = csv.DictReader(lines)
-                sorter.add(to_batch(Event(Kind.FOLLOW, user=row["follower"], ref_user=row["followee"]) for row in rows))
-        for path in self._paths:
-            parser, events = Parser(), []
-            with xopen(path, "rb", threads=0) as lines:
-                for number, line in enumerate(lines, 1):
+    def _chunks(self) -> Generator[Chunk, None, None]:
+        self.notes, links = list(self._skipped), 0
+        with closing(_Contents()) as contents:
+            if early := self._follows and not self._keyed_by_id:
+                # No handle has to be looked up, it seems, so the links can be put to use while the tweets are parsed.
+                with ThreadPoolExecutor(1) as pool:
+                    loading = pool.submit(contents.load, self.files, self._columns)
                     try:
-                        events += parser.parse(line) if line.strip() else []
-                    except Unreadable as error:
-                        rejects.append(Reject(str(path), number, error.reason, line[:200].decode(errors="replace")))
-            if not events:
-                raise UserError(f"{path} holds no tweets")
-            sorter.add(to_batch(events))
-        self.total = sorter.events
+                        for chunk in self._links():
+                            links += len(chunk.events)
+                            yield chunk
+                        loading.result()
+                    finally:
+                        contents.abandoned.set()
+            else:
+                contents.load(self.files, self._columns)
+            handles = Handles(contents.sorter.unsorted() if contents.has_handles else ())
+            for chunk in self._links() if len(handles) or not early else ():
+                events = handles.resolved(chunk.events, only_changed=bool(early))
+                links += len(events)
+                yield Chunk(events, "", () if early else chunk.rejects)
+            yield from self._events(contents, handles, links)
+
+    def _links(self) -> Iterator[Chunk]:
+        if follows := self._follows:
+            for part in follows.parts():
+                yield Chunk(part.events, "", _rejects(follows.file, part.rejects))
+
+    def _events(self, contents: _Contents, handles: Handles, links: int) -> Iterator[Chunk]:
+        sorter, (earliest, latest, strays) = contents.sorter, contents.strays.found()
+        contents.reject(strays)
+        for deletes in contents.deletes.placed(sorter.unsorted(), earliest, latest):
+            sorter.add(deletes)
+        originals = Originals(sorter.unsorted) if contents.has_incomplete else None
+        self.total = links + sorter.events - len(strays)
+        missed, gaps = (sum(getattr(file.context, count) for file in self.files) for count in ("missed", "gaps"))
+        for rejects in contents.rejects():
+            yield Chunk(to_batch([]), "", rejects)
         for batch in sorter.sorted():
-            yield Chunk(batch, "", rejects)
-            rejects = []
+            if strays:
+                times = batch["time"].to_numpy()
+                batch = batch.filter(~((times < earliest) | (times > latest)))
+            yield Chunk(handles.resolved(originals.completed(batch) if originals else batch), "", (), missed, gaps)
+            missed = gaps = 0
+        if zoneless := [file.name for file in self.files if file.context.zoneless]:
+            others = f" and {len(zoneless) - 1:,} more files" * (len(zoneless) > 1)
+            self.notes.append(f"Times in {zoneless[0]}{others} name no zone, and were read as UTC.")
+        if originals and originals.sought:
+            self.notes.append(
+                f"Retweets that lack their original's id: {originals.sought:,}."
+                f" Matched to it by author and text: {originals.matched:,}."
+            )

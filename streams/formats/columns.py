@@ -25,7 +25,8 @@ NAMES = {
     " retweet_of.user retweet_user",
     "retweet_handle": "retweeted_status.user.screen_name retweeted_username retweet_screen_name retweeted_user"
     " retweet_of.handle",
-    "retweet_time": "retweeted_status.created_at retweet_created_at retweeted_timestamp_utc retweet_of.time retweet_time",
+    "retweet_time": "retweeted_status.created_at retweet_created_at retweeted_timestamp_utc retweet_of.time"
+    " retweet_time",
     "retweet_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text"
     " retweet_of.text retweet_text",
     "retweet_followers": "retweeted_status.user.followers_count retweet_followers_count retweet_of.followers",
@@ -34,6 +35,7 @@ NAMES = {
     "short_text": "full_text text",
     "link": "link",
 }
+ROLES = tuple(NAMES)[:-3]
 NEEDED = ("id", "time", "user", "text")
 
 

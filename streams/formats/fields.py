@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -74,16 +75,28 @@ def rounded(value: str, what: str) -> Unreadable:
     return Unreadable(f"the {what} {shown(value)} was rounded, as spreadsheets and JavaScript do; export ids as text")
 
 
-def odd_names(column: pa.Array) -> np.ndarray:
-    """The rows that `name` might change or refuse, but for empty ones. The column holds no nulls."""
-    _, offsets, data = column.buffers()
-    ends = np.frombuffer(offsets, np.int32)[column.offset : column.offset + len(column) + 1]
-    letters = np.frombuffer(data or b"", np.int8)[ends[0] : ends[-1]]
-    odd = np.diff(ends) > MAX_NAME
-    if letters.min(initial=127) < ord("0") or (letters == ord("@")).any() or (letters == ord("=")).any():
-        options = pyarrow.compute.MatchSubstringOptions(_ODD)
-        odd |= np.asarray(pyarrow.compute.call_function("match_substring_regex", [column], options))
-    return np.flatnonzero(odd)
+def _offsets(column: pa.Array) -> np.ndarray:
+    return np.frombuffer(column.buffers()[1] or bytes(4), np.int32)[column.offset : column.offset + len(column) + 1]
+
+
+def string_lengths(column: pa.Array) -> np.ndarray:
+    return np.diff(_offsets(column))
+
+
+def string_bytes(column: pa.Array) -> np.ndarray:
+    """Signed, so that what is not ASCII is below zero."""
+    offsets = _offsets(column)
+    return np.frombuffer(column.buffers()[2] or b"", np.int8)[offsets[0] : offsets[-1]]
+
+
+def are_plain(column: pa.Array) -> bool:
+    """Whether `optional_name` would leave every one of these as it is."""
+    letters = string_bytes(column)
+    if string_lengths(column).max(initial=0) > MAX_NAME:
+        return False
+    if letters.min(initial=127) >= ord("0") and not ((letters == ord("@")) | (letters == ord("="))).any():
+        return True
+    return not cast(Any, pyarrow.compute).match_substring_regex(column, _ODD).true_count
 
 
 def within_limit(text: str) -> str:

@@ -21,8 +21,8 @@ _ZONE = re.compile(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?|[ECMP][SD
 _HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 
 
-class UnknownOrder(Unreadable):
-    """A date like 01/02/2024, which only the rest of its file can explain."""
+def unknown_order(date: str) -> Unreadable:
+    return Unreadable(f"dates like {shown(date)} may put the day or the month first; write them as 2024-12-31 23:59:59")
 
 
 def seconds(value: Time, day_first: bool | None = None) -> float:
@@ -44,6 +44,14 @@ def id_time(tweet_id: str) -> float:
     if 15 <= len(tweet_id) <= 19 and tweet_id.isdecimal():
         return ((int(tweet_id) >> 22) + 1_288_834_974_657) / 1000
     return math.nan
+
+
+def iso(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def has_day_and_month(text: str) -> bool:
+    return bool(_DAY_AND_MONTH.search(text))
 
 
 def day_is_first(text: str) -> bool | None:
@@ -88,9 +96,9 @@ def _spelled(text: str, day_first: bool | None) -> float:
 def _date(text: str, day_first: bool | None) -> datetime:
     if found := _DAY_AND_MONTH.search(text):
         if day_first is None and found[2] != ".":
-            raise UnknownOrder(f"dates like {shown(text)} may put the day or the month first; write year-month-day")
+            raise unknown_order(text)
         day, month = (found[1], found[3]) if day_first or found[2] == "." else (found[3], found[1])
-        text = text.replace(found[0], f"{found[4]:0>2}-{month:0>2}-{day:0>2}".rjust(10, "_").replace("__", "20"))
+        text = text.replace(found[0], f"{'20' * (len(found[4]) == 2)}{found[4]}-{month:0>2}-{day:0>2}")
     if len(text) > len("2024-01-02"):
         try:
             return datetime.fromisoformat(text.removesuffix(" UTC").replace("/", "-"))

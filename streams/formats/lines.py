@@ -1,0 +1,52 @@
+"""JSON Lines. Blocks of plain native tweets are parsed by Arrow, on every core; all else goes line by line."""
+
+import io
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from .blocks import blocks
+from .format import Context
+from .native import NATIVE
+from .native_blocks import read_block
+from .parser import Parser
+from .part import PART, Bad, Part, gather
+
+T, U = TypeVar("T"), TypeVar("U")
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+def _ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[tuple[T, U]]:
+    """Map in threads, in order. The first result is given before any more is read, for those who want no more."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        waiting: deque[tuple[T, Future[U]]] = deque()
+        for number, item in enumerate(items):
+            waiting.append((item, pool.submit(function, item)))
+            if number == 0 or len(waiting) > THREADS:
+                item, future = waiting.popleft()
+                yield item, future.result()
+        for item, future in waiting:
+            yield item, future.result()
+
+
+def read_lines(path: Path, context: Context) -> Iterator[Part]:
+    parser = Parser(context)
+
+    def at_once(block: tuple[int, bytes, int] | Bad) -> Part | None:
+        if isinstance(block, Bad) or context.columns:
+            return None
+        first, data, count = block
+        return None if (events := read_block(data, count)) is None else Part(events, range(first, first + count))
+
+    for block, part in _ahead(at_once, blocks(path)):
+        if part:
+            context.formats[NATIVE.name] = None
+            yield part
+        elif isinstance(block, Bad):
+            yield from gather([block], parser.parse)
+        else:
+            lines = enumerate(io.BytesIO(block[1]), block[0])
+            yield from gather((line for line in lines if not line[1].isspace()), parser.parse, PART)

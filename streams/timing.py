@@ -1,0 +1,109 @@
+"""Times that only the whole archive can judge: stray ones, and those that delete notices lack."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..models.hashing import id_keys
+from .events import Kind
+from .formats.part import Part
+from .formats.times import id_time, iso
+from .source import Reject
+
+YEAR = 365 * 86_400
+MOST_STRAYS = 100  # at each end, and never more than one event in a hundred, or one
+FEWEST_EVENTS = 5
+
+
+class _Extreme(NamedTuple):
+    time: float
+    file: str
+    line: int
+    id: str
+
+
+class Strays:
+    """Finds the few events that a wrong clock has put far from all the others."""
+
+    def __init__(self) -> None:
+        self._events, self._extremes = 0, list[_Extreme]()
+
+    def add(self, file: str, part: Part) -> None:
+        times, keep = part.events["time"].to_numpy(), MOST_STRAYS + 1
+        rows = np.argsort(times, kind="stable")[: np.count_nonzero(times >= 0)]
+        self._events += len(rows)
+        rows = np.r_[rows[:keep], rows[keep:][-keep:]]
+        if len(self._extremes) == 2 * keep:
+            rows = rows[(times[rows] < self._extremes[keep - 1].time) | (times[rows] > self._extremes[keep].time)]
+        ids = part.events["id"].take(rows).to_pylist()
+        self._extremes += [
+            _Extreme(times[row].item(), file, part.lines[row], id) for row, id in zip(rows, ids, strict=True)
+        ]
+        self._extremes.sort()
+        del self._extremes[keep:-keep]
+
+    def found(self) -> tuple[float, float, list[Reject]]:
+        """The earliest and latest times to keep, and the events outside them."""
+        if self._events < FEWEST_EVENTS:
+            return -math.inf, math.inf, []
+        most, extremes = min(max(self._events // 100, 1), MOST_STRAYS), self._extremes
+        gap = max(YEAR, 3 * (extremes[-1 - most].time - extremes[most].time))
+        early, late = _beyond(extremes[most::-1], gap), _beyond(extremes[-1 - most :], gap)
+        reason = "the time {} is years from the rest of the input"
+        rejects = [Reject(stray.file, stray.line, reason.format(iso(stray.time)), stray.id) for stray in early + late]
+        return extremes[len(early)].time, extremes[-1 - len(late)].time, rejects
+
+
+def _beyond(outwards: list[_Extreme], gap: float) -> list[_Extreme]:
+    """Those past the first such gap. A tweet whose id confirms its time is no stray, however far out."""
+    confirmed = [n for n, extreme in enumerate(outwards) if abs(id_time(extreme.id) - extreme.time) < 86_400]
+    for n in range(max(confirmed, default=0) + 1, len(outwards)):
+        if abs(outwards[n].time - outwards[n - 1].time) > gap:
+            return outwards[n:]
+    return []
+
+
+class Deletes:
+    """Holds back delete notices that have no time, and gives each one at which it will take effect."""
+
+    def __init__(self) -> None:
+        self._held: list[pa.RecordBatch] = []
+        self._last = math.nan
+
+    def set_aside(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """The rest of the batch. A notice is taken to have come just after the record before it."""
+        times = np.r_[self._last, batch["time"].to_numpy()]
+        timeless = np.isnan(times[1:]) & (batch["kind"].to_numpy() == Kind.DELETE)
+        times = times[np.maximum.accumulate(np.arange(len(times)) * (times >= 0))]
+        self._last = times[-1]
+        if not timeless.any():
+            return batch
+        self._held.append(_timed(batch, times[1:]).filter(timeless))
+        return batch.filter(~timeless)
+
+    def placed(self, batches: Iterable[pa.RecordBatch], earliest: float, latest: float) -> list[pa.RecordBatch]:
+        """The notices, moved where need be so that none comes before the first sight of its tweet."""
+        if not self._held:
+            return []
+        held = [id_keys(batch["ref_id"]) for batch in self._held]
+        keys = np.unique(np.concatenate(held))
+        first_seen = np.full(len(keys), math.nan)
+        for batch in batches:
+            for column in "id", "ref_id":
+                seen = id_keys(batch[column])
+                places = np.searchsorted(keys, seen).clip(max=len(keys) - 1)
+                hits = keys[places] == seen
+                np.fmin.at(first_seen, places[hits], batch["time"].to_numpy()[hits])
+        return [
+            _timed(
+                batch, np.fmax(batch["time"].to_numpy(), first_seen[np.searchsorted(keys, own)]).clip(earliest, latest)
+            )
+            for batch, own in zip(self._held, held, strict=True)
+        ]
+
+
+def _timed(batch: pa.RecordBatch, times: np.ndarray) -> pa.RecordBatch:
+    return batch.set_column(batch.schema.get_field_index("time"), "time", pa.array(times))
