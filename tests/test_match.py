@@ -3,7 +3,6 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-
 from wowcast.streams.events import SCHEMA, Kind
 from wowcast.streams.match import Match
 
