@@ -1,0 +1,112 @@
+"""A live service as a `Source`."""
+
+import asyncio
+import contextlib
+import math
+import queue
+import time
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..events import Event, Kind, to_batch
+from ..source import Chunk, Reject
+from .clock import Clock
+from .connection import Connection, Ended, Sleep, Trouble
+from .recording import Recording
+from .selection import Selection
+from .service import Heard, Service
+
+_CHUNK_SECONDS = 0.25
+_CHUNK_MESSAGES = 8192
+
+
+@dataclass
+class _Reading:
+    """Turns what the connection reports into chunks."""
+
+    service: Service
+    cursor: str
+    clock: Clock = field(default_factory=Clock)
+    events: list[Event] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    messages: int = 0
+    gaps: int = 0
+    problem: str = ""
+    connected: bool = False
+    ended: Ended | None = None
+
+    def gather(self, connection: Connection) -> float:
+        """Returns the moment up to which everything that was heard has been taken."""
+        deadline, heard_at = time.monotonic() + _CHUNK_SECONDS, 0.0
+        for _ in range(_CHUNK_MESSAGES):
+            try:
+                heard_at, item = connection.inbox.get(timeout=max(deadline - time.monotonic(), 0))
+            except queue.Empty:
+                return time.monotonic()
+            if isinstance(item, Ended):
+                self.ended = item
+                break
+            if isinstance(item, Trouble):
+                self.gaps += self.connected
+                self.connected, self.problem = False, item.problem
+            else:
+                self._take(item, heard_at)
+        return heard_at
+
+    def _take(self, heard: Heard, heard_at: float) -> None:
+        self.connected, self.problem = True, ""
+        self.messages += bool(heard.events or heard.unreadable or not math.isnan(heard.time))
+        self.gaps += heard.gaps
+        self.cursor = self.cursor if heard.cursor is None else heard.cursor
+        if heard.unreadable:
+            # The message itself is not kept: we could not tell if its author later deleted it.
+            self.rejects.append(Reject(self.service.name, self.messages, heard.unreadable, ""))
+        believed = self.clock.latest if math.isnan(heard.time) else self.clock.believe(heard.time, heard_at)
+        for event in heard.events:
+            if event.time > believed:
+                event.time = believed if math.isfinite(believed) else math.nan
+        self.events += heard.events
+
+    def chunk(self, events: list[Event], now: float) -> Chunk:
+        tick = Event(Kind.TICK, self.clock.reached(now, self.service.quiet_delay))
+        chunk = Chunk(to_batch([*events, tick]), self.cursor, self.rejects, gaps=self.gaps, problem=self.problem)
+        self.events, self.rejects, self.gaps = [], [], 0
+        return chunk
+
+
+class LiveSource:
+    total: int | None = None
+
+    def __init__(
+        self,
+        service: Service,
+        selection: Selection | None = None,
+        record: Path | None = None,
+        sleep: Sleep = asyncio.sleep,
+    ) -> None:
+        self.name, self.identity = service.name, service.identity
+        self.service, self._selection, self._record, self._sleep = service, selection, record, sleep
+        self._open = contextlib.ExitStack()
+        if record:
+            Recording.check(record)
+
+    def read(self, cursor: str = "") -> Generator[Chunk, None, None]:
+        self.service.resume(cursor)
+        reading = _Reading(self.service, cursor)
+        with self._open:
+            recording = self._record and self._open.enter_context(Recording(self._record))
+            selection = self._selection and self._open.enter_context(self._selection.opened(resuming=bool(cursor)))
+            connection = self._open.enter_context(Connection(self.service, self._sleep))
+            while not reading.ended:
+                now = reading.gather(connection)
+                events = selection.select(reading.events) if selection else reading.events
+                if recording:
+                    recording.add(events)
+                yield reading.chunk(events, now)
+        if reading.ended.error:
+            raise reading.ended.error
+
+    def close(self) -> None:
+        """Hang up, and take the last deleted posts out of the recording. Closing what `read` returned does too."""
+        self._open.close()
