@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +11,7 @@ from ..models.hashing import NO_KEY, Utf8, id_keys, mix, user_keys, utf8
 from ..models.terms import MAX_TERMS, TERM
 from ..state import keys, tweets
 from ..state.memory import reserve
+from ..state.pages import NoNotes
 from ..streams.events import Kind
 from .messages import ANNOTATION, Annotated
 from .settings import Settings
@@ -120,7 +120,7 @@ def _analyse(state: State, words: np.ndarray, found: int, space: np.ndarray, twe
 
 @formula
 def _describe(tweet: Row, row: Row) -> None:
-    row["surprise"], row["terms"] = tweet["surprise"], tweet["terms"]
+    row["surprise"], row["terms"], row["topic_focus"] = tweet["surprise"], tweet["terms"], tweet["topic_focus"]
     row["length"], row["traits"] = tweet["length"], tweet["traits"]
     for j in range(topics.TWEET_TOPICS):
         row["topics"][j], row["topic_weights"][j] = tweet["topics"][j], tweet["topic_weights"][j]
@@ -215,15 +215,11 @@ def _rows(events: pa.RecordBatch, ids: np.ndarray) -> np.ndarray:
     return rows
 
 
-class Notes(msgspec.Struct):
-    pass
-
-
 class Annotator:
     def __init__(self, settings: Settings) -> None:
         self._normaliser = text.Normaliser(settings.language)
         self._spans = np.zeros((1 << 16, 3), np.int64)
-        self.notes = Notes()
+        self.notes = NoNotes()
         self.state = State(
             clock=np.full(1, -np.inf),
             texts=np.zeros(1, np.int64),

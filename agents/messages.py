@@ -26,6 +26,7 @@ ANNOTATION = record(
     followers=np.int32,  # the user's, or -1
     surprise=np.float32,  # wows against the whole stream, at first sight
     topic_weights=(np.float32, TWEET_TOPICS),  # they sum to 1
+    topic_focus=np.float32,  # the three topics' share of the whole mix, before they were made to sum to 1
     terms=np.int16,
     mentions=np.int16,
     length=np.int16,  # bytes of text

@@ -24,7 +24,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         int, Meta(ge=0, le=15, description="tweets naming an author that make a reader a follower; 0 for never")
     ] = 3
     max_users: Annotated[
-        int, Meta(ge=64, le=100_000_000, description="readers, and authors, kept per shard; the idlest go first")
+        int, Meta(ge=1024, le=100_000_000, description="readers, and authors, kept per shard; the idlest go first")
     ] = 5_000_000
     max_tweets: Annotated[
         int, Meta(ge=64, le=100_000_000, description="recent tweets kept for retweets and timelines to refer to")

@@ -121,7 +121,9 @@ def _infer(topics: Topics, words: int, turn: int) -> None:
 
 @formula
 def _keep_top(pull: np.ndarray, row: Row) -> None:
-    total = f32(0)
+    total = whole = f32(0)
+    for k in range(TOPICS):
+        whole += pull[k]
     for j in range(TWEET_TOPICS):
         best, highest = 0, pull[0]
         for k in range(TOPICS):
@@ -130,6 +132,7 @@ def _keep_top(pull: np.ndarray, row: Row) -> None:
         row["topics"][j], row["topic_weights"][j] = best, highest
         total += highest
         pull[best] = -1
+    row["topic_focus"] = total / whole
     for j in range(TWEET_TOPICS):
         row["topic_weights"][j] /= total
 

@@ -64,3 +64,9 @@ def give_back(blocks: Blocks, start: int, size_class: int) -> None:
             blocks.scratch[cell, word] = 0
     blocks.scratch[start, 0] = blocks.used[1 + size_class]
     blocks.used[1 + size_class] = start + 1
+
+
+@formula
+def home(key: int, size: int) -> int:
+    """Where a 32-bit key belongs in a block that is a hash table."""
+    return ((np.int64(key) * 0x9E3779B1) & 0xFFFFFFFF) * size >> 32  # pyright: ignore[reportReturnType]

@@ -160,3 +160,8 @@ def push(keys: Keys, key: int) -> int:
     keys.used[_PUSHED] += 1
     _place(keys, slot, key)
     return slot
+
+
+@formula
+def held(keys: Keys) -> int:
+    return keys.used[_COUNT]

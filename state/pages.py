@@ -21,6 +21,10 @@ class Stateful(Protocol):
     notes: Any  # a msgspec struct, for the little that is not arrays
 
 
+class NoNotes(msgspec.Struct):
+    """For a stage that is all arrays."""
+
+
 class Manifest(msgspec.Struct):
     format: int
     sizes: dict[str, int]  # bytes in use, by array

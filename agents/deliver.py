@@ -1,0 +1,269 @@
+"""Delivering a tweet: each follower's surprise, V2S and p_retweet, and the entry in their timeline.
+
+Followers are taken a group at a time, in passes. Each pass prefetches what the next will read, and the arithmetic
+runs down columns, where it vectorises.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models import blend, features, surprise, v2s
+from ..models.compiled import Row, add_products, formula, inner, prefetch
+from ..models.features import DELIVERY_FEATURES, READER_FEATURES
+from ..models.hashing import u64
+from ..models.maths import f32, sigmoid
+from ..models.terms import MAX_TERMS, count_of, is_bigram
+from ..models.topics import TOPICS, TWEET_TOPICS
+from ..state import links, priors
+from ..state.audience import TIMELINE, Audience
+from ..state.blocks import block_size
+from ..state.memory import record
+from ..state.strings import STRING
+
+GROUP = 64
+_THRESHOLD = f32(2)  # a reader is surprised this many mean deviations above their usual surprise,
+_SETTLED = 5  # once they have had this many deliveries
+_TWEET_ROWS = DELIVERY_FEATURES + READER_FEATURES
+
+# The rows of `Group.values`, each with a column for every follower. Pairs are for unigrams, then bigrams.
+_GAINS, _MASS, _FAMILIARITY, _TYPICALITY, _SIGNATURE, _SURPRISE, _V2S, _P, _CHANCE, _LIFT, _Z = 0, 2, *range(4, 13)
+# Likewise `Group.known`, with a column for every term that a follower's prior holds.
+_COUNT, _WEIGHT, _TIMES, _TWEETS = range(4)
+
+DELIVERY = record(
+    reader=STRING, row=np.int32, surprise=np.float32, v2s=np.float32, p_retweet=np.float32, surprised=np.bool_
+)
+_MATCH = record(cell=np.int64, follower=np.int32, term=np.int32)
+
+
+class Group(NamedTuple):
+    """Working space."""
+
+    cells: np.ndarray  # of the followers' links
+    readers: np.ndarray
+    values: np.ndarray
+    surprised: np.ndarray
+    words: np.ndarray  # each term's place in a reader's filter
+    bits: np.ndarray
+    passed: np.ndarray  # the terms that passed one reader's filter
+    matches: np.ndarray  # those of the whole group
+    known: np.ndarray
+    units: np.ndarray  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
+    tweet: np.ndarray  # its plain gains, its lengths, and for each topic its weight times the two viralities
+
+
+def new_group() -> Group:
+    def floats(*shape: int) -> np.ndarray:
+        return np.zeros(shape, np.float32)
+
+    return Group(
+        cells=np.zeros(GROUP + 1, np.uint64),
+        readers=np.zeros(GROUP + 1, np.uint64),
+        values=floats(_Z + TWEET_TOPICS, GROUP),
+        surprised=np.zeros(GROUP, np.bool_),
+        words=np.zeros(MAX_TERMS, np.uint64),
+        bits=np.zeros(MAX_TERMS, np.uint64),
+        passed=np.zeros(MAX_TERMS + 1, np.int32),
+        matches=np.zeros(GROUP * MAX_TERMS, _MATCH),
+        known=floats(4, GROUP * MAX_TERMS + 8),
+        units=floats(GROUP + 2, blend.UNITS),
+        tweet=floats(3, TWEET_TOPICS),
+    )
+
+
+@formula
+def _prepare(state: Audience, group: Group, post: Row, terms: np.ndarray, total: Row) -> None:
+    """Work out all that is the same for every follower."""
+    for t in range(len(terms)):
+        group.words[t], group.bits[t] = priors.filter_place(terms[t]["code"])
+    for kind in range(2):
+        group.tweet[0, kind], group.tweet[1, kind] = surprise.plain_gains(terms, kind)
+    shared, author, audience = (
+        state.factors,
+        state.authors.rows[post["author"]],
+        state.authors.rows[post["author"]]["audience"],
+    )
+    for j in range(TWEET_TOPICS):
+        weight, k = post["topic_weights"][j], post["topics"][j]
+        by_author = v2s.squash(v2s.user_z(shared, v2s.AUTHOR, state.authors.profiles, author, k))
+        by_topic = v2s.squash(v2s.topic_z(shared, k))
+        group.tweet[2, j] = v2s.part(weight, by_author, by_topic, f32(1))
+        total["author_lift"] += audience * weight * by_author / v2s.squash(shared.z[TOPICS + v2s.AUTHOR])
+        total["topic_lift"] += audience * weight * by_topic / v2s.squash(shared.z[TOPICS + v2s.TOPIC])
+    add_products(group.units[GROUP], group.units[GROUP + 1], post["features"], state.blend.weights[1, _TWEET_ROWS:])
+
+
+@formula
+def _next_group(cells: np.ndarray, readers: np.ndarray, group: Group, at: int, end: int) -> tuple[int, int]:
+    """Returns the group's size, and the cell to go on from."""
+    size = 0
+    while at < end and size < GROUP:
+        link = cells[u64(at)]
+        group.cells[u64(size)], group.readers[u64(size)] = at, link["reader"] - 1
+        size += link["contact"] & links.FOLLOWS
+        at += 1
+    for i in range(size):
+        prefetch(readers, group.readers[i])
+        prefetch(readers[group.readers[i]]["filter"], 0)
+    return size, at
+
+
+@formula
+def _filter_terms(state: Audience, group: Group, size: int, post: Row, terms: np.ndarray) -> int:
+    """List the terms that each follower's prior may hold, and ask for the memory that later passes need."""
+    matches = 0
+    for i in range(size):
+        reader, passed = state.readers.rows[group.readers[i]], 0
+        prefetch(state.histories.timelines[group.readers[i]], reader["head"])
+        for j in range(TWEET_TOPICS):
+            prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
+        if reader["prior_class"]:
+            for t in range(len(terms)):
+                group.passed[u64(passed)] = t
+                passed += reader["filter"][group.words[t]] & group.bits[t] == group.bits[t]
+        for t in group.passed[:passed]:
+            match = group.matches[u64(matches)]
+            match["cell"], match["follower"], match["term"] = priors.first_cell(reader, terms[u64(t)]["code"]), i, t
+            prefetch(state.priors.cells, match["cell"])
+            matches += 1
+    return matches
+
+
+@formula
+def _look_up(state: Audience, group: Group, matches: int, terms: np.ndarray) -> int:
+    """Keep the matches that are real, with what the arithmetic needs of each."""
+    kept, known = 0, group.known
+    for m in range(matches):
+        match = group.matches[m]
+        reader, term = state.readers.rows[group.readers[u64(match["follower"])]], terms[u64(match["term"])]
+        count = count_of(state.priors.cells[u64(priors.probe(state.priors.cells, reader, term["code"], match["cell"]))])
+        at = u64(kept)
+        known[_COUNT, at], known[_WEIGHT, at] = count, surprise.STRENGTH * term["share"]
+        known[_TIMES, at], known[_TWEETS, at] = count_of(term["code"]), reader["prior_tweets"]
+        group.matches[at]["follower"], group.matches[at]["term"] = match["follower"], is_bigram(term["code"])
+        kept += count > 0
+    return kept
+
+
+@inner
+def _weigh(known: np.ndarray, kept: int) -> None:
+    """In place: the change in each term's gain, and its familiarity, typicality and signature."""
+    for m in range(kept):
+        count, weight, times = known[_COUNT, m], known[_WEIGHT, m], known[_TIMES, m]
+        known[_COUNT, m] = surprise.gain(weight + count, times) - surprise.gain(weight, times)
+        known[_WEIGHT, m], known[_TIMES, m], known[_TWEETS, m] = features.term_evidence(
+            count, weight, known[_TWEETS, m]
+        )
+
+
+@formula
+def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> None:
+    values, known = group.values, group.known
+    for i in range(size):
+        reader = state.readers.rows[group.readers[i]]
+        for kind in range(2):
+            values[_GAINS + kind, i], values[_MASS + kind, i] = group.tweet[0, kind], reader["mass"][kind]
+        values[_FAMILIARITY, i] = values[_TYPICALITY, i] = values[_SIGNATURE, i] = 0
+        values[_CHANCE, i] = min((reader["reads"] + f32(1)) / (f32(reader["delivered"]) + f32(3)), f32(1))
+        for j in range(TWEET_TOPICS):
+            values[_Z + j, i] = v2s.user_z(state.factors, v2s.READER, state.readers.profiles, reader, post["topics"][j])
+    for m in range(kept):
+        i = u64(group.matches[m]["follower"])
+        values[u64(_GAINS + group.matches[m]["term"]), i] += known[_COUNT, m]
+        values[_FAMILIARITY, i] += known[_WEIGHT, m]
+        values[_TYPICALITY, i] += known[_TIMES, m]
+        values[_SIGNATURE, i] = max(values[_SIGNATURE, i], known[_TWEETS, m])
+
+
+@inner
+def _score(values: np.ndarray, size: int, tweet: np.ndarray, weights: np.ndarray) -> None:
+    words, pairs = tweet[1, 0], tweet[1, 1]
+    for i in range(size):
+        values[_SURPRISE, i] = surprise.wows(
+            surprise.divergence(values[_GAINS, i], surprise.STRENGTH + values[_MASS, i], words),
+            surprise.divergence(values[_GAINS + 1, i], surprise.STRENGTH + values[_MASS + 1, i], pairs),
+        )
+        values[_V2S, i] = values[_LIFT, i] = 0
+    for j in range(TWEET_TOPICS):
+        z, pull, weight = values[_Z + j], tweet[2, j], weights[j]
+        for i in range(size):
+            susceptibility = v2s.squash(z[i])
+            values[_V2S, i] += pull * susceptibility
+            values[_LIFT, i] += weight * susceptibility
+
+
+@formula
+def _passes_threshold(reader: Row, wows: float) -> bool:
+    """Then move the reader's threshold: a running mean and mean deviation of their deliveries' surprise."""
+    excess = wows - reader["usual_surprise"]
+    passes = (reader["delivered"] >= _SETTLED) & (excess > _THRESHOLD * reader["surprise_spread"])
+    rate = f32(1) / f32(min(reader["delivered"] + 1, 32))
+    reader["usual_surprise"] += rate * excess
+    reader["surprise_spread"] += rate * (abs(excess) * f32(reader["delivered"] > 0) - reader["surprise_spread"])
+    return passes
+
+
+@formula
+def _enter(state: Audience, group: Group, size: int, post: Row, terms: int, use_surprise: bool) -> None:
+    """Write the tweet into each timeline, with the features that the blend scores now and learns from later."""
+    values, weights, per_term = group.values, state.blend.weights[1], f32(1 / (terms + 2))
+    for i in range(size):
+        reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
+        entry = state.histories.timelines[group.readers[i], reader["head"]]
+        entry["post"], wows = post["number"], values[_SURPRISE, i]
+        evidence = values[_FAMILIARITY, i] * per_term, values[_TYPICALITY, i], values[_SIGNATURE, i]
+        scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence)
+        named = reader["named_in"] == post["number"]
+        features.describe_delivery(entry["features"], post["time"], reader, link, named, scores)
+        add_products(group.units[i], group.units[GROUP], entry["features"], weights)
+        add_products(group.units[i], group.units[i], reader["features"], weights[DELIVERY_FEATURES:])
+        group.surprised[i] = _passes_threshold(reader, wows)
+        links.count_delivery(link)
+        reader["delivered"] += 1
+        reader["unread"] += reader["unread"] < 65535
+        reader["head"] = reader["head"] + 1 if reader["head"] < TIMELINE - 1 else 0
+    for i in range(size):
+        values[_P, i] = blend.logit(weights, state.blend.floors, group.units[i])
+
+
+@inner
+def _add_up(values: np.ndarray, surprised: np.ndarray, size: int, total: Row, usual: float) -> None:
+    wows = by_v2s = by_blend = expected = lift = passed = f32(0)
+    for i in range(size):
+        values[_P, i] = sigmoid(values[_P, i])
+        wows, by_v2s, by_blend = wows + values[_SURPRISE, i], by_v2s + values[_V2S, i], by_blend + values[_P, i]
+        expected += values[_P, i] * values[_CHANCE, i]
+        lift, passed = lift + values[_LIFT, i], passed + f32(surprised[i])
+    total["audience"] += size
+    total["surprised"] += int(passed)
+    total["surprise"] += wows
+    total["v2s"] += by_v2s
+    total["p_retweet"] += by_blend
+    total["expected_retweets"] += expected
+    total["audience_lift"] += lift / usual
+
+
+@formula
+def deliver(
+    state: Audience, group: Group, post: Row, terms: np.ndarray, total: Row, out: np.ndarray, use_surprise: bool
+) -> None:
+    """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
+    author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[TOPICS + v2s.READER])
+    _prepare(state, group, post, terms, total)
+    at = np.int64(author["links"])
+    end = at + block_size(author["links_class"])
+    while at < end:
+        size, at = _next_group(state.links.cells, state.readers.rows, group, at, end)
+        kept = _look_up(state, group, _filter_terms(state, group, size, post, terms), terms)
+        _weigh(group.known, kept)
+        _gather(state, group, size, kept, post)
+        _score(group.values, size, group.tweet, post["topic_weights"])
+        _enter(state, group, size, post, len(terms), use_surprise)
+        first = total["audience"]
+        _add_up(group.values, group.surprised, size, total, usual)
+        for i in range(size if len(out) else 0):
+            row = out[first + i]
+            row["reader"], row["surprised"] = state.readers.identities[group.readers[i]]["id"], group.surprised[i]
+            row["surprise"], row["v2s"] = group.values[_SURPRISE, i], group.values[_V2S, i]
+            row["p_retweet"] = group.values[_P, i]

@@ -1,0 +1,289 @@
+"""What each kind of event does to an audience shard."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models import features
+from ..models.blend import BATCH
+from ..models.compiled import Row, formula, inner, kernel, prefetch
+from ..models.hashing import NO_KEY, Utf8
+from ..state import keys, links, priors, strings
+from ..state.audience import GONE, POST_NUMBERS, TIMELINE, Audience
+from ..state.memory import record
+from ..state.strings import Strings
+from ..state.users import Users
+from ..streams.events import Kind
+from .deliver import Group, deliver
+from .observe import Desk, list_reads, observe, overall_rate, step
+
+MAX_MENTIONS = 100  # of one tweet, that count towards links
+
+CONTROL = record(
+    number=np.int64,
+    shards=np.int64,
+    link_retweets=np.int64,
+    link_mentions=np.int64,
+    use_surprise=np.bool_,
+    row=np.int64,  # the next event of the batch
+    tweets=np.int64,  # rows written so far
+    deliveries=np.int64,
+    observations=np.int64,
+    wanted=np.int64,  # room for deliveries that the next event needs
+)
+
+
+class Pause(IntEnum):
+    """Why the kernel hands back to Python before an event."""
+
+    DONE = 0
+    ROOM = 1
+    SWEEP = 2
+    ERASE = 3
+
+
+class Batch(NamedTuple):
+    control: np.ndarray
+    rows: np.ndarray
+    terms: np.ndarray
+    mentions: np.ndarray
+    user: Utf8
+    handle: Utf8
+    ref_user: Utf8
+    ref_handle: Utf8
+    mention_names: Utf8
+    totals: np.ndarray  # AUDIENCE
+    deliveries: np.ndarray  # empty unless they are wanted
+    observations: np.ndarray  # likewise
+
+
+@formula
+def _owns(control: Row, user: int) -> bool:
+    return user != NO_KEY and (user >> 32 & 0xFFFFFFFF) * control["shards"] >> 32 == control["number"]
+
+
+@inner
+def _meet(table: keys.Keys, identities: np.ndarray, names: Strings, key: int, ids: Utf8, i: int, now: float) -> int:
+    """A user's slot, made if need be."""
+    slot = keys.find(table, key)
+    if slot == keys.ABSENT:
+        slot = keys.add(table, key)
+        identities[slot]["id"] = strings.keep(names, ids, i)
+    identities[slot]["active"] = now
+    return slot
+
+
+@formula
+def _meet_by_handle(users: Users, names: Strings, key: int, ids: Utf8, handles: Utf8, i: int, now: float) -> int:
+    slot = _meet(users.keys, users.identities, names, key, ids, i, now)
+    if handles.offsets[i + 1] > handles.offsets[i]:
+        strings.drop(names, users.identities[slot]["handle"])
+        users.identities[slot]["handle"] = strings.keep(names, handles, i)
+    return slot
+
+
+@formula
+def _note_contact(state: Audience, author: int, user: int) -> int:
+    """An author names or retweets a user. Returns the user's slot as a reader, or ABSENT."""
+    reader = keys.find(state.readers.keys, user)
+    if reader != keys.ABSENT:
+        cell = links.find_link(state.links, state.authors.rows[author], reader)
+        if cell >= 0:
+            links.count_contact(state.links.cells[cell])
+    return reader
+
+
+@formula
+def _post(state: Audience, control: Row, row: Row, slot: int) -> int:
+    """Keep a tweet, described as of now, and count it in its author's past."""
+    posts, author = state.posts, state.authors.rows[slot]
+    last = posts.rows[max(author["last_post"] - 1, 0)]
+    last_yield = last["retweets"] if author["last_post"] and last["author"] == slot else 0
+    at = keys.find(posts.keys, row["tweet"])
+    if at == keys.ABSENT:
+        at = keys.push(posts.keys, row["tweet"])
+        posts.rows[at]["number"] = keys.pushed(posts.keys) % POST_NUMBERS
+    post = posts.rows[at]
+    post["time"], post["author"], post["retweets"], post["lesson"] = row["clock"], slot, 0, 0
+    for j in range(len(post["topics"])):
+        post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
+    audience = author["audience"] * control["shards"]
+    features.describe_tweet(post["features"], row, author, audience, last_yield, overall_rate(state.tally[0]))
+    post["features"][features.STREAM_SURPRISE] *= control["use_surprise"]
+    author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
+    author["last_tweet"], author["last_post"] = row["clock"], at + 1
+    author["tweets"] += 1
+    author["retweeted_lately"] *= 0.7 * (author["retweeted_lately"] > 1e-3)
+    return at
+
+
+@formula
+def _link_mentions(state: Audience, batch: Batch, row: Row, reader: int) -> None:
+    authors, needed, first = state.authors, batch.control[0]["link_mentions"], np.int64(row["first_mention"])
+    for m in range(first, first + min(row["mentions"], MAX_MENTIONS)):
+        named, fresh = batch.mentions[m], True
+        for earlier in range(first, m):
+            fresh &= batch.mentions[earlier] != named
+        if fresh and named != NO_KEY and named != row["user"]:
+            slot = _meet(authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"])
+            link = state.links.cells[links.open_link(state.links, authors.rows[slot], reader)]
+            if links.count_mention(link) >= needed > 0:
+                links.follow(authors.rows[slot], link)
+
+
+@formula
+def _tweet(state: Audience, batch: Batch, group: Group, row: Row, author: int, reader: int) -> None:
+    control = batch.control[0]
+    post = state.posts.rows[_post(state, control, row, author)]
+    for m in range(row["first_mention"], row["first_mention"] + min(row["mentions"], MAX_MENTIONS)):
+        named = _note_contact(state, author, batch.mentions[m])
+        if named != keys.ABSENT:
+            state.readers.rows[named]["named_in"] = post["number"]
+    if state.authors.rows[author]["audience"]:
+        total, out = batch.totals[control["tweets"]], batch.deliveries[control["deliveries"] :]
+        terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
+        deliver(state, group, post, terms, total, out, control["use_surprise"])
+        for d in range(total["audience"] if len(out) else 0):
+            out[d]["row"] = control["row"]
+            control["deliveries"] += 1
+    if reader != keys.ABSENT:
+        state.histories.pasts[reader]["tweets"] += 1
+        _link_mentions(state, batch, row, reader)
+
+
+@formula
+def _read(state: Audience, batch: Batch, desk: Desk, row: Row, reader: int, retweeted: int) -> None:
+    control = batch.control[0]
+    for read in desk.reads[: list_reads(state, desk.reads, reader, retweeted)]:
+        observe(state, reader, read)
+        if len(batch.observations):
+            out, post = batch.observations[control["observations"]], state.posts.rows[read["post"]]
+            out["tweet"], out["author"] = state.posts.keys.key[read["post"]], state.authors.keys.key[post["author"]]
+            out["reader"], out["delivered"], out["time"] = row["user"], post["time"], row["clock"]
+            out["row"], out["retweeted"], out["correction"] = control["row"], read["retweeted"], not read["first"]
+            control["observations"] += 1
+        if state.tally[0]["pending"] == BATCH:
+            step(state, desk, control["shards"] > 1)
+
+
+@formula
+def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, reader: int) -> None:
+    now, number = row["clock"], -1
+    post = keys.find(state.posts.keys, row["tweet"])
+    if post != keys.ABSENT:
+        state.posts.rows[post]["retweets"] += 1
+        number = np.int64(state.posts.rows[post]["number"])
+    as_author = keys.find(state.authors.keys, row["user"])
+    if as_author != keys.ABSENT:
+        state.authors.rows[as_author]["last_retweet"] = now
+        _note_contact(state, as_author, row["author"])
+    if author != keys.ABSENT:
+        state.authors.rows[author]["last_retweeted"] = now
+        state.authors.rows[author]["retweeted"] += 1
+        state.authors.rows[author]["retweeted_lately"] += 1
+    if reader == keys.ABSENT:
+        return
+    _read(state, batch, desk, row, reader, number)
+    state.readers.rows[reader]["last_retweet"] = now
+    state.histories.pasts[reader]["retweets"] += 1
+    features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall_rate(state.tally[0]))
+    if author != keys.ABSENT and row["author"] != row["user"]:
+        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        links.count_retweet(link, now)
+        if link["retweets"] >= batch.control[0]["link_retweets"] > 0:
+            links.follow(state.authors.rows[author], link)
+
+
+@formula
+def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> None:
+    row, reader, author = batch.rows[i], keys.ABSENT, keys.ABSENT
+    kind, now, owned = row["kind"], row["clock"], _owns(batch.control[0], row["user"])
+    if owned:
+        reader = _meet_by_handle(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
+        if state.readers.rows[reader]["features"][1] == 0 and state.readers.rows[reader]["reads"] == 0:
+            features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], 1.0)
+    if row["author"] != NO_KEY and (kind <= Kind.RETWEET or (owned and kind != Kind.LIKE)):
+        ids, handles = (batch.user, batch.handle) if kind == Kind.TWEET else (batch.ref_user, batch.ref_handle)
+        author = _meet_by_handle(state.authors, state.names, row["author"], ids, handles, i, now)
+    if kind == Kind.TWEET and author != keys.ABSENT and row["tweet"] != NO_KEY:
+        _tweet(state, batch, group, row, author, reader)
+    elif kind == Kind.RETWEET:
+        _retweet(state, batch, desk, row, author, reader)
+    elif kind >= Kind.FOLLOW and author != keys.ABSENT and row["author"] != row["user"]:
+        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        if kind == Kind.FOLLOW:
+            links.follow(state.authors.rows[author], link)
+        else:
+            links.unfollow(state.authors.rows[author], link)
+    if owned and kind != Kind.TWEET and row["terms"]:
+        terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
+        priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
+
+
+@formula
+def _look_ahead(state: Audience, rows: np.ndarray, i: int) -> None:
+    """Prefetch in three steps, each of which needs the one before: hash tables, then rows, then blocks."""
+    far, near, close = rows[min(i + 8, len(rows) - 1)], rows[min(i + 4, len(rows) - 1)], rows[min(i + 1, len(rows) - 1)]
+    keys.expect(state.readers.keys, far["user"])
+    keys.expect(state.authors.keys, far["author"])
+    reader, author = keys.guess(state.readers.keys, near["user"]), keys.guess(state.authors.keys, near["author"])
+    prefetch(state.readers.rows, reader)
+    prefetch(state.readers.identities, reader)
+    prefetch(state.authors.rows, author)
+    prefetch(state.authors.identities, author)
+    if far["kind"] <= Kind.RETWEET:
+        keys.expect(state.posts.keys, far["tweet"])
+        keys.expect(state.authors.keys, far["user"])
+        keys.expect(state.readers.keys, far["author"])
+        prefetch(state.histories.pasts, reader)
+        prefetch(state.posts.rows, keys.guess(state.posts.keys, near["tweet"]))
+        prefetch(state.authors.rows, keys.guess(state.authors.keys, near["user"]))
+        keys.guess(state.readers.keys, near["author"])
+    if close["kind"] == Kind.TWEET:
+        prefetch(state.links.cells, state.authors.rows[keys.guess(state.authors.keys, close["author"])]["links"])
+    elif close["kind"] == Kind.RETWEET:
+        reader = keys.guess(state.readers.keys, close["user"])
+        for entry in range(0, TIMELINE + 3, 4):
+            prefetch(state.histories.timelines, reader * TIMELINE + entry)
+        for cell in range(0, 96, 16):
+            prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
+
+
+@formula
+def _pause(state: Audience, batch: Batch, row: Row) -> int:
+    control, most = batch.control[0], len(state.readers.rows) - MAX_MENTIONS - 1
+    if (
+        row["clock"] > state.tally[0]["next_sweep"]
+        or max(keys.held(state.readers.keys), keys.held(state.authors.keys)) > most
+    ):
+        return Pause.SWEEP.value
+    if len(batch.observations) and control["observations"] + TIMELINE > len(batch.observations):
+        return Pause.ROOM.value
+    if len(batch.deliveries) and row["kind"] == Kind.TWEET:
+        author = keys.find(state.authors.keys, row["author"])
+        control["wanted"] = state.authors.rows[author]["audience"] if author != keys.ABSENT else 0
+        if control["deliveries"] + control["wanted"] > len(batch.deliveries):
+            return Pause.ROOM.value
+    return Pause.ERASE.value if row["kind"] == Kind.ERASE else Pause.DONE.value
+
+
+@kernel
+def react(state: Audience, batch: Batch, group: Group, desk: Desk) -> int:
+    """Apply the batch from `control.row` on, until it is done or must pause."""
+    control = batch.control[0]
+    for i in range(control["row"], len(batch.rows)):
+        row = batch.rows[i]
+        pause = _pause(state, batch, row)
+        if pause:
+            return pause
+        _look_ahead(state, batch.rows, i)
+        if row["kind"] <= Kind.UNFOLLOW:
+            _apply(state, batch, group, desk, i)
+        elif row["kind"] == Kind.DELETE:
+            post = keys.find(state.posts.keys, row["tweet"])
+            if post != keys.ABSENT:
+                state.posts.rows[post]["author"] = GONE
+        control["tweets"] += row["kind"] == Kind.TWEET
+        control["row"] += 1
+    return Pause.DONE.value

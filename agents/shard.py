@@ -1,0 +1,131 @@
+"""An audience shard: owns its readers' links, timelines, priors and susceptibility, and scores their deliveries."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..models import v2s
+from ..models.compiled import kernel
+from ..models.hashing import NO_KEY, utf8
+from ..state import forgetting, keys, strings
+from ..state.audience import new_audience
+from ..state.pages import NoNotes
+from ..state.users import Users
+from ..streams.events import Kind
+from .deliver import DELIVERY, new_group
+from .factors import Values, leaders, plant, user_table
+from .messages import AUDIENCE, Annotated, Factors, Scored
+from .observe import OBSERVATION, new_desk
+from .react import CONTROL, MAX_MENTIONS, Batch, Pause, react
+from .settings import Settings
+
+_ROOM = 1 << 16  # rows in the buffers of deliveries and observations
+_PER_BATCH = ["observations", "positives", "steps", "loss"]
+
+
+class Lessons(NamedTuple):
+    """What a shard tells the others about the factors that they share."""
+
+    authors: np.ndarray  # LESSON
+    topics: np.ndarray
+    blend: np.ndarray
+
+
+@kernel
+def _learn_authors(authors: Users, shared: v2s.Shared, lessons: np.ndarray) -> None:
+    for lesson in lessons:
+        slot = keys.find(authors.keys, lesson["author"]) if lesson["author"] != NO_KEY else keys.ABSENT
+        if slot != keys.ABSENT:
+            author = authors.rows[slot]
+            author["reads"] += lesson["reads"]
+            author["hits"] += lesson["hits"]
+            if lesson["hits"]:
+                v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, lesson["topics"][0], lesson["hits"])
+            v2s.step_user(authors.profiles, author, lesson["topics"], lesson["gradient"])
+
+
+class Shard:
+    """Shard `number` of `of`. Every shard takes the same batches, and picks out its own readers.
+
+    `record` keeps observations for `observations()`, and `use_surprise=False` hides surprise from the blend; both
+    are for evaluation.
+    """
+
+    def __init__(
+        self, settings: Settings, number: int = 0, of: int = 1, *, record: bool = False, use_surprise: bool = True
+    ) -> None:
+        self.state = new_audience(settings.max_users, settings.max_tweets)
+        self.notes = NoNotes()
+        self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
+        self._shards = of
+        self._group, self._desk = new_group(), new_desk()
+        self._deliveries = np.zeros(_ROOM * settings.deliveries, DELIVERY)
+        self._observations = np.zeros(_ROOM * record, OBSERVATION)
+        self._recorded = [self._observations[:0]]
+
+    def step(self, annotated: Annotated) -> Scored:
+        events, rows = annotated.events, annotated.rows
+        control = np.array([(*self._rules, 0, 0, 0, 0, 0)], CONTROL)
+        names = [utf8(events[name]) for name in ("user", "handle", "ref_user", "ref_handle")]
+        totals = np.zeros(np.count_nonzero(rows["kind"] == Kind.TWEET), AUDIENCE)
+        inputs = control, rows, annotated.terms, annotated.mentions, *names, utf8(events["mentions"].values), totals
+        deliveries = []
+        while True:
+            pause = react(self.state, Batch(*inputs, self._deliveries, self._observations), self._group, self._desk)
+            deliveries += self._drain(events, control[0])  # first, while the readers' names are still there
+            if pause == Pause.DONE:
+                break
+            row = rows[control[0]["row"]]
+            if pause == Pause.SWEEP:
+                forgetting.sweep(self.state, row["clock"], MAX_MENTIONS + 1)
+            elif pause == Pause.ERASE:
+                if row["user"] != NO_KEY:
+                    forgetting.erase(self.state, row["user"])
+                control["row"] += 1
+        counts = self.state.tally[_PER_BATCH].item()
+        self.state.tally[_PER_BATCH] = 0
+        return Scored(totals, pa.concat_batches(deliveries) if deliveries else None, *counts)
+
+    def _drain(self, events: pa.RecordBatch, control: np.void) -> list[pa.RecordBatch]:
+        if control["observations"]:
+            self._recorded.append(self._observations[: control["observations"]].copy())
+        rows, batches = self._deliveries[: control["deliveries"]], []
+        if len(self._deliveries):
+            columns = {
+                "tweet_id": events["id"].take(rows["row"]),
+                "reader": strings.to_arrow(self.state.names, rows["reader"]),
+            }
+            batches.append(
+                pa.record_batch(columns | {n: rows[n].copy() for n in ("surprise", "surprised", "v2s", "p_retweet")})
+            )
+            if control["wanted"] > len(self._deliveries):
+                self._deliveries = np.zeros(2 * control["wanted"], DELIVERY)
+        control["deliveries"] = control["observations"] = 0
+        return batches
+
+    def observations(self) -> np.ndarray:
+        """Each OBSERVATION since the last call."""
+        recorded, self._recorded = self._recorded, [self._observations[:0]]
+        return np.concatenate(recorded, dtype=OBSERVATION)
+
+    def share(self) -> Lessons:
+        untold = self.state.untold.lessons[: self.state.untold.used[0]]
+        lessons = Lessons(untold.copy(), self.state.factors.z.copy(), self.state.blend.weights.copy())
+        untold[:] = self.state.untold.used[0] = 0
+        return lessons
+
+    def absorb(self, lessons: Lessons) -> None:
+        """Authors take the other shard's gradients. Topics and the blend move towards its values."""
+        _learn_authors(self.state.authors, self.state.factors, np.require(lessons.authors, requirements="AW"))
+        for ours, theirs in (self.state.factors.z, lessons.topics), (self.state.blend.weights, lessons.blend):
+            ours += (theirs - ours) / self._shards
+
+    def factors(self) -> Factors:
+        return leaders(self.state)
+
+    def users(self) -> pa.Table:
+        return user_table(self.state)
+
+    def plant(self, topic_virality: np.ndarray, authors: Values, readers: Values) -> None:
+        plant(self.state, topic_virality, authors, readers)

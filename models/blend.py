@@ -1,0 +1,173 @@
+"""`p_retweet`: a logistic model of the features, plus one small layer of rectified units for their interactions.
+
+It takes an Adam step on each mini-batch of new observations. While observations are few, it also rehearses earlier
+ones, with their labels as corrected since. Deliveries are scored with a running average of the weights.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import LANES, add_products, copy_bytes, formula, inner
+from .features import FEATURES, NAMES, ONE
+from .hashing import mix
+from .maths import LOG2_E, f32, log2, sigmoid
+
+BATCH = 128
+UNITS = LANES  # unit 0 is not rectified: it is the logistic model
+MEMORY = 1 << 17  # observations kept for rehearsal
+_REHEARSAL_BUDGET = 1 << 20  # after n observations, each batch is followed by budget / n rehearsals
+_OUTPUT = FEATURES  # the last row of the weights joins the units
+
+# Log odds for each unit of a feature, before anything is learned. Surprise starts with no sign.
+_START = {"constant": -1.5, "stream_rate": 1.0, "reader_rate": 0.3, "author_rate": 0.3, "pair_lately": 0.4}
+_START |= {"pair_rate": 0.3, "familiarity": 0.3, "contact": 0.4, "reply": -0.6}
+
+
+class Examples(NamedTuple):
+    features: np.ndarray
+    reads: np.ndarray  # 1, or 0 for the correction of a negative that was already counted
+    labels: np.ndarray
+
+
+class Workspace(NamedTuple):
+    rehearsal: Examples
+    units: np.ndarray
+    logits: np.ndarray
+    gradient: np.ndarray
+    tune: np.ndarray
+
+
+class Blend(NamedTuple):
+    weights: np.ndarray  # [learning, averaged], feature, unit
+    moments: np.ndarray  # Adam's
+    floors: np.ndarray
+    counts: np.ndarray  # steps taken, observations met
+    batch: Examples
+    memory: Examples
+    tags: np.ndarray  # which observation each row of the memory is
+    scratch: Workspace
+
+
+def _examples(count: int) -> Examples:
+    return Examples(np.zeros((count, FEATURES), np.int8), np.ones(count, np.int8), np.zeros(count, np.int8))
+
+
+TUNE = np.array([0.003, 0.1, 16, 0.01, 0.1, 0, 0, 0], np.float32)
+
+
+def new_blend() -> Blend:
+    weights = np.random.RandomState(0).normal(0, FEATURES**-0.5, (FEATURES + 1, UNITS)).astype(np.float32)
+    weights[:FEATURES, 0] = [_START.get(name, 0) for name in NAMES]
+    weights[_OUTPUT] = TUNE[4] * (-1) ** np.arange(UNITS)
+    weights[_OUTPUT, 0] = 1
+    floors = np.zeros(UNITS, np.float32)
+    floors[0] = -1e9
+    space = Workspace(
+        _examples(BATCH), np.zeros((BATCH, UNITS), np.float32), np.zeros(BATCH, np.float32), 0 * weights, TUNE
+    )
+    pair = np.stack([weights, weights])
+    counts, tags = np.zeros(2, np.int64), np.zeros(MEMORY, np.int32)
+    return Blend(pair, np.zeros_like(pair), floors, counts, _examples(BATCH), _examples(MEMORY), tags, space)
+
+
+@formula
+def logit(weights: np.ndarray, floors: np.ndarray, units: np.ndarray) -> float:
+    """From the units' inputs, summed over features by `add_products`."""
+    total = f32(0)
+    for h in range(UNITS):
+        total += weights[_OUTPUT, h] * (units[h] if units[h] > floors[h] else floors[h])
+    return total * f32(1 / ONE)
+
+
+@inner
+def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, count: int, space: Workspace) -> float:
+    """The summed log loss of the first `count` examples. Its gradient, times ONE, goes into the workspace."""
+    units, errors, gradient = space.units, space.logits, space.gradient
+    for f in range(FEATURES + 1):
+        for h in range(UNITS):
+            gradient[f, h] = 0
+    for i in range(count):
+        add_products(units[i], gradient[0], batch.features[i], weights)
+    for i in range(count):
+        errors[i] = logit(weights, floors, units[i])
+    loss = f32(0)
+    for i in range(count):
+        p, reads, label = sigmoid(errors[i]), f32(batch.reads[i]), f32(batch.labels[i])
+        loss -= reads * log2(f32(1) - p + f32(1e-7)) / LOG2_E + label * errors[i]
+        errors[i] = reads * p - label
+    for i in range(count):
+        back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
+    for f in range(FEATURES):
+        add_products(gradient[f], gradient[f], batch.features[:count, f], units)
+    return loss
+
+
+@formula
+def back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np.ndarray, error: float) -> None:
+    """Add to the output row's gradient, and replace the units' inputs with the loss's slope by them."""
+    for h in range(len(units)):
+        live = error if units[h] > floors[h] else f32(0)
+        gradient[h] += live * units[h]
+        units[h] = live * output[h]
+
+
+@inner
+def _descend(blend: Blend, batch: Examples, count: int) -> float:
+    loss = loss_and_gradient(blend.weights[0], blend.floors, batch, count, blend.scratch)
+    blend.counts[0] += 1
+    tune = blend.scratch.tune
+    young = f32(1 / blend.counts[0])
+    rate, decay, averaging = (
+        tune[0],
+        tune[1] * tune[0] * min(f32(1), f32(tune[5] + 1) / f32(blend.counts[1] + 1)) ** tune[6],
+        max(tune[3], young),
+    )
+    momentum, memory = max(f32(0.1), young), max(f32(0.002), young)
+    for f in range(FEATURES + 1):
+        weights, averages, gradient = blend.weights[0, f], blend.weights[1, f], blend.scratch.gradient[f]
+        means, squares, floors = blend.moments[0, f], blend.moments[1, f], blend.floors
+        for h in range(len(weights)):
+            means[h] += momentum * (gradient[h] + f32(1e-20) - means[h])
+            squares[h] += memory * (gradient[h] * gradient[h] + f32(1e-2) - squares[h])
+            weights[h] -= (
+                rate * means[h] / np.sqrt(squares[h]) + (decay if floors[h] == 0 else decay * tune[7]) * weights[h]
+            )
+            averages[h] += averaging * (weights[h] - averages[h])
+    return loss
+
+
+@formula
+def _copy(source: Examples, i: int, target: Examples, j: int) -> None:
+    copy_bytes(target.features[j], source.features[i])
+    target.labels[j] = source.labels[i]
+
+
+@formula
+def remember(blend: Blend, i: int, tag: int) -> None:
+    """Keep example i of the batch for rehearsal, or if it is a correction, put the kept label right."""
+    met = blend.counts[1]
+    blend.counts[1] += blend.batch.reads[i]
+    if met >= _REHEARSAL_BUDGET:
+        return
+    if blend.batch.reads[i]:
+        _copy(blend.batch, i, blend.memory, met % MEMORY)
+        blend.tags[met % MEMORY] = tag
+        return
+    for earlier in range(met - 1, max(met - MEMORY, 0) - 1, -1):
+        if blend.tags[earlier & (MEMORY - 1)] == tag:
+            blend.memory.labels[earlier & (MEMORY - 1)] = 1
+            return
+
+
+@inner
+def learn(blend: Blend, count: int) -> float:
+    """Step on the batch's first `count` examples, then rehearse. Returns their log loss before the step."""
+    loss = _descend(blend, blend.batch, count)
+    met = blend.counts[1]
+    for _ in range(min(_REHEARSAL_BUDGET // (met + 1), int(blend.scratch.tune[2]), met // BATCH)):
+        for i in range(BATCH):
+            drawn = (mix(blend.counts[0] * BATCH + i) & 0xFFFFFFFF) * min(met, MEMORY) >> 32
+            _copy(blend.memory, drawn, blend.scratch.rehearsal, i)
+        _descend(blend, blend.scratch.rehearsal, BATCH)
+    return loss

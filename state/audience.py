@@ -1,0 +1,115 @@
+"""All that an audience shard remembers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models import blend, v2s
+from ..models.compiled import formula
+from ..models.features import DELIVERY_FEATURES, TWEET_FEATURES
+from ..models.topics import TWEET_TOPICS
+from .blocks import Blocks, new_blocks
+from .keys import Keys, new_keys, pushed
+from .links import LINK
+from .memory import record, reserve
+from .strings import Strings, new_strings
+from .users import AUTHOR, READER, READER_PAST, Users, new_users
+
+TIMELINE = 50
+POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
+RETWEETED = POST_NUMBERS  # this bit of an entry's `post` is set once the reader has retweeted it
+GONE = -1
+MAX_LESSONS = 1 << 22
+
+# A post is a tweet as a shard keeps it, for its deliveries to refer to.
+POST = record(
+    time=np.float64,
+    author=np.int32,  # slot, or GONE once the tweet is deleted or its author forgotten
+    number=np.uint32,
+    retweets=np.int32,
+    topic_weights=(np.float32, TWEET_TOPICS),
+    topics=(np.uint8, TWEET_TOPICS),
+    features=(np.int8, TWEET_FEATURES),
+    lesson=np.int32,  # 1 + its place among the untold lessons, if it has one
+)
+ENTRY = record(post=np.uint32, features=(np.int8, DELIVERY_FEATURES))
+# What this shard has learned of a post's author and not yet told the others.
+LESSON = record(
+    author=np.int64,
+    post=np.int32,
+    reads=np.int32,
+    hits=np.int32,
+    gradient=(np.float32, TWEET_TOPICS),
+    topics=(np.uint8, TWEET_TOPICS),
+)
+PENDING = record(post=np.int32, reader=np.int32)
+TALLY = record(
+    reads=np.float64,  # these two decay
+    hits=np.float64,
+    next_sweep=np.float64,
+    pending=np.int64,
+    observations=np.int64,  # these four count the current batch
+    positives=np.int64,
+    steps=np.int64,
+    loss=np.float64,
+)
+
+
+class Posts(NamedTuple):
+    keys: Keys
+    rows: np.ndarray
+
+
+class Untold(NamedTuple):
+    used: np.ndarray
+    lessons: np.ndarray
+
+
+class Histories(NamedTuple):
+    """By reader's slot."""
+
+    used: np.ndarray  # shared with the readers' keys
+    pasts: np.ndarray
+    timelines: np.ndarray
+
+
+class Audience(NamedTuple):
+    tally: np.ndarray
+    readers: Users
+    histories: Histories
+    priors: Blocks
+    authors: Users
+    links: Blocks
+    names: Strings
+    posts: Posts
+    factors: v2s.Shared
+    blend: blend.Blend
+    pending: np.ndarray  # the observations in `blend.batch`, which await the next step
+    untold: Untold
+
+
+def new_audience(users: int, posts: int) -> Audience:
+    readers = new_users(users, READER)
+    tally = np.zeros(1, TALLY)
+    tally["reads"], tally["hits"], tally["next_sweep"] = 20, 1, -np.inf
+    return Audience(
+        tally=tally,
+        readers=readers,
+        histories=Histories(readers.keys.used, reserve(users, READER_PAST), reserve((users, TIMELINE), ENTRY)),
+        priors=new_blocks(2**32 - 2, np.uint32),
+        authors=new_users(users, AUTHOR),
+        links=new_blocks(2**31, LINK),
+        names=new_strings(),
+        posts=Posts(new_keys(posts), reserve(posts, POST)),
+        factors=v2s.new_shared(),
+        blend=blend.new_blend(),
+        pending=np.zeros(blend.BATCH, PENDING),
+        untold=Untold(np.zeros(1, np.int64), reserve(MAX_LESSONS, LESSON)),
+    )
+
+
+@formula
+def post_slot(posts: Posts, newest: int, number: int) -> int:
+    """The slot of the post with a number, given the newest post's slot; or GONE if it has left the ring."""
+    age = (pushed(posts.keys) - number) & (POST_NUMBERS - 1)
+    return GONE if age >= len(posts.rows) else newest - age + len(posts.rows) * (age > newest)

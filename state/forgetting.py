@@ -1,0 +1,98 @@
+"""Taking users out of a shard: those who are idle, the idlest when it is full, and those who are erased."""
+
+import numpy as np
+
+from ..models.compiled import kernel
+from . import keys, links, strings
+from .audience import GONE, Audience
+from .blocks import Blocks, block_size, class_for, give_back
+from .strings import Strings
+from .users import Users
+
+DAY = 86_400
+IDLE_LIMIT = 365 * DAY
+SWEEP_EVERY = 7 * DAY
+
+
+@kernel
+def _remove(table: keys.Keys, identities: np.ndarray, names: Strings, slots: np.ndarray) -> None:
+    for slot in slots:
+        strings.drop(names, identities[slot]["id"])
+        strings.drop(names, identities[slot]["handle"])
+        keys.remove(table, slot)
+
+
+@kernel
+def _free(blocks: Blocks, starts: np.ndarray, classes: np.ndarray) -> None:
+    for i in range(len(starts)):
+        give_back(blocks, starts[i], classes[i])
+
+
+@kernel
+def _unlink(blocks: Blocks, authors: np.ndarray, gone: np.ndarray) -> None:
+    """`gone` is indexed as links number their readers."""
+    for author in authors:
+        if author["linked"]:
+            lost = 0
+            for link in blocks.cells[author["links"] : author["links"] + block_size(author["links_class"])]:
+                if gone[link["reader"]]:
+                    link["reader"] = 0
+                    lost += 1
+            if lost:
+                links.rebuild(blocks, author, class_for(2 * (author["linked"] - lost)))
+
+
+def _blank(users: Users, names: Strings, slots: np.ndarray) -> None:
+    _remove(users.keys, users.identities, names, slots)
+    profiles, owned = users.profiles, users.rows["profile"][slots]
+    owned = owned[owned > 0]
+    profiles.offsets[owned] = profiles.retweets[owned] = 0
+    profiles.spare[profiles.used[1] :][: len(owned)] = owned
+    profiles.used[1] += len(owned)
+    users.rows[slots] = users.identities[slots] = 0
+
+
+def _marks(users: Users, slots: np.ndarray) -> np.ndarray:
+    """For each 1 + slot, whether it is among the slots."""
+    marks = np.zeros(users.keys.used[0] + 1, np.bool_)
+    marks[slots + 1] = True
+    return marks
+
+
+def forget(state: Audience, readers: np.ndarray, authors: np.ndarray) -> None:
+    """Take the users in these slots out, with all that refers to them."""
+    if len(authors):
+        linked = state.authors.rows[authors][state.authors.rows["linked"][authors] > 0]
+        _free(state.links, linked["links"].copy(), linked["links_class"].copy())
+        lessons = state.untold.lessons[: state.untold.used[0]]
+        lessons["author"][np.isin(lessons["author"], state.authors.keys.key[authors])] = 0
+        posts = state.posts.rows["author"][: state.posts.keys.used[0]]
+        posts[_marks(state.authors, authors)[posts + 1]] = GONE
+        _blank(state.authors, state.names, authors)
+    if len(readers):
+        with_prior = state.readers.rows[readers][state.readers.rows["prior_class"][readers] > 0]
+        _free(state.priors, with_prior["prior"].copy(), with_prior["prior_class"].copy())
+        gone = _marks(state.readers, readers)
+        _unlink(state.links, state.authors.rows[: state.authors.keys.used[0]], gone)
+        state.pending["reader"][gone[state.pending["reader"] + 1]] = GONE
+        state.histories.pasts[readers] = state.histories.timelines[readers] = 0
+        _blank(state.readers, state.names, readers)
+
+
+def erase(state: Audience, key: int) -> None:
+    forget(state, *(np.flatnonzero(u.keys.key[: u.keys.used[0]] == key) for u in (state.readers, state.authors)))
+
+
+def _idlest(users: Users, now: float, headroom: int) -> np.ndarray:
+    slots, active = keys.live_slots(users.keys), users.identities["active"]
+    active[slots[active[slots] == -np.inf]] = now  # known only from a follows file, before the clock began
+    count = np.count_nonzero(active[slots] < now - IDLE_LIMIT)
+    if len(slots) + headroom > len(users.rows):
+        count = max(count, len(users.rows) // 8)
+    return slots[np.argsort(active[slots], kind="stable")[:count]] if count else slots[:0]
+
+
+def sweep(state: Audience, now: float, headroom: int) -> None:
+    """Forget the idle, and an eighth of the readers or authors if there is no room for `headroom` more."""
+    forget(state, _idlest(state.readers, now, headroom), _idlest(state.authors, now, headroom))
+    state.tally["next_sweep"] = now + SWEEP_EVERY

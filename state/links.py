@@ -1,0 +1,111 @@
+"""Who follows whom. An author's links are a small hash table by reader, so a delivery walks memory in order."""
+
+import numpy as np
+
+from ..models.compiled import Row, formula, inner
+from .blocks import Blocks, block_size, give_back, home, take
+from .memory import record
+
+FOLLOWS, MENTION, CONTACT = 1, 2, 32
+
+LINK = record(
+    reader=np.int32,  # 1 + the reader's slot; 0 in an empty cell
+    last_retweet=np.int32,  # in units of 16 seconds
+    retweets=np.uint8,  # this and `deliveries` are halved together when either is full
+    deliveries=np.uint8,
+    lately=np.uint8,  # rises with each retweet and falls with each delivery
+    # Bit 0: follows. Four bits: the reader's tweets that named the author. Three: the author's that named or retweeted
+    contact=np.uint8,
+)
+
+
+@formula
+def _probe(cells: np.ndarray, start: int, size: int, reader: int) -> int:
+    at = home(reader, size)
+    while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
+        at = at + 1 if at + 1 < size else 0
+    return start + at
+
+
+@formula
+def find_link(links: Blocks, author: Row, reader: int) -> int:
+    """The link's cell, or -1."""
+    if author["linked"] == 0:
+        return -1
+    at = _probe(links.cells, author["links"], block_size(author["links_class"]), reader + 1)
+    return at if links.cells[at]["reader"] else -1
+
+
+@inner
+def rebuild(links: Blocks, author: Row, size_class: int) -> None:
+    """Move an author's links to a new block, without those that have been blanked."""
+    old, old_class = np.int64(author["links"]), author["links_class"]
+    start, size = take(links, size_class), block_size(size_class)
+    author["linked"] = author["audience"] = 0
+    for at in range(old, old + block_size(old_class)):
+        if links.cells[at]["reader"]:
+            links.cells[_probe(links.cells, start, size, links.cells[at]["reader"])] = links.cells[at]
+            author["linked"] += 1
+            author["audience"] += links.cells[at]["contact"] & FOLLOWS
+    give_back(links, old, old_class)
+    author["links"], author["links_class"] = start, size_class
+    if author["linked"] == 0:
+        give_back(links, start, size_class)
+
+
+@inner
+def open_link(links: Blocks, author: Row, reader: int) -> int:
+    """The link's cell, made if need be. A new link counts contact, but does not yet follow."""
+    if author["linked"] == 0:
+        author["links"], author["links_class"] = take(links, 0), 0
+    elif 8 * (author["linked"] + 1) > 7 * block_size(author["links_class"]):
+        rebuild(links, author, author["links_class"] + 2)
+    at = _probe(links.cells, author["links"], block_size(author["links_class"]), reader + 1)
+    author["linked"] += links.cells[at]["reader"] == 0
+    links.cells[at]["reader"] = reader + 1
+    return at
+
+
+@formula
+def follow(author: Row, link: Row) -> None:
+    author["audience"] += 1 - (link["contact"] & FOLLOWS)
+    link["contact"] |= FOLLOWS
+
+
+@formula
+def unfollow(author: Row, link: Row) -> None:
+    """The evidence goes too, so that only new contact links the two again."""
+    author["audience"] -= link["contact"] & FOLLOWS
+    link["contact"] = link["retweets"] = link["deliveries"] = link["lately"] = link["last_retweet"] = 0
+
+
+@formula
+def _make_room(link: Row, count: int) -> None:
+    if count == 255:
+        link["retweets"], link["deliveries"] = (link["retweets"] + 1) >> 1, link["deliveries"] >> 1
+
+
+@formula
+def count_delivery(link: Row) -> None:
+    _make_room(link, link["deliveries"])
+    link["deliveries"] += 1
+    link["lately"] = link["lately"] * 3 >> 2
+
+
+@formula
+def count_retweet(link: Row, now: float) -> None:
+    _make_room(link, link["retweets"])
+    link["retweets"] += 1
+    link["lately"], link["last_retweet"] = min(link["lately"] + 64, 255), int(min(max(now / 16, 0.0), 2e9))
+
+
+@formula
+def count_mention(link: Row) -> int:
+    """Returns how often the reader has now named the author."""
+    link["contact"] += MENTION * (link["contact"] // MENTION & 15 < 15)
+    return link["contact"] // MENTION & 15
+
+
+@formula
+def count_contact(link: Row) -> None:
+    link["contact"] += CONTACT * (link["contact"] // CONTACT < 7)

@@ -1,0 +1,82 @@
+"""Each reader's prior: counts of the terms that they retweeted or liked, as a hash table of term codes.
+
+It holds at most MAX_PRIOR_TERMS. When it is full, or a count would pass 255, every count is halved, which drops the
+terms met only once.
+"""
+
+import numpy as np
+
+from ..models.compiled import Row, formula, inner
+from ..models.hashing import u64
+from ..models.terms import count_of, is_bigram, term_of
+from .blocks import Blocks, block_size, class_for, give_back, home, take
+from .users import FILTER_WORDS
+
+MAX_PRIOR_TERMS = 6000
+_SMALLEST = 32
+
+
+@formula
+def filter_place(code: int) -> tuple[int, int]:
+    """A term's word in a reader's filter, and its two bits there."""
+    term = u64(term_of(code))
+    return term_of(code) % FILTER_WORDS, u64(1) << (term >> u64(3) & u64(63)) | u64(1) << (term >> u64(9) & u64(63))
+
+
+@formula
+def first_cell(reader: Row, code: int) -> int:
+    return reader["prior"] + home(term_of(code), block_size(reader["prior_class"]))
+
+
+@formula
+def probe(cells: np.ndarray, reader: Row, code: int, at: int) -> int:
+    """From `first_cell`, the cell that holds the term, or the empty one where it would go."""
+    end = reader["prior"] + block_size(reader["prior_class"])
+    while cells[u64(at)] != 0 and term_of(cells[u64(at)]) != term_of(code):
+        at = at + 1 if at + 1 < end else np.int64(reader["prior"])  # pyright: ignore[reportAssignmentType]
+    return at
+
+
+@formula
+def _add(cells: np.ndarray, reader: Row, past: Row, code: int, count: int) -> int:
+    """Returns the term's new count."""
+    at = probe(cells, reader, code, first_cell(reader, code))
+    before = count_of(cells[at])
+    after = min(before + count, 255)
+    cells[at] = term_of(code) << 8 | after
+    past["prior_terms"] += before == 0
+    reader["mass"][is_bigram(code)] += after - before
+    word, bits = filter_place(code)
+    reader["filter"][word] |= bits
+    return after
+
+
+@inner
+def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: int) -> None:
+    old, old_class = np.int64(reader["prior"]), reader["prior_class"]
+    reader["prior"], reader["prior_class"] = take(priors, size_class), size_class
+    reader["prior_tweets"] >>= halvings
+    reader["mass"][0] = reader["mass"][1] = past["prior_terms"] = 0
+    for word in range(FILTER_WORDS):
+        reader["filter"][word] = 0
+    if old_class:
+        for code in priors.cells[old : old + block_size(old_class)]:
+            if count_of(code) >> halvings:
+                _add(priors.cells, reader, past, code, count_of(code) >> halvings)
+        give_back(priors, old, old_class)
+
+
+@inner
+def absorb(priors: Blocks, reader: Row, past: Row, terms: np.ndarray) -> None:
+    """Count a tweet's terms into the prior."""
+    while past["prior_terms"] + len(terms) > MAX_PRIOR_TERMS:
+        _rebuild(priors, reader, past, reader["prior_class"], 1)
+    needed = past["prior_terms"] + len(terms)
+    if 4 * needed > 3 * block_size(reader["prior_class"]) or reader["prior_class"] == 0:
+        _rebuild(priors, reader, past, class_for(max(2 * needed, _SMALLEST)), 0)
+    highest = 0
+    for term in terms:
+        highest = max(highest, _add(priors.cells, reader, past, term["code"], count_of(term["code"])))
+    reader["prior_tweets"] = min(reader["prior_tweets"] + 1, 65535)
+    if highest == 255:
+        _rebuild(priors, reader, past, reader["prior_class"], 1)

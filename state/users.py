@@ -1,0 +1,72 @@
+"""A shard's readers, and the authors that anyone in the stream has posted, retweeted, named or followed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.features import READER_FEATURES
+from ..models.topics import TOPICS
+from ..models.v2s import Profiles
+from .keys import Keys, new_keys
+from .memory import record, reserve
+from .strings import STRING
+
+FILTER_WORDS = 8
+
+# All that a delivery needs of its reader, in two cache lines.
+READER = record(
+    last_retweet=np.float64,  # stream times are 0 for never
+    prior=np.uint32,  # the start of its block
+    mass=(np.float32, 2),  # the prior's summed counts of unigrams and of bigrams
+    delivered=np.uint32,
+    named_in=np.uint32,  # the last post that mentioned the reader
+    reads=np.float32,
+    level=np.float32,  # these three are V2S's
+    squares=np.float32,
+    profile=np.int32,
+    usual_surprise=np.float32,
+    surprise_spread=np.float32,
+    prior_tweets=np.uint16,
+    unread=np.uint16,
+    features=(np.int8, READER_FEATURES),
+    prior_class=np.uint8,  # 0 while there is no prior
+    head=np.uint8,  # where in the timeline the next delivery goes
+    filter=(np.uint64, FILTER_WORDS),  # a Bloom filter of the prior's terms
+)
+READER_PAST = record(hits=np.float32, retweets=np.float32, tweets=np.float32, prior_terms=np.int32)
+
+AUTHOR = record(
+    reads=np.float32,
+    hits=np.float32,
+    level=np.float32,
+    squares=np.float32,
+    profile=np.int32,
+    links=np.uint32,  # the start of its block
+    linked=np.int32,  # cells of that block in use, which is 0 only if there is none
+    audience=np.int32,
+    last_tweet=np.float64,
+    last_retweet=np.float64,
+    last_retweeted=np.float64,
+    tweets=np.float32,
+    retweeted=np.float32,
+    retweeted_lately=np.float32,
+    last_post=np.uint32,
+    usual_gap=np.int8,
+    links_class=np.uint8,
+)
+IDENTITY = record(active=np.float64, id=STRING, handle=STRING)
+
+
+class Users(NamedTuple):
+    keys: Keys
+    rows: np.ndarray  # READER or AUTHOR
+    identities: np.ndarray
+    profiles: Profiles
+
+
+def new_users(capacity: int, dtype: np.dtype) -> Users:
+    by_topic = capacity + 1, TOPICS
+    profiles = Profiles(
+        np.array([1, 0]), reserve(by_topic, np.int16), reserve(by_topic, np.uint8), reserve(capacity + 1, np.int32)
+    )
+    return Users(new_keys(capacity), reserve(capacity, dtype), reserve(capacity, IDENTITY), profiles)
