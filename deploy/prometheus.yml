@@ -15,4 +15,4 @@ scrape_configs:
   # One job for each cluster or process, with a name that starts with "wowcast". List all of a cluster's workers.
   - job_name: wowcast
     static_configs:
-      - targets: [worker-1:8080, worker-2:8080]
+      - targets: [worker-1:8000, worker-2:8000]

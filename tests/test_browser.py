@@ -28,7 +28,7 @@ def browser(unavailable):
 
 @pytest.fixture
 def visit(browser):
-    """Opens an address. The test fails if the page throws, breaks its own policy, or asks anywhere else for anything."""
+    """Opens an address. The test fails if the page throws, breaks its own policy, or asks any other address."""
     faults = []
     with ExitStack() as pages:
 
