@@ -127,7 +127,8 @@ def _watch(state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, first
     watch, window = state.watch[0], state.window
     for i in range(first, len(rows)):
         row = rows[i]
-        if row["clock"] > watch["clock"] and (news := _advance(watch, window, row["clock"])) != _DONE:
+        news = _advance(watch, window, row["clock"]) if row["clock"] > watch["clock"] else _DONE
+        if news != _DONE:
             return i, news
         if row["clock"] == -np.inf:
             continue

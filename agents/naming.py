@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 
 import msgspec
@@ -11,9 +12,10 @@ from ..models.moments import SLOTS, Window
 from ..models.terms import BIGRAM
 
 WORDS = 5
-_CANDIDATES, _SPELLINGS = 40, 15
-_PAIR_BONUS = 1.3  # a pair that holds most of a word's evidence says more than the word
-_PHRASE = re.compile(r"#?\w+(?:(?:[ '’-]|(?<=\d)[.,:](?=\d))\w+){0,3}")
+_CANDIDATES, _SPELLINGS = 60, 15
+_PAIR_BONUS = 1.3  # a pair that holds most of a word's uses says more than the word
+_FADING = 1000  # bytes. Where many share one headline, its first words go first
+_JOINED = re.compile(r"(?<=\d)[.,:](?=\d)|['’_#-]")
 
 
 class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -24,6 +26,13 @@ class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
     text: str = ""
     tweet: int = 0  # keys, by which a delete or an erasure finds it
     author: int = 0
+
+
+def _reads_well(spelling: str) -> bool:
+    """Not an emoji, nor a pair that has punctuation or stop words in the middle."""
+    return spelling.count(" ") <= 1 and all(
+        letter == " " or unicodedata.category(letter)[0] in "LMN" for letter in _JOINED.sub("", spelling)
+    )
 
 
 def _spelling(spellings: list[str]) -> str:
@@ -47,7 +56,8 @@ def name(window: Window, said: dict[int, Said]) -> tuple[list[str], Said]:
     slots, places = np.nonzero(window.uses["part"])
     uses = window.uses[slots, places]
     terms, which = np.unique(uses["term"], return_inverse=True)
-    weights = np.bincount(which, uses["part"]) * np.where(terms & BIGRAM, _PAIR_BONUS, 1)
+    worth = np.minimum(uses["part"], 1) * np.exp(uses["start"] / -_FADING)
+    weights = np.bincount(which, worth) * np.where(terms & BIGRAM, _PAIR_BONUS, 1)
     words: list[str] = []
     tells: Counter[int] = Counter()
     for term in np.argsort(-weights, kind="stable")[:_CANDIDATES]:
@@ -57,7 +67,7 @@ def name(window: Window, said: dict[int, Said]) -> tuple[list[str], Said]:
             by_slot[slot].text.encode()[start:end].decode(errors="ignore")
             for slot, (start, end) in zip(users, spans, strict=False)
         ]
-        spellings = list(filter(_PHRASE.fullmatch, spellings))  # not an emoji, nor a pair that spans a full stop
+        spellings = list(filter(_reads_well, spellings))
         if spellings and not _repeats(word := _spelling(spellings), words):
             words.append(word)
             tells.update(dict.fromkeys(users, math.sqrt(weights[term])))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import formula, inner
+from ..models.compiled import Row, formula, inner
 from .memory import record
 
 STEPS = 400
@@ -23,6 +23,11 @@ def new_series(enough: float = np.inf) -> Series:
     axis = np.zeros(1, _AXIS)
     axis["seconds"], axis["enough"] = 1, enough
     return Series(axis, np.zeros(STEPS, STEP))
+
+
+@formula
+def _place(axis: Row, time: float) -> int:
+    return int(np.floor(time / axis["seconds"])) - axis["first"]
 
 
 @inner
@@ -50,8 +55,9 @@ def plot(series: Series, time: float, tweets: int, retweets: int, surprise: floa
     axis = series.axis[0]
     if axis["filled"] == 0:
         axis["first"] = np.floor(time)
-    while (at := int(np.floor(time / axis["seconds"])) - axis["first"]) >= STEPS:
-        _make_room(series, at)
+    while _place(axis, time) >= STEPS:
+        _make_room(series, _place(axis, time))
+    at = _place(axis, time)
     step = series.steps[at]
     step["tweets"] += tweets
     step["retweets"] += retweets
