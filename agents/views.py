@@ -30,6 +30,7 @@ class Tweet(msgspec.Struct, kw_only=True):
     user: str  # the name to show
     text: str  # empty if deleted or never seen
     time: float
+    joined_at: float | None = None  # when its hour began, if it was already old when first seen
     retweets: int  # within its hour
     forecast: float
     low: float  # the 80% range
@@ -125,6 +126,7 @@ class Snapshot(msgspec.Struct, kw_only=True):
     went_viral: list[Tweet]  # the largest so far
     surprising: list[Tweet]
     firing: list[Alert]
+    alerts: list[Alert] = []  # the latest, oldest first, each once and in its latest status
     topics: list[Topic]
     accuracy: Accuracy
     health: Health

@@ -1,0 +1,129 @@
+"""What the monitor makes of a tweet when it first meets it: the signs of its future, and why it might be news."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models import forecast
+from ..models.compiled import Row, formula, inner
+from ..models.hashing import Utf8
+from ..models.signs import follower_scale, ln
+from ..models.terms import Trait, is_bigram, term_of
+from ..state import habits, keys
+from ..state.cascades import WORDS
+
+
+class Batch(NamedTuple):
+    """The columns of a batch of events. Ids, names and texts are those of the tweet that an event is about."""
+
+    rows: np.ndarray
+    terms: np.ndarray
+    mentions: np.ndarray
+    audiences: np.ndarray  # the shards' sums for each tweet, then a row of zeros
+    tweet_numbers: np.ndarray  # each event's row in those
+    times: np.ndarray
+    ref_followers: np.ndarray
+    ref_counts: np.ndarray
+    ids: Utf8
+    names: Utf8
+    texts: Utf8
+
+
+@inner
+def read_author(author: Row, stream: Row, cascade: Row, signs: Row) -> None:
+    reply = cascade["reply"]
+    ordinary = (stream["scores"][reply] + 0.9) / (stream["tweets"][reply] + 3)
+    tweets, scores = author["tweets"][reply], author["scores"][reply]
+    own = (scores + ordinary) / (tweets + 1)
+    cascade["usual"] = np.expm1(author["scores"][0] / author["tweets"][0]) if author["tweets"][0] else np.nan
+    fame = follower_scale(cascade["followers"])
+    signs["constant"], signs["followers"], signs["fame"] = 1, fame, max(fame - 1, 0)
+    signs["reply"], signs["reply_followers"] = reply, reply * fame
+    signs["record_ratio"], signs["record_excess"] = ln((own + 0.1) / (ordinary + 0.1)), own - ordinary
+    signs["record_depth"], signs["previous"] = ln(1 + tweets), ln(1 + author["last_retweets"])
+    signs["gap"] = ln(min(max(cascade["time"] - author["posted_at"], 0.0), 1e5) + 10) / 3 - 3
+    signs["posted_lately"] = ln(1 + author["posted_lately"])
+    signs["received"], signs["received_lately"] = ln(1 + author["received"]) / 2, ln(1 + author["received_lately"])
+
+
+@formula
+def _against(stream: Row, counts: np.ndarray, short: int) -> float:
+    """The log of a count over one span, against what the next longer span would have it be."""
+    usual = counts[short + 1] * stream["seconds"][short] / stream["seconds"][short + 1]
+    return ln((counts[short] + 1) / (usual + 1))
+
+
+@inner
+def read_stream(stream: Row, audience: Row, signs: Row) -> None:
+    posted, retweeted = stream["posted"], stream["retweeted"]
+    signs["retweet_ratio"] = ln((retweeted[1] + 1) / (posted[1] + 1))
+    signs["retweet_burst"], signs["retweet_tide"] = _against(stream, retweeted, 0), _against(stream, retweeted, 1)
+    signs["tweet_burst"], signs["tweet_tide"] = _against(stream, posted, 0), _against(stream, posted, 1)
+    signs["luck"] = stream["luck"] / (stream["judged"] + 5)
+    readers = audience["audience"]
+    signs["audience"], signs["expected"] = ln(1 + readers) / 2, ln(1 + audience["expected_retweets"])
+    signs["appeal"] = np.sqrt(audience["p_retweet"] / (readers + 1))
+    signs["surprised"] = audience["surprised"] / (readers + 1)
+
+
+@inner
+def read_names(users: habits.Users, mentions: np.ndarray, signs: Row) -> None:
+    followers, activity = 0, 0.0
+    for key in mentions:
+        slot = keys.find(users.keys, key)
+        if slot != keys.ABSENT:
+            followers = max(followers, users.rows[slot]["followers"])
+            activity += ln(1 + users.rows[slot]["retweeted"])
+    signs["named_followers"], signs["named_activity"] = ln(1 + followers) / 7, ln(1 + activity)
+
+
+@inner
+def list_cues(row: Row, cascade: Row, opening: int, example: Row) -> None:
+    """All but the terms. `opening` is the text's first byte, which tells a quotation or a hashtag from a sentence."""
+    cues, example["cue_count"] = example["cues"], 4
+    cues[0], cues[1] = forecast.cue_of(forecast.AUTHOR, row["author"]), forecast.cue_of(forecast.OPENING, opening)
+    cues[2] = forecast.cue_of(forecast.TOPIC, row["topics"][0])
+    cues[3] = forecast.cue_of(forecast.FAME, int(1.5 * ln(cascade["followers"] + 2)))
+
+
+@inner
+def read_text(forecaster: forecast.Forecaster, row: Row, terms: np.ndarray, example: Row, signs: Row) -> None:
+    """Adds to the example's cues."""
+    count, pairs, echoes = example["cue_count"], 0, 0
+    for term in terms[: forecast.MAX_CUES - count]:
+        pair = is_bigram(term["code"])
+        cue = forecast.cue_of(forecast.PAIR if pair else forecast.WORD, term_of(term["code"]))
+        example["cues"][count] = cue
+        count += 1
+        pairs += pair
+        echoes += pair & (forecast.effect_of(forecaster, cue)["cue"] == cue)
+    example["cue_count"], signs["echo"] = count, echoes / max(pairs, 1)
+    signs["link"] = row["traits"] & Trait.LINK.value != 0
+    signs["length"] = ln((row["length"] + 10) / 130) if row["length"] else 0.0
+    signs["stream_surprise"] = ln(row["surprise"] + 0.1) if row["length"] else 0.0
+
+
+@inner
+def describe(cascade: Row, row: Row, terms: np.ndarray) -> None:
+    """Note the rarest words, each with its part of the tweet's surprise, and how novel the tweet is."""
+    cascade["surprise"], cascade["topic"] = row["surprise"], row["topics"][0]
+    words, bits = 0, 0.0
+    for term in terms:
+        if not is_bigram(term["code"]):
+            rarity = -ln(term["share"])
+            words, bits = words + 1, bits + rarity
+            dullest = 0
+            for i in range(1, WORDS):
+                if cascade["word_wows"][i] < cascade["word_wows"][dullest]:
+                    dullest = i
+            if rarity > cascade["word_wows"][dullest]:
+                cascade["word_wows"][dullest] = rarity
+                cascade["word_starts"][dullest], cascade["word_ends"][dullest] = term["start"], term["end"]
+    for i in range(WORDS):
+        cascade["word_wows"][i] *= row["surprise"] / max(bits, 1e-6)
+    cascade["novelty"] = bits / words if words >= 5 else 0.0
+
+
+@formula
+def interest(cascade: Row) -> float:
+    return cascade["novelty"] * ln(2 + cascade["retweets"])

@@ -1,0 +1,316 @@
+"""The monitor's kernel: follows each tweet through its hour, and says what there is to say on the way."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models import forecast, signs, threshold
+from ..models.compiled import Row, formula, inner, kernel
+from ..models.hashing import NO_KEY, mix
+from ..models.signs import ARRIVAL, HOUR, ln
+from ..models.terms import Trait
+from ..state import cascades, habits, keys, timers
+from ..state.cascades import INTEREST, MARKS, REPORTED, RISING, VIRAL
+from ..state.strings import keep
+from ..streams.events import Kind
+from . import arrivals, forecasting, outbox
+from .arrivals import Batch
+from .forecasting import reforecast, remember
+
+_AT_ARRIVAL = -1.0  # the age that stands for it
+_MARK_WEIGHT, _RETWEET_WEIGHT = 0.6, 0.3  # one tweet's examples repeat each other, so each counts for less than one
+_EARLY_TRUST = 0.4
+_AHEAD = 8
+
+
+class Following(NamedTuple):
+    cascades: cascades.Cascades
+    users: habits.Users
+    stream: np.ndarray
+    learner: forecasting.Learner
+    outcomes: outbox.Outcomes
+    scratch: outbox.Outbox
+
+
+@inner
+def _rank(ranks: np.ndarray, slot: int, cascade: Row, levels: Row) -> None:
+    cascade["level"] = threshold.move(levels, cascade["level"], cascade["forecast"])
+    if not cascade["deleted"]:
+        ranks[slot, RISING] = cascade["forecast"]
+        ranks[slot, VIRAL] = 0 if np.isnan(cascade["viral_at"]) else cascade["retweets"]
+        ranks[slot, INTEREST] = arrivals.interest(cascade)
+
+
+@inner
+def _finish(state: Following, slot: int, time: float, outcome: int) -> None:
+    """Stop following a tweet, at the end of its hour or before."""
+    store, cascade = state.cascades, state.cascades.table.rows[slot]
+    outbox.resolve(state.scratch, cascade, store.table.authors[slot], time, outcome)
+    forecasting.drop_examples(state.learner.examples, cascade)
+    threshold.finish(state.learner.threshold[0], cascade["level"])
+    cascade["finished"], cascade["due"] = True, np.nan
+    cascades.retire(store.table, store.curves, store.scratch, store.halls, slot)
+
+
+@formula
+def _wait(clocks: timers.Timers, cascade: Row, slot: int, mark: int) -> None:
+    cascade["mark"], cascade["due"] = mark, cascade["start"] + MARKS[mark]
+    timers.set_timer(clocks, cascade["due"], slot)
+
+
+@formula
+def _pass_mark(state: Following) -> None:
+    store, learner, stream = state.cascades, state.learner, state.stream[0]
+    due, slot = store.timers.heap[0]["due"], store.timers.heap[0]["slot"]
+    timers.cancel(store.timers, 0)
+    cascade = store.table.rows[slot]
+    if cascade["due"] != due:
+        return
+    mark, age = cascade["mark"], float(MARKS[cascade["mark"]])
+    example = reforecast(learner, cascade, age)
+    _rank(store.table.ranks, slot, cascade, learner.threshold[0])
+    if cascade["retweets"]:
+        cascades.plot(store.curves, cascade, age)
+    if mark < REPORTED and not cascade["joined"]:
+        outbox.report(state.scratch, cascade, mark, learner.threshold[0])
+    if mark >= REPORTED - 1 and cascade["instructive"]:
+        if not cascade["joined"]:
+            habits.credit(state.users, stream, store.table.authors[slot], cascade, ln(1 + cascade["forecast"]))
+        if age == HOUR:
+            forecasting.review(learner, cascade, age, 1.0)
+        elif due < stream["began"] + HOUR:
+            forecasting.review(learner, cascade, age / 3, _EARLY_TRUST)
+    if age < HOUR:
+        remember(learner, cascade, example, _MARK_WEIGHT)
+        _wait(store.timers, cascade, slot, mark + 1)
+    else:
+        outbox.tally(state.outcomes, cascade)
+        _finish(state, slot, due, outbox.OVER)
+
+
+@formula
+def _make_room(state: Following, row: Row) -> None:
+    """Give up the least promising of a few tweets. Every tweet being followed has a timer, so those set the limit."""
+    heap, rows = state.cascades.timers.heap, state.cascades.table.rows
+    least, lowest = 0, np.inf
+    for attempt in range(16):
+        at = mix(row["tweet"] + attempt) % len(heap)
+        cascade = rows[heap[at]["slot"]]
+        promise = cascade["forecast"] + (cascade["mark"] < REPORTED) if cascade["due"] == heap[at]["due"] else -1.0
+        if promise < lowest:
+            least, lowest = at, promise
+    slot = heap[least]["slot"]
+    timers.cancel(state.cascades.timers, least)
+    if lowest >= 0:
+        _finish(state, slot, row["clock"], outbox.OVER)
+
+
+@formula
+def _open(state: Following, row: Row) -> int:
+    table = state.cascades.table
+    slot = keys.add(table.keys, row["tweet"])
+    cascade = table.rows[slot]
+    cascade["alerted_at"] = cascade["viral_at"] = np.nan
+    threshold.enter(state.learner.threshold[0])
+    return slot
+
+
+@formula
+def _set_hour(state: Following, slot: int, row: Row, joined: bool) -> None:
+    cascade = state.cascades.table.rows[slot]
+    cascade["time"] = row["time"] if row["time"] < row["clock"] else row["clock"]
+    cascade["start"], cascade["joined"] = (row["clock"] if joined else cascade["time"]), joined
+    mark = 1
+    while row["kind"] == Kind.RETWEET and cascade["start"] + MARKS[mark] < row["clock"] and MARKS[mark] < HOUR:
+        mark += 1
+    _wait(state.cascades.timers, cascade, slot, mark)
+
+
+@formula
+def _first_forecast(state: Following, batch: Batch, i: int, cascade: Row, author: Row) -> Row:
+    """From what was known before any retweet."""
+    row, learner, audience = batch.rows[i], state.learner, batch.audiences[batch.tweet_numbers[i]]
+    example, features = learner.scratch.examples[ARRIVAL], learner.scratch.arrival[0]
+    cascade["audience"], cascade["reply"] = audience["audience"], row["traits"] & Trait.REPLY.value
+    cascade["lifts"][0], cascade["lifts"][1] = audience["author_lift"], audience["topic_lift"]
+    cascade["lifts"][2] = audience["audience_lift"]
+    opening = batch.texts.data[batch.texts.offsets[i]] if batch.texts.offsets[i + 1] > batch.texts.offsets[i] else 0
+    arrivals.list_cues(row, cascade, opening, example)
+    arrivals.read_author(author, state.stream[0], cascade, features)
+    arrivals.read_stream(state.stream[0], audience, features)
+    arrivals.read_names(state.users, batch.mentions[row["first_mention"] :][: row["mentions"]], features)
+    arrivals.read_text(learner.forecaster, row, batch.terms[row["first_term"] :][: row["terms"]], example, features)
+    retweets, cascade["retweets"] = cascade["retweets"], 0
+    reforecast(learner, cascade, _AT_ARRIVAL)
+    cascade["retweets"], cascade["first_odds"], cascade["first_size"] = retweets, cascade["odds"], cascade["size"]
+    cascade["first_forecast"] = ln(1 + cascade["forecast"])
+    return example
+
+
+@formula
+def _label(store: cascades.Cascades, batch: Batch, i: int, slot: int) -> None:
+    """Take from an event whatever is still unknown of its tweet."""
+    row, cascade = batch.rows[i], store.table.rows[slot]
+    cascade["id"] = cascade["id"] or keep(store.strings, batch.ids, i)
+    if not cascade["deleted"]:
+        store.table.authors[slot] = store.table.authors[slot] or row["author"]
+        cascade["name"] = cascade["name"] or keep(store.strings, batch.names, i)
+        cascade["text"] = cascade["text"] or keep(store.strings, batch.texts, i)
+        if row["first_sight"] and not cascade["surprise"]:
+            arrivals.describe(cascade, row, batch.terms[row["first_term"] :][: row["terms"]])
+
+
+@formula
+def _count(state: Following, batch: Batch, i: int, cascade: Row, followers: int, habit: float) -> bool:
+    """Returns whether the count has grown enough, by half, to be worth another example."""
+    before = cascade["retweets"]
+    if cascade["joined"] and not before:
+        cascade["uncounted"] = max(batch.ref_counts[i] - 1, 0)
+    # The source's own count wins where it has one, and covers the retweets that it delivers late.
+    known = batch.ref_counts[i] - cascade["uncounted"] if batch.ref_counts[i] > 0 else before + 1
+    added = max(known - before, cascade["seen"] + 1 - before, 0)
+    time = batch.times[i] if batch.times[i] < batch.rows[i]["clock"] else batch.rows[i]["clock"]
+    if added:
+        signs.count_retweets(cascade, max(time - cascade["start"], 0.0), added, followers, habit)
+    for mark in range(REPORTED):
+        cascade["by_mark"][mark] += added * (time <= cascade["start"] + MARKS[mark])
+    return int(ln(cascade["retweets"] + 0.01) / 0.405 + 9) > int(ln(before + 0.03) / 0.405 + 9)
+
+
+@formula
+def _is_worth_following(state: Following, row: Row) -> bool:
+    """An old tweet is followed from the first time that it is seen, but never for a second hour."""
+    too_old = row["clock"] - row["time"] > HOUR and not row["first_sight"]
+    return not too_old and keys.find(state.cascades.silenced, row["tweet"]) == keys.ABSENT
+
+
+@formula
+def _meet(state: Following, batch: Batch, i: int, alert_probability: float) -> None:
+    """A tweet or a retweet."""
+    row, store, stream, learner = batch.rows[i], state.cascades, state.stream[0], state.learner
+    own, clock, habit = row["kind"] == Kind.TWEET, row["clock"], 0.0
+    if not own:
+        habits.count_retweet(stream, row)
+        habit = habits.note_retweeter(state.users, row)
+    author = habits.meet(state.users, row["author"], clock)
+    habits.fade_user(author, clock)
+    followers = row["followers"] if own else batch.ref_followers[i]
+    author["followers"] = followers if followers >= 0 else author["followers"]
+    slot = keys.find(store.table.keys, row["tweet"])
+    new = slot == keys.ABSENT and (own or _is_worth_following(state, row))
+    if new:
+        slot = _open(state, row)
+    if slot != keys.ABSENT:
+        cascade = store.table.rows[slot]
+        _label(store, batch, i, slot)
+        if cascade["finished"]:
+            pass
+        elif new or (own and not cascade["arrived"]):
+            complete = row["time"] >= stream["began"] or batch.ref_counts[i] > 0
+            young = clock - row["time"] <= HOUR
+            if new or (young and cascade["joined"]):
+                _set_hour(state, slot, row, not own and not (young and complete))
+                for mark in range(REPORTED):
+                    cascade["by_mark"][mark] = cascade["retweets"] * (clock <= cascade["start"] + MARKS[mark])
+            cascade["followers"] = followers if followers >= 0 or not author["followers"] else author["followers"]
+            cascade["instructive"] = not (own and (clock - row["time"] > MARKS[1] or cascade["deleted"]))
+            example = _first_forecast(state, batch, i, cascade, author)
+            if own:
+                cascade["arrived"] = True
+                if cascade["retweets"]:
+                    reforecast(learner, cascade, clock - cascade["start"])
+                else:
+                    remember(learner, cascade, example, 1.0)
+                for mark in range(min(cascade["mark"], REPORTED)):
+                    outbox.report(state.scratch, cascade, mark, learner.threshold[0])
+        if not cascade["finished"]:
+            if not own:
+                grown = _count(state, batch, i, cascade, row["followers"], habit)
+                example = reforecast(learner, cascade, clock - cascade["start"])
+                cascades.plot(store.curves, cascade, clock - cascade["start"])
+                if grown:
+                    remember(learner, cascade, example, _RETWEET_WEIGHT)
+            _judge(state, slot, clock, alert_probability)
+    if own:
+        habits.count_tweet(stream, row, batch.audiences[batch.tweet_numbers[i]])
+    habits.note_author(author, row, own)
+
+
+@formula
+def _judge(state: Following, slot: int, clock: float, alert_probability: float) -> None:
+    table, levels = state.cascades.table, state.learner.threshold[0]
+    cascade = table.rows[slot]
+    viral = cascade["viral"] or threshold.viral_count(levels)
+    if cascade["retweets"] < viral:
+        cascade["peak"] = max(cascade["peak"], cascade["p_viral"])
+    elif np.isnan(cascade["viral_at"]):
+        cascade["viral_at"] = clock
+    if cascade["p_viral"] >= alert_probability and not cascade["viral"] and not cascade["deleted"]:
+        cascade["viral"], cascade["alerted_at"] = viral, clock
+        if keys.find(state.cascades.silenced, table.keys.key[slot]) == keys.ABSENT:
+            cascades.silence(state.cascades.silenced, table.keys.key[slot])
+            outbox.fire(state.scratch, cascade, table.authors[slot])
+    _rank(table.ranks, slot, cascade, levels)
+
+
+@inner
+def _delete(state: Following, slot: int, clock: float) -> None:
+    """A deleted tweet is still counted until its hour ends, with neither text nor author."""
+    store, cascade = state.cascades, state.cascades.table.rows[slot]
+    cascade["text"] = cascades.discard(store.scratch, cascade["text"])
+    cascade["name"] = cascades.discard(store.scratch, cascade["name"])
+    outbox.resolve(state.scratch, cascade, NO_KEY, clock, outbox.DELETED)
+    forecasting.drop_examples(state.learner.examples, cascade)
+    cascade["deleted"], cascade["instructive"], store.table.authors[slot] = True, False, NO_KEY
+    for rank in range(3):
+        store.table.ranks[slot, rank] = 0
+    if cascade["finished"]:
+        cascades.withdraw(store.halls, cascade, slot)
+        cascades.release(store.table, store.curves, store.scratch, slot)
+
+
+@formula
+def _erase(state: Following, row: Row) -> bool:
+    """Returns False if the outbox filled first."""
+    table = state.cascades.table
+    for slot in range(table.keys.used[0]):
+        if table.authors[slot] == row["user"]:
+            if outbox.is_full(state.scratch, state.cascades.scratch):
+                return False
+            cascades.silence(state.cascades.silenced, table.keys.key[slot])
+            _delete(state, slot, row["clock"])
+    slot = keys.find(state.users.keys, row["user"])
+    if slot != keys.ABSENT:
+        habits.forget(state.users, slot)
+    forecast.forget(state.learner.forecaster, forecast.cue_of(forecast.AUTHOR, row["user"]))
+    return True
+
+
+@kernel
+def follow(state: Following, batch: Batch, first: int, alert_probability: float) -> int:
+    """Returns where it stopped: at the end, or with the outbox full. The outbox must have been read before a call."""
+    store, stream = state.cascades, state.stream[0]
+    cascades.sweep(store.scratch, store.strings)
+    for i in range(first, len(batch.rows)):
+        row, ahead = batch.rows[i], batch.rows[min(i + _AHEAD, len(batch.rows) - 1)]
+        keys.expect(store.table.keys, ahead["tweet"])
+        keys.expect(state.users.keys, ahead["user"])
+        keys.expect(state.users.keys, ahead["author"])
+        while timers.next_due(store.timers) < row["clock"] and not outbox.is_full(state.scratch, store.scratch):
+            _pass_mark(state)
+        if outbox.is_full(state.scratch, store.scratch):
+            return i
+        if row["clock"] >= stream["second"] + 1 and row["clock"] > -np.inf:
+            habits.fade_stream(stream, row["clock"])
+        if row["kind"] <= Kind.RETWEET and row["tweet"] != NO_KEY and row["clock"] > -np.inf:
+            if store.timers.used[0] == len(store.timers.heap):
+                _make_room(state, row)
+            _meet(state, batch, i, alert_probability)
+        elif row["kind"] == Kind.DELETE and row["tweet"] != NO_KEY:
+            cascades.silence(store.silenced, row["tweet"])
+            slot = keys.find(store.table.keys, row["tweet"])
+            if slot != keys.ABSENT:
+                _delete(state, slot, row["clock"])
+        elif row["kind"] == Kind.ERASE and row["user"] != NO_KEY and not _erase(state, row):
+            return i
+    return len(batch.rows)

@@ -1,0 +1,64 @@
+"""Online Bayesian regression, one Newton step an example (an extended Kalman filter).
+
+The weights w have a Gaussian belief with covariance P. An example x whose log likelihood has slope g and curvature -h
+at the present prediction moves it to
+
+    w + g P x / (1 + h v),    P - h (P x)(P x)' / (1 + h v),    where v = x' P x
+
+So there is no learning rate: a weight moves quickly while it is in doubt, and starts from what is known beforehand.
+Sparse cues, such as words, add effects of their own, each with its own variance and no covariance.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .compiled import Row, formula, inner
+
+WIDTH = 32  # features at most
+_DRIFT = 1e-4  # the share of its starting doubt that a weight regains with each lesson, as streams change
+
+REGRESSION = np.dtype(
+    [
+        ("weights", np.float32, WIDTH),
+        ("doubts", np.float64, WIDTH),  # the starting variances
+        ("covariance", np.float64, WIDTH * WIDTH),
+        ("gain", np.float64, WIDTH),  # P x, of the last example
+    ]
+)
+
+
+def start(regression: Row, weights: Sequence[float], deviations: Sequence[float]) -> None:
+    regression["weights"][: len(weights)] = weights
+    regression["doubts"][: len(weights)] = np.square(deviations)
+    regression["covariance"] = np.diag(regression["doubts"]).ravel()
+
+
+@formula
+def predict(regression: Row, features: np.ndarray) -> float:
+    total = np.float32(0)
+    for i in range(WIDTH):
+        total += regression["weights"][i] * features[i]
+    return total  # pyright: ignore[reportReturnType]
+
+
+@inner
+def learn(regression: Row, features: np.ndarray, slope: float, curvature: float, cue_variance: float) -> float:
+    """Returns 1 / (1 + h v), by which the cues' effects are to shrink their own step."""
+    covariance, gain, variance = regression["covariance"], regression["gain"], cue_variance
+    for i in range(WIDTH):
+        total = 0.0
+        for j in range(WIDTH):
+            total += covariance[i * WIDTH + j] * features[j]
+        gain[i] = total
+        variance += total * features[i]
+    shrink = 1 / (1 + curvature * variance)
+    for i in range(WIDTH):
+        regression["weights"][i] += gain[i] * slope * shrink
+        pull = gain[i] * curvature * shrink
+        for j in range(WIDTH):
+            covariance[i * WIDTH + j] -= pull * gain[j]
+        # Capped, or a feature that a stream never shows would fall ever further into doubt.
+        room = max(regression["doubts"][i] - covariance[i * WIDTH + i], 0.0)
+        covariance[i * WIDTH + i] += _DRIFT * min(curvature, 4.0) * room
+    return shrink
