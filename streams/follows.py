@@ -47,8 +47,7 @@ class Follows:
             if len(part.events):
                 return
             first = first or next(iter(part.rejects), None)
-        if first:
-            raise Unusable(file.name, f"no link in it can be used. Line {first.line}: {first.reason}")
+        raise Unusable(file.name, "it holds no links" + (f". Line {first.line}: {first.reason}" if first else ""))
 
     def parts(self) -> Iterator[Part]:
         for block in blocks(self.file.path):

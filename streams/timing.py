@@ -20,40 +20,44 @@ FEWEST_EVENTS = 5
 
 class _Extreme(NamedTuple):
     time: float
-    file: str
+    file: int
     line: int
     id: str
+
+
+def _ends(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The earliest and the latest rows, in order."""
+    times, keep = batch["time"].to_numpy(), MOST_STRAYS + 1
+    rows = np.argsort(times, kind="stable")[: np.count_nonzero(times >= 0)]
+    return batch.take(np.concatenate([rows[:keep], rows[keep:][-keep:]]))
 
 
 class Strays:
     """Finds the few events that a wrong clock has put far from all the others."""
 
     def __init__(self) -> None:
-        self._events, self._extremes = 0, list[_Extreme]()
+        self._events, self._files, self._candidates = 0, list[str](), list[pa.RecordBatch]()
 
     def add(self, file: str, part: Part) -> None:
-        times, keep = part.events["time"].to_numpy(), MOST_STRAYS + 1
-        rows = np.argsort(times, kind="stable")[: np.count_nonzero(times >= 0)]
-        self._events += len(rows)
-        rows = np.r_[rows[:keep], rows[keep:][-keep:]]
-        if len(self._extremes) == 2 * keep:
-            rows = rows[(times[rows] < self._extremes[keep - 1].time) | (times[rows] > self._extremes[keep].time)]
-        ids = part.events["id"].take(rows).to_pylist()
-        self._extremes += [
-            _Extreme(times[row].item(), file, part.lines[row], id) for row, id in zip(rows, ids, strict=True)
-        ]
-        self._extremes.sort()
-        del self._extremes[keep:-keep]
+        if self._files[-1:] != [file]:
+            self._files.append(file)
+        times, lines = part.events["time"], np.asarray(part.lines, np.int64)
+        files = np.full(len(times), len(self._files) - 1)
+        self._events += int(np.count_nonzero(times.to_numpy() >= 0))
+        self._candidates.append(_ends(pa.record_batch([times, files, lines, part.events["id"]], _Extreme._fields)))
+        if len(self._candidates) > 64:
+            self._candidates = [_ends(pa.concat_batches(self._candidates))]
 
     def found(self) -> tuple[float, float, list[Reject]]:
         """The earliest and latest times to keep, and the events outside them."""
         if self._events < FEWEST_EVENTS:
             return -math.inf, math.inf, []
-        most, extremes = min(max(self._events // 100, 1), MOST_STRAYS), self._extremes
+        extremes = [_Extreme(**row) for row in _ends(pa.concat_batches(self._candidates)).to_pylist()]
+        most = min(max(self._events // 100, 1), MOST_STRAYS)
         gap = max(YEAR, 3 * (extremes[-1 - most].time - extremes[most].time))
         early, late = _beyond(extremes[most::-1], gap), _beyond(extremes[-1 - most :], gap)
         reason = "the time {} is years from the rest of the input"
-        rejects = [Reject(stray.file, stray.line, reason.format(iso(stray.time)), stray.id) for stray in early + late]
+        rejects = [Reject(self._files[stray.file], stray.line, reason.format(iso(stray.time)), stray.id) for stray in early + late]
         return extremes[len(early)].time, extremes[-1 - len(late)].time, rejects
 
 

@@ -10,7 +10,7 @@ from xopen import xopen
 from .fields import MAX_RECORD, TOO_LONG
 from .part import Bad, bad
 
-FIRST_BLOCK, BLOCK = 64 << 10, 4 << 20
+FIRST_BLOCK, BLOCK = 64 << 10, 2 << 20
 BOM = b"\xef\xbb\xbf"
 
 

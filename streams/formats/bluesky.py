@@ -42,7 +42,7 @@ class Account(msgspec.Struct, gc=False):
 
 class Frame(msgspec.Struct, gc=False):
     did: str
-    time_us: int
+    time_us: float
     commit: Commit | None = None
     account: Account | None = None
 

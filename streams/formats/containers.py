@@ -22,7 +22,7 @@ _REFUSED = {
     rb"\s*\Z": "the file is empty",
 }
 _WHOLE_LINE = re.compile(rb"^[ \t]{0,1}\{[^\r\n]*\}[ \t\r]*$", re.MULTILINE)
-_OPENS_DOCUMENT = re.compile(rb"\s*(\[\s*[\[\]{]|window\.YTD\.)")
+_OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.)")
 
 
 def checked_head(path: Path) -> bytes:
@@ -58,6 +58,6 @@ def read_file(path: Path, context: Context) -> Iterator[Part]:
 
         context.owner = _owner(path) or context.owner
         return read_document(path, context)
-    if b"\0" in start[:1024]:
+    if b"\0" in start[:16]:
         raise Unreadable("it is not JSON, CSV or Parquet")
     return read_csv(path, context)

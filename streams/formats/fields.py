@@ -19,10 +19,14 @@ NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 ESCAPES = (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&"))  # all that Twitter escapes, in the order to undo them
 
 Name = str | int | float | None  # a float is let in to be refused with its cause
+Count = float | str | None
+THOUSANDS = "[,. '’\xa0\u202f]"
+MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", "-"))
 
 _PADDING = " \t\r\n\xa0"
 _ROUNDED = r"[0-9]+[.,]?[0-9]*[eE]\+[0-9]+|[0-9][.,][0-9]+[eE][0-9]+"
-_DRESSED = r"[0-9]+[.,]0+|[0-9]{1,3}(,[0-9]{3})+"
+_GROUPED = f"[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+"
+_DRESSED = f"[0-9]+[.,]0+|{_GROUPED}"
 _ODD = f"^[{_PADDING}@'=]|[{_PADDING}]$|^({_ROUNDED}|{_DRESSED})$"
 _LETTER = "0-9A-Za-z_À-ɏ"
 _MENTION = re.compile(f"@(?<![{_LETTER}/]@)([{_LETTER}]{{1,64}})")
@@ -44,7 +48,9 @@ def shown(value: object) -> str:
 
 def name(value: Name, what: str) -> str:
     """An id or a user, less what people and spreadsheets put around one."""
-    text = value if type(value) is str else "" if value is None else str(value)
+    if type(value) is str and (value.isalnum() or value.isidentifier()) and len(value) <= MAX_NAME:
+        return value
+    text = "" if value is None else str(value)
     if len(text) > MAX_NAME:
         raise Unreadable(f"the {what} is longer than {MAX_NAME} characters")
     if not text.isalnum() and _is_odd(text):
@@ -62,8 +68,8 @@ def _undress(text: str, what: str) -> str:
     bare = text.strip(_PADDING).lstrip("@'")
     if bare.startswith('="'):
         bare = bare[1:].strip('"')
-    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", bare):
-        return bare.replace(",", "")
+    if re.fullmatch(_GROUPED, bare):
+        return re.sub(THOUSANDS, "", bare)
     if re.fullmatch(r"[0-9]{1,15}[.,]0+", bare):
         return bare.rstrip("0")[:-1]
     if re.fullmatch(f"{_ROUNDED}|{_DRESSED}", bare):
@@ -112,8 +118,20 @@ def unescaped(text: str) -> str:
     return within_limit(text)
 
 
-def count(value: float | None) -> int:
+def _number(text: str) -> float | None:
+    if text in MISSING:
+        return None
+    if found := re.fullmatch(f"({_GROUPED})(?:[.,]0{{1,2}})?", text):
+        return float(re.sub(THOUSANDS, "", found[1]))
+    if found := re.fullmatch(r"(-?[0-9]+(?:[.,][0-9]+)?(?:E[+-]?[0-9]+)?) ?([KM]?)", text.upper()):
+        return round(float(found[1].replace(",", ".")) * {"": 1, "K": 1e3, "M": 1e6}[found[2]], 3)
+    raise Unreadable(f"the count {shown(text)} is not a number")
+
+
+def count(value: Count) -> int:
     """A number of followers or retweets; -1 where it is unknown."""
+    if isinstance(value, str):
+        value = float(value) if value.isdecimal() else _number(value.strip())
     return int(value) if value is not None and 0 <= value <= MAX_COUNT else -1
 
 

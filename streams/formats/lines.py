@@ -8,6 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from .blocks import blocks
 from .format import Context
 from .native import NATIVE
@@ -36,10 +38,10 @@ def read_lines(path: Path, context: Context) -> Iterator[Part]:
     parser = Parser(context)
 
     def at_once(block: tuple[int, bytes, int] | Bad) -> Part | None:
-        if isinstance(block, Bad) or context.columns:
+        if isinstance(block, Bad) or context.columns or (context.formats and NATIVE.name not in context.formats):
             return None
         first, data, count = block
-        return None if (events := read_block(data, count)) is None else Part(events, range(first, first + count))
+        return None if (events := read_block(data, count)) is None else Part(events, np.arange(first, first + count))
 
     for block, part in _ahead(at_once, blocks(path)):
         if part:

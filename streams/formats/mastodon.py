@@ -6,7 +6,7 @@ import re
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Name, count, name, within_limit
+from .fields import Count, Name, count, name, within_limit
 from .format import Context, Format
 from .times import Time, seconds
 
@@ -18,7 +18,7 @@ _HOST = re.compile(r"https?://([^/]+)")
 class Account(msgspec.Struct, gc=False):
     acct: str
     url: str | None = None
-    followers_count: int | None = None
+    followers_count: Count = None
 
     def address(self) -> str:
         host = None if "@" in self.acct else _HOST.match(self.url or "")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Name, Unreadable, count, mentions_in, name, optional_name, shown, unescaped
+from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, shown, unescaped
 from .format import Context, Format
 from .times import Time, optional_seconds, seconds
 
@@ -20,8 +20,8 @@ class Original(msgspec.Struct, gc=False):
     handle: Name = None
     time: Time = None
     text: str | None = None
-    followers: float | None = None
-    retweets: float | None = None
+    followers: Count = None
+    retweets: Count = None
 
 
 class Record(msgspec.Struct, gc=False):
@@ -31,7 +31,7 @@ class Record(msgspec.Struct, gc=False):
     user: Name = None
     handle: Name = None
     text: str | None = None
-    followers: float | None = None
+    followers: Count = None
     mentions: list[Name] | None = None
     retweet_of: Original | None = None
     target: Name = None

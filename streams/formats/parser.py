@@ -25,11 +25,14 @@ FORMATS = (  # the first to claim a record reads it
     snscrape.TWEETS,
     rows.FLAT,
 )
+_STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN')
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|\\)", re.IGNORECASE)
 
 
 def _mended(data: bytes) -> bytes:
-    """Without a byte-order mark, or the half emoji that Twitter left wherever it cut a text short."""
+    """Without a byte-order mark, Python's NaN, or the half emoji that Twitter left wherever it cut a text short."""
+    if b"NaN" in data:
+        data = _STRING_OR_NAN.sub(lambda found: found[0] if found[0] != b"NaN" else b"null", data)
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data.removeprefix(b"\xef\xbb\xbf"))
 
 

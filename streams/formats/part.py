@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from ..events import Event, to_batch
@@ -20,7 +21,7 @@ class Bad(NamedTuple):
 
 class Part(NamedTuple):
     events: pa.RecordBatch
-    lines: Sequence[int]  # where each event's record begins
+    lines: Sequence[int] | np.ndarray  # where each event's record begins
     rejects: Sequence[Bad] = ()
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from ..events import Event, Kind
 from .columns import NAMES, dialect_of, find_roles, plain
-from .fields import NOT_UTF8, Unreadable, count, mentions_in, name, optional_name, shown, unescaped
+from .fields import MISSING, NOT_UTF8, Unreadable, count, mentions_in, name, optional_name, unescaped
 from .format import Context, Format
 from .native import OTHER_TYPES
 from .retweets import read_prefix
@@ -19,30 +19,15 @@ from .times import id_time, lacks_zone, optional_seconds, seconds
 
 Cells: Any = msgspec.defstruct("Cells", list(NAMES), gc=False)
 
-_MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", "-"))
 _YES = frozenset(("true", "t", "yes", "y", "1", "1.0", "retweet", "retweeted", "repost", "rt", "wahr", "vrai"))
 _NO = frozenset(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"))
-_WHOLE = re.compile(r"(-?[0-9]{1,3}(?:[,. '’\xa0\u202f][0-9]{3}){1,4}|-?[0-9]{1,15})(?:[.,]0{1,2})?")
-_ABRIDGED = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,2})?) ?([KkMm])")
 _LINKED = re.compile(r"/status(?:es)?/([0-9]{1,20})")
 _CLOCK_ALONE = re.compile(r"\d\d?:\d\d")
 _LISTED = re.compile(r"[\w.:-]+(?:@[\w.-]+)?")
 
 
 def _given(cell: str) -> str:
-    return "" if (cell := cell.strip()) in _MISSING else cell
-
-
-def _followers(cell: str) -> int:
-    if not (cell := _given(cell)):
-        return -1
-    if cell.isdecimal() and len(cell) < 16:
-        return count(int(cell))
-    if found := _WHOLE.fullmatch(cell):
-        return count(int(re.sub(r"[^0-9-]", "", found[1])))
-    if found := _ABRIDGED.fullmatch(cell):
-        return count(round(float(found[1]) * (1e3 if found[2] in "Kk" else 1e6)))
-    raise Unreadable(f"the number of followers {shown(cell)} is not a whole number")
+    return "" if (cell := cell.strip()) in MISSING else cell
 
 
 class Layout:
@@ -72,7 +57,7 @@ class Layout:
         event.user, event.handle = self._user(cells.user, cells.handle)
         if not event.user:
             raise Unreadable("the user is missing")
-        event.text, event.followers = self._text(cells.text or cells.short_text), _followers(cells.followers)
+        event.text, event.followers = self._text(cells.text or cells.short_text), count(cells.followers)
         if not self._read_retweet(event, cells):
             if "mentions" in self.roles and "{" not in cells.mentions:
                 event.mentions = tuple([name(self._id(m), "mention") for m in _LISTED.findall(_given(cells.mentions))])
@@ -102,7 +87,7 @@ class Layout:
             self._text(_given(cells.retweet_text) and cells.retweet_text) or event.text,
         )
         event.ref_time = optional_seconds(_given(cells.retweet_time), self.day_first)
-        event.ref_followers = _followers(cells.retweet_followers)
+        event.ref_followers = count(cells.retweet_followers)
         if (
             math.isnan(event.ref_time)
             and abs(id_time(event.id) - event.time) < 2

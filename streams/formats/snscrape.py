@@ -3,7 +3,7 @@
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
 from .format import Context, Format
 from .times import Time, seconds
 
@@ -11,7 +11,7 @@ from .times import Time, seconds
 class User(msgspec.Struct, gc=False, rename="camel"):
     username: str
     id: Name = None
-    followers_count: int | None = None
+    followers_count: Count = None
 
     def described(self) -> tuple[str, str, int]:
         return (

@@ -155,7 +155,9 @@ def _read(rows: Callable[[], Rows], layout: Layout, container: str, context: Con
     if sample and _DAYS_SINCE_1900.fullmatch(sample[0].time):
         raise Unreadable(f"the time {shown(sample[0].time)} is a spreadsheet's count of days; format it as a date")
     if dates := [cells.time for cells in sample if has_day_and_month(cells.time)]:
-        orders = (day_is_first(cells.time) for cells in _sample(rows(), layout))
+        orders = (
+            day_is_first(cells.time, cells.id.lstrip(layout.dialect.id_prefix)) for cells in _sample(rows(), layout)
+        )
         layout.day_first = next((order for order in orders if order is not None), None)
         if layout.day_first is None:
             raise unknown_order(dates[0])

@@ -1,19 +1,21 @@
 """Times as files spell them, to Unix seconds."""
 
+import contextlib
 import functools
 import math
 import re
 from datetime import UTC, datetime
 
-from .fields import Unreadable, shown
+from .fields import THOUSANDS, Unreadable, shown
 
 LATEST = 4_102_444_800  # the year 2100
 Time = float | str | None
 
 _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?$")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
-_GROUPED = re.compile(r"[0-9]{1,3}([,. '’\xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){2,}(?:[.,][0-9]+)?")
+_GROUPED = re.compile(rf"[0-9]{{1,3}}({THOUSANDS})[0-9]{{3}}(?:\1[0-9]{{3}}){{2,}}(?:[.,][0-9]+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?![\d/.-])")
 _CLOCK = re.compile(r"\d:\d\d")
 _ZONE = re.compile(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?|[ECMP][SD]T|CES?T)\b")
@@ -29,7 +31,14 @@ def seconds(value: Time, day_first: bool | None = None) -> float:
     """Read a number of seconds (or ms, µs, ns), or a date with a time of day. Without a zone it is UTC."""
     if value is None or value == "":
         raise Unreadable("the time is missing")
-    time = _spelled(value, day_first) if isinstance(value, str) else _counted(value)
+    if not isinstance(value, str):
+        time = value
+    elif len(value) > 64:
+        raise Unreadable(f"the time {shown(value)} is too long to be one")
+    else:
+        time = float(value) if value.isdecimal() else _spelled(value, day_first)
+    if time >= LATEST:
+        time = _rescaled(time)
     if not 0 <= time < LATEST:
         raise Unreadable(f"the time {shown(value)} is not between 1970 and 2100")
     return time
@@ -54,38 +63,42 @@ def has_day_and_month(text: str) -> bool:
     return bool(_DAY_AND_MONTH.search(text))
 
 
-def day_is_first(text: str) -> bool | None:
-    """What one date shows about the order of day and month, if anything."""
-    if not (found := _DAY_AND_MONTH.search(text)):
-        return None
-    return True if found[2] == "." or int(found[1]) > 12 else False if int(found[3]) > 12 else None
+def day_is_first(text: str, tweet_id: str) -> bool | None:
+    """What one tweet shows about the order of day and month, if anything: only one reading fits the calendar or id."""
+    readings = {}
+    for day_first in True, False:
+        with contextlib.suppress(Unreadable):
+            readings[day_first] = seconds(text, day_first)
+    if "." in text[:3] and readings:
+        return True
+    fitting = [
+        order for order, time in readings.items() if len(readings) == 1 or abs(time - id_time(tweet_id)) < 86_400
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def lacks_zone(text: str) -> bool:
     return bool(_CLOCK.search(text)) and not _ZONE.search(text)
 
 
-def _counted(number: float) -> float:
-    if number >= LATEST:
-        for unit in 1e3, 1e6, 1e9:
-            if 1e9 <= number / unit < LATEST:
-                return number / unit
+def _rescaled(number: float) -> float:
+    for unit in 1e3, 1e6, 1e9:
+        if 1e9 <= number / unit < LATEST:
+            return number / unit
     return number
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(1 << 14)
 def _spelled(text: str, day_first: bool | None) -> float:
     text = text.strip()
     try:
-        if len(text) > 64:
-            raise ValueError
         if _NUMBER.fullmatch(text):
-            return _counted(float(text.replace(",", ".")))
+            return float(text.replace(",", "."))
         if found := _TWITTER.fullmatch(text):
             text = f"{found[5]}-{_MONTHS.get(found[1].title())}-{found[2]}T{found[3]}{found[4]}"
         elif found := _GROUPED.fullmatch(text):
-            return _counted(float(text.replace(found[1], "").replace(",", ".")))
-        moment = _date(text, day_first)
+            return float(text.replace(found[1], "").replace(",", "."))
+        moment = datetime.fromisoformat(text) if _ISO.match(text) else _date(text, day_first)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except Unreadable:
         raise

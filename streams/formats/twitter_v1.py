@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
 from .format import Context, Format, each
 from .retweets import read_prefix
 from .times import Time, optional_seconds, seconds
@@ -15,7 +15,7 @@ class User(msgspec.Struct, gc=False):
     id_str: str | None = None
     id: Name = None
     screen_name: str | None = None
-    followers_count: float | None = None
+    followers_count: Count = None
 
     def key(self) -> str:
         key = self.id_str or self.id
@@ -55,7 +55,7 @@ class Tweet(Body, kw_only=True, gc=False):
     id_str: str | None = None
     id: Name = None
     timestamp_ms: Time = None  # only the stream adds it
-    retweet_count: int | str | None = None  # once "100+"
+    retweet_count: Count = None
     retweeted_status: "Tweet | None" = None
 
 
@@ -71,7 +71,7 @@ def _event(tweet: Tweet) -> Event:
         )
         event.ref_user, event.ref_handle = author.key(), author.handle()
         event.ref_followers = count(author.followers_count)
-        if tweet.timestamp_ms and isinstance(original.retweet_count, int):
+        if tweet.timestamp_ms:
             event.ref_count = count(original.retweet_count)
     else:
         event.text, event.mentions = tweet.longest(), tweet.mentions()

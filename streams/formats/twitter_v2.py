@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
 from .format import Context, Format, each
 from .retweets import read_prefix
 from .times import Time, id_time, optional_seconds, seconds
 
 
 class Metrics(msgspec.Struct, gc=False):
-    followers_count: int | None = None
-    retweet_count: int | None = None
-    repost_count: int | None = None
+    followers_count: Count = None
+    retweet_count: Count = None
+    repost_count: Count = None
 
 
 class User(msgspec.Struct, gc=False):
