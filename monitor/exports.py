@@ -14,6 +14,7 @@ from ..streams.files import replacing, sync
 from ..streams.removals import Removals, Why
 from ..streams.source import Reject
 from .folder import Folder
+from .report import write_report
 from .tables import AlertLog, CsvTable, ParquetTable, Table
 
 FORMATS = {"csv": CsvTable, "parquet": ParquetTable}
@@ -126,6 +127,8 @@ class Exports:
         for table in self._tables.values():
             if table.rows is not None:
                 table.close()
+        with replacing(self._folder.path / "report.html") as draft:
+            write_report(draft, snapshot)
         with replacing(self._folder.path / "summary.json") as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(_summary(snapshot, counts, rejected))) + b"\n")
         self._folder.close()

@@ -15,7 +15,7 @@ from ..events import Event, Kind, to_batch
 from ..files import replacing
 from ..formats import Parser
 from ..formats.fields import MAX_RECORD
-from ..formats.native import NATIVE, to_json
+from ..formats.native import to_json
 from ..removals import Removals, Why, among
 from .service import read_message
 
@@ -32,9 +32,8 @@ class Recording:
             raise UserError(f"{path} is not an ordinary file, which --record needs in order to remove deleted posts")
         if path.exists() and path.stat().st_size:
             with path.open("rb") as file:
-                parser = Parser()
-                read_message(parser, file.readline(MAX_RECORD))
-            if NATIVE.name not in parser.seen:
+                line = file.readline(MAX_RECORD).strip()
+            if [to_json(event) for event in read_message(Parser(), line)[0]] != [line]:
                 raise UserError(f"{path} exists and is not a recording; give --record another name")
 
     def __init__(self, path: Path) -> None:
