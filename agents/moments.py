@@ -19,8 +19,9 @@ from .views import Moment, Point
 
 KEPT = 200  # moments
 # A moment must clear two bars: one that chance does not reach, and one that rises in a stream that is often surprised.
-_FLOOR, _FLOOR_PER_TWEET = 15.0, 0.1  # wows
-_TIMES_USUAL = 1.1  # times the root mean square of past surprise
+_FLOOR, _FLOOR_PER_TWEET = 9.0, 0.05  # wows
+_HASTE = 240.0  # wows times seconds: a short window gets many more tries in an hour, so it needs more
+_TIMES_USUAL = 1.25  # times the root mean square of past surprise
 _USUAL_DECAY = 0.5 ** (1 / 1000)  # by beat
 _LONGEST, _LONGEST_WINDOWS = 120.0, 2  # a moment lasts at most these seconds past its peak, or these windows if longer
 _LIVE_EVENTS = 20_000  # the live chart reaches back at least this far
@@ -83,17 +84,18 @@ class Notes(msgspec.Struct):
 def _judge(watch: Row, window: moments.Window) -> int:
     """End a beat, and say what it means."""
     tally = window.tally[0]
-    bar = _FLOOR + _FLOOR_PER_TWEET * (tally["next"] - tally["oldest"])
+    floor = _FLOOR + _FLOOR_PER_TWEET * (tally["next"] - tally["oldest"])
     surprise = moments.end_beat(window, watch["beat_tweets"], watch["clock"] - watch["beat_began"])
     watch["surprise"], watch["beat_began"], watch["beat_tweets"] = surprise, watch["clock"], 0
-    bar = max(bar, _TIMES_USUAL * np.sqrt(watch["squares"] / max(watch["squares_weight"], 1.0)))
+    seconds, usual = moments.seconds(window), np.sqrt(watch["squares"] / max(watch["squares_weight"], 1.0))
+    bar = max(floor + _HASTE / seconds, _TIMES_USUAL * usual)
     watch["squares"] = _USUAL_DECAY * watch["squares"] + surprise**2
     watch["squares_weight"] = _USUAL_DECAY * watch["squares_weight"] + 1
     watch["trough"] = min(watch["trough"], surprise)
     going_on = watch["peak"] > 0
     if surprise > (watch["peak"] if going_on else max(bar, 2 * watch["trough"])):
         watch["peak"] = surprise
-        watch["deadline"] = watch["clock"] + max(_LONGEST, _LONGEST_WINDOWS * moments.seconds(window))
+        watch["deadline"] = watch["clock"] + max(_LONGEST, _LONGEST_WINDOWS * seconds)
         return _PEAKED if going_on else _BEGAN
     return _ENDED if going_on and surprise < max(bar / 2, watch["peak"] / 4) else _DONE
 

@@ -9,7 +9,7 @@ searched all terms:
 
 The past has a long memory and a short one, and e comes from whichever knows the term better, so news surprises only
 while it is rising. Each of the c tweets earns an equal part of the evidence. A tweet counts only for its best term,
-and for one wow at most, so neither a long sentence that five people copied nor one very rare name weighs much. The
+and for half a wow at most, so neither a long sentence that five people copied nor one very rare name weighs much. The
 stream's surprise is the sum over tweets, times the surge: how much busier than usual the window is.
 """
 
@@ -28,6 +28,7 @@ SAMPLE = 64  # of a beat's tweets, only so many are read
 SLOTS = SAMPLE * WINDOW
 TERMS = 64  # of a tweet's terms, only so many are read
 TOLL = 5.0
+MOST = 0.5  # wows from one tweet
 _LEEWAY = 1.5  # a term may be this many times as common as usual, and be no news
 _FEWEST = 3  # people, for a term to count
 _UNSEEN = 1.0  # the uses that the long memory grants every term
@@ -197,7 +198,7 @@ def _weigh(window: Window) -> float:
             if cell["now"] >= _FEWEST:
                 part = evidence(cell["now"], max((cell["long"] + unseen) * long, cell["short"] * short)) / cell["now"]
             use["part"], best = part, max(best, part)
-        total += min(best, 1.0)
+        total += min(best, MOST)
     return total
 
 
