@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import blend, features, surprise, v2s
-from ..models.compiled import Row, add_products, formula, inner, prefetch
+from ..models.compiled import Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import u64
+from ..models.instructions import add_products, prefetch
 from ..models.maths import f32, sigmoid
 from ..models.terms import MAX_TERMS, count_of, is_bigram
 from ..models.topics import TOPICS, TWEET_TOPICS

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..models import blend, v2s
 from ..models.blend import BATCH
-from ..models.compiled import Row, copy_bytes, formula, prefetch
+from ..models.compiled import Row, formula
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import mix, u64
+from ..models.instructions import copy_bytes, prefetch
 from ..models.topics import TOPICS, TWEET_TOPICS
 from ..state import keys
 from ..state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, post_slot

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..models import features
 from ..models.blend import BATCH
-from ..models.compiled import Row, formula, inner, kernel, prefetch
+from ..models.compiled import Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, Utf8
+from ..models.instructions import prefetch
 from ..state import keys, links, priors, strings
 from ..state.audience import GONE, POST_NUMBERS, TIMELINE, Audience
 from ..state.memory import record

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import LANES, add_products, copy_bytes, formula, inner
+from .compiled import formula, inner
 from .features import FEATURES, NAMES, ONE
 from .hashing import mix
+from .instructions import LANES, add_products, copy_bytes
 from .maths import LOG2_E, f32, log2, sigmoid
 
 BATCH = 128

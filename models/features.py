@@ -6,7 +6,8 @@ three groups, by what they describe, so that a timeline need keep only the first
 
 import numpy as np
 
-from .compiled import Row, float_bits, formula, inner
+from .compiled import Row, formula, inner
+from .instructions import float_bits
 from .maths import f32, log2
 from .terms import Trait
 

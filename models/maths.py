@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .compiled import bits_float, float_bits, formula
+from .compiled import formula
+from .instructions import bits_float, float_bits
 
 f32: Any = np.float32
 i32: Any = np.int32

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import formula, inner, prefetch
+from .compiled import formula, inner
+from .instructions import prefetch
 from .maths import f32, log2
 from .terms import count_of, is_bigram, term_of
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Row, formula, inner, prefetch
+from .compiled import Row, formula, inner
+from .instructions import prefetch
 from .maths import f32
 from .surprise import Frequencies, times_seen
 from .terms import MAX_TERMS, is_bigram, term_of

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..models.compiled import formula, inner, kernel, prefetch
+from ..models.compiled import formula, inner, kernel
 from ..models.hashing import NO_KEY
+from ..models.instructions import prefetch
 from .memory import reserve
 
 ABSENT = -1

@@ -48,10 +48,14 @@ def split(stage: Stateful) -> tuple[Manifest, dict[str, np.ndarray]]:
     return manifest, {name: _page(flat, name) for name in manifest.page_names()}
 
 
-def restore(stage: Stateful, manifest: Manifest, read: Callable[[str], bytes]) -> None:
-    """Fill a new stage, made with the same settings as the saved one."""
+def check_format(manifest: Manifest) -> None:
     if manifest.format != FORMAT:
         raise UserError(f"the state has format {manifest.format}, and this wowcast reads {FORMAT}: upgrade wowcast")
+
+
+def restore(stage: Stateful, manifest: Manifest, read: Callable[[str], bytes]) -> None:
+    """Fill a new stage, made with the same settings as the saved one."""
+    check_format(manifest)
     flat = dict(arrays(stage.state, whole=True))
     for name in manifest.page_names():
         page = np.frombuffer(read(name), np.uint8)

@@ -1,0 +1,130 @@
+"""One run in process: takes chunks in, and sees their results out to the terminal, files, dashboard and store."""
+
+import math
+import time
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ..agents import saving
+from ..agents.health import Meter
+from ..agents.messages import Results
+from ..agents.pipeline import IN_FLIGHT, Pipeline
+from ..agents.views import Health, Snapshot
+from ..monitor.exports import Exports
+from ..state.store import Store
+from ..streams.events import Kind
+from ..streams.source import Chunk, Source
+from .terminal import Terminal
+
+_SNAPSHOT_SECONDS = 1.0
+_CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
+
+
+class Playback:
+    """Results are handled in a thread of their own, so `progress` is whole only after `drain`."""
+
+    def __init__(
+        self,
+        source: Source,
+        pipeline: Pipeline,
+        progress: saving.Progress,
+        store: Store | None,
+        terminal: Terminal,
+    ) -> None:
+        self._source, self._pipeline, self.progress = source, pipeline, progress
+        self._store, self._terminal = store, terminal
+        self.exports: Exports | None = None
+        self._writing = ThreadPoolExecutor(1, "results")
+        self._waiting: deque[Future[None]] = deque()
+        self._meter = Meter()
+        self._problem = ""
+        self._clock: float | None = None
+        self._saves = Health()
+        self._saved_at, self._shown_at = time.monotonic(), math.inf
+        self.latest: Snapshot | None = None
+
+    def take(self, events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool) -> None:
+        """`events` are the chunk's next `count`, or a TICK that is not of the chunk."""
+        results = self._pipeline.submit(events)
+        self._waiting.append(self._writing.submit(self._write, results, events, count, chunk, ends_chunk, time.time()))
+        while self._waiting and (len(self._waiting) > IN_FLIGHT or self._waiting[0].done()):
+            self._waiting.popleft().result()
+        if time.monotonic() - self._shown_at >= _SNAPSHOT_SECONDS:
+            self._shown_at = time.monotonic()
+            self._waiting.append(self._writing.submit(self._show, self._pipeline.submit_snapshot(Health(), False)))
+
+    def checkpoint_if_due(self, seconds: float) -> None:
+        if time.monotonic() - self._saved_at >= max(seconds, self._saves.checkpoint_seconds / _CHECKPOINT_SHARE):
+            self.checkpoint()
+
+    def _write(
+        self, coming: Future[Results], events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool, since: float
+    ) -> None:
+        results, progress = coming.result(), self.progress
+        if self.exports:
+            self.exports.write(results, chunk.rejects if ends_chunk else ())
+        progress.counts += results.counts
+        progress.events += count
+        progress.taken += count
+        if ends_chunk:
+            progress.cursor, progress.taken = chunk.cursor, 0
+            progress.rejected += len(chunk.rejects)
+            progress.missed += chunk.missed
+            progress.gaps += chunk.gaps
+        if chunk.problem and chunk.problem != self._problem:
+            self._terminal.notice(chunk.problem)
+        self._problem = chunk.problem
+        if len(events) and not math.isnan(last := events["time"][-1].as_py()):
+            self._clock = last
+        self._meter.note(int(np.count_nonzero(events["kind"].to_numpy() != Kind.TICK)), since)
+        self._terminal.alerts(results.alerts)
+        self._terminal.progress(progress.events, self._source.total, self._clock)
+
+    def _health(self, finished: bool) -> Health:
+        progress = self.progress
+        return msgspec.structs.replace(
+            self._meter.fill(self._saves),
+            source=self._source.name,
+            finished=finished,
+            problem="" if finished else self._problem,
+            rejected=progress.rejected,
+            missed=progress.missed,
+            gaps=progress.gaps,
+        )
+
+    def _show(self, coming: Future[Snapshot], finished: bool = False) -> Snapshot:
+        self.latest = msgspec.structs.replace(coming.result(), health=self._health(finished))
+        return self.latest
+
+    def show(self) -> None:
+        """Keep `latest` up to date from now on."""
+        self._shown_at = time.monotonic()
+        self._show(self._pipeline.submit_snapshot(Health()))
+
+    def drain(self) -> None:
+        while self._waiting:
+            self._waiting.popleft().result()
+
+    def checkpoint(self) -> None:
+        self._saved_at = time.monotonic()
+        if self._store:
+            self.drain()
+            began = time.monotonic()
+            self.progress.files = self.exports.position() if self.exports else None
+            saving.save(self._store, self._pipeline, self.progress)
+            self._saved_at = time.monotonic()
+            self._saves.checkpoints += 1
+            self._saves.checkpoint_at, self._saves.checkpoint_seconds = time.time(), self._saved_at - began
+
+    def finish(self) -> Snapshot:
+        self.drain()
+        self.checkpoint()
+        users = self._writing.submit(self._pipeline.shard.users) if self.exports else None
+        snapshot = self._show(self._pipeline.submit_snapshot(Health()), finished=True)
+        if self.exports and users:
+            self.exports.finish(snapshot, users.result(), self.progress.counts, self.progress.rejected)
+        return snapshot
