@@ -1,4 +1,4 @@
-"""The stages in one process. Each has a thread, so that while one works on a batch the others work on its neighbours."""
+"""The stages in one process. Each has a thread, so that they can work on neighbouring batches at once."""
 
 import math
 import time

@@ -152,7 +152,7 @@ def play(args: argparse.Namespace, source: Source) -> int:
         try:
             if not progress.complete:
                 _feed(args, source, playback, stop)
-            progress.complete = source.total is not None
+                progress.complete = source.total is not None
         except KeyboardInterrupt:
             terminal.notice("Stopping." + bool(store) * " The same command will go on from here.")
         except UserError as error:
