@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from .events import Kind, to_batch
-from .formats.blocks import blocks
+from .formats.blocks import BOM, blocks
 from .formats.columns import listed, plain
 from .formats.containers import checked_head
 from .formats.defaults import filled
@@ -42,6 +42,7 @@ class Follows:
             self._header: Header[list[int]] = find_header(file.path, _columns)
         except Unreadable as error:
             raise Unusable(file.name, error.reason) from None
+        self._header_bytes = self._header.text.strip().encode(errors="surrogateescape")  # joined files repeat it
         first = None
         for part in self.parts():
             if len(part.events):
@@ -54,12 +55,13 @@ class Follows:
             if isinstance(block, Bad):
                 yield Part(to_batch([]), (), [block])
                 continue
-            line, data, _ = block
+            line, data, lines = block
             if line == 1:
                 line, data = self._header.line + 1, b"".join(data.splitlines(True)[self._header.line :])
-            yield self._at_once(data) or self._line_by_line(line, data)
+                lines -= self._header.line
+            yield self._at_once(data, lines) or self._line_by_line(line, data)
 
-    def _at_once(self, data: bytes) -> Part | None:
+    def _at_once(self, data: bytes, lines: int) -> Part | None:
         """The links in a block, if none of them needs tidying."""
         names = [str(number) for number in range(len(self._header.names))]
         wanted = [names[column] for column in self._header.meaning]
@@ -71,6 +73,8 @@ class Follows:
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
             )
         except pa.ArrowException:
+            return None
+        if len(table) != lines or self._header_bytes in data:
             return None
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         if not all(are_plain(column) and string_lengths(column).all() for column in columns):
@@ -95,7 +99,7 @@ class Follows:
             raise Unreadable(NOT_UTF8) from None
         except csv.Error as error:
             raise Unreadable(str(error)) from None
-        if not any(map(str.strip, row)):
+        if not any(map(str.strip, row)) or line.strip().removeprefix(BOM) == self._header_bytes:
             return ()
         if len(row) <= max(header.meaning) or any(row[len(header.names) :]):
             raise Unreadable(f"the row has {len(row)} cells, and the header {len(header.names)}")

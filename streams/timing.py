@@ -57,7 +57,10 @@ class Strays:
         gap = max(YEAR, 3 * (extremes[-1 - most].time - extremes[most].time))
         early, late = _beyond(extremes[most::-1], gap), _beyond(extremes[-1 - most :], gap)
         reason = "the time {} is years from the rest of the input"
-        rejects = [Reject(self._files[stray.file], stray.line, reason.format(iso(stray.time)), stray.id) for stray in early + late]
+        rejects = [
+            Reject(self._files[stray.file], stray.line, reason.format(iso(stray.time)), stray.id)
+            for stray in early + late
+        ]
         return extremes[len(early)].time, extremes[-1 - len(late)].time, rejects
 
 

@@ -21,3 +21,16 @@ def shared():
 def unavailable():
     """Call it with the reason when a server or browser cannot be had: it skips, or in CI fails."""
     return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Call it with some bytes to get a file that holds them."""
+
+    def save(content, name=None):
+        path = tmp_path / (name or f"input-{len(list(tmp_path.iterdir()))}")
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+        return path
+
+    return save

@@ -1,8 +1,11 @@
 """A file's bytes, in blocks."""
 
+import contextlib
+import gzip
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
 from xopen import xopen
@@ -20,23 +23,34 @@ class Damaged(Exception):
 
 def pieces(path: Path) -> Iterator[bytes]:
     """The content, uncompressed and without a byte-order mark, cut anywhere."""
-    with open(path, "rb") as raw, xopen(raw, "rb", threads=0) as stream:
-        size, damage = FIRST_BLOCK, None
-        while damage is None:
-            piece, damage = _read(stream, size)
-            if not piece:
-                break
-            yield piece.removeprefix(BOM) if size == FIRST_BLOCK else piece
-            size = BLOCK
+    with open(path, "rb") as raw:
+        is_gzip, done, damage = raw.peek(2).startswith(b"\x1f\x8b"), 0, None
+        with xopen(raw, "rb", threads=0) as stream:
+            while damage is None:
+                piece, damage = _read(stream, BLOCK if done else FIRST_BLOCK)
+                if damage and is_gzip:
+                    piece += _last_of(path, done + len(piece))
+                if not piece:
+                    break
+                yield piece if done else piece.removeprefix(BOM)
+                done += len(piece)
     if damage:
         raise Damaged(f"the compressed file is cut off or damaged here ({damage})")
 
 
-def _read(stream: IO[bytes], size: int) -> tuple[bytes, Exception | None]:
+def _last_of(path: Path, start: int) -> bytes:
+    """The quick decompressor drops its whole buffer where a capture was cut off. Python's does not."""
+    with gzip.open(path) as stream, contextlib.suppress(EOFError, OSError, zlib.error):
+        stream.seek(start)
+        return _read(stream, BLOCK)[0]
+    return b""
+
+
+def _read(stream: Any, size: int) -> tuple[bytes, Exception | None]:
     """Unlike `stream.read`, this keeps what came before an error."""
     parts = []
     try:
-        while size > 0 and (part := cast(Any, stream).read1(size)):
+        while size > 0 and (part := stream.read1(size)):
             parts.append(part)
             size -= len(part)
     except Exception as error:  # each decompressor has errors of its own

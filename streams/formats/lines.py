@@ -17,7 +17,8 @@ from .native_blocks import read_block
 from .parser import Parser
 from .part import PART, Bad, Part, gather
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 THREADS = min(os.cpu_count() or 1, 4)
 
 

@@ -43,7 +43,7 @@ def _post(record: Record) -> Event:
     event.handle, event.followers = optional_name(record.handle, "handle"), count(record.followers)
     if original := record.retweet_of:
         event.kind, event.text = Kind.RETWEET, unescaped(original.text or "")
-        event.ref_id, event.ref_user = name(original.id, "original's id"), name(original.user, "original's user")
+        event.ref_id, event.ref_user = name(original.id, "original's id"), optional_name(original.user, "user")
         event.ref_handle, event.ref_time = optional_name(original.handle, "handle"), optional_seconds(original.time)
         event.ref_followers, event.ref_count = count(original.followers), count(original.retweets)
     elif record.text is None or record.type == "retweet":
