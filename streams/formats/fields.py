@@ -30,7 +30,6 @@ _DRESSED = f"[0-9]+[.,]0+|{_GROUPED}"
 _ODD = f"^[{_PADDING}@'=]|[{_PADDING}]$|^({_ROUNDED}|{_DRESSED})$"
 _LETTER = "0-9A-Za-z_À-ɏ"
 _MENTION = re.compile(f"@(?<![{_LETTER}/]@)([{_LETTER}]{{1,64}})")
-_is_odd = re.compile(_ODD).search
 
 
 class Unreadable(ValueError):
@@ -53,7 +52,7 @@ def name(value: Name, what: str) -> str:
     text = "" if value is None else str(value)
     if len(text) > MAX_NAME:
         raise Unreadable(f"the {what} is longer than {MAX_NAME} characters")
-    if not text.isalnum() and _is_odd(text):
+    if not text.isalnum():
         text = _undress(text, what)
     if not text:
         raise Unreadable(f"the {what} is missing")
@@ -68,6 +67,8 @@ def _undress(text: str, what: str) -> str:
     bare = text.strip(_PADDING).lstrip("@'")
     if bare.startswith('="'):
         bare = bare[1:].strip('"')
+    if not bare[:1].isdigit():
+        return bare
     if re.fullmatch(_GROUPED, bare):
         return re.sub(THOUSANDS, "", bare)
     if re.fullmatch(r"[0-9]{1,15}[.,]0+", bare):

@@ -42,6 +42,7 @@ class Parser:
     def __init__(self, context: Context | None = None) -> None:
         self.context = context or Context()
         self._last: Format | None = None  # the next record is most likely the same
+        self._shape: tuple[Any, ...] = ()
 
     def parse(self, data: bytes) -> list[Event]:
         if len(data) > MAX_RECORD:
@@ -63,6 +64,15 @@ class Parser:
         except RecursionError:
             raise Unreadable("the record is nested too deeply") from None
 
+    def _format_of(self, record: dict[str, Any]) -> Format:
+        shape = (record.get("type"), *record, *map(type, record.values()))
+        if self._last is rows.FLAT and shape == self._shape:
+            return rows.FLAT
+        self._shape = shape
+        if rows.has_chosen_columns(record, self.context):
+            return rows.FLAT
+        return next(format for format in FORMATS if format.claims(record))
+
     def _recognise(self, data: bytes) -> list[Event]:
         try:
             record: Any = msgspec.json.decode(data)
@@ -70,8 +80,7 @@ class Parser:
             record = msgspec.json.decode(data := _mended(data))
         if not isinstance(record, dict):
             raise Unreadable("the record is not a JSON object")
-        chosen = rows.has_chosen_columns(record, self.context)
-        format = rows.FLAT if chosen else next(format for format in FORMATS if format.claims(record))
+        format = self._format_of(record)
         if format.name:
             self.context.formats[format.name] = None
         self._last = format

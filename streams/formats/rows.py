@@ -97,13 +97,14 @@ class Layout:
         return True
 
     def _id(self, cell: str) -> str:
-        cell = _given(cell)
+        if cell.isdecimal() or not (cell := _given(cell)):
+            return cell
         return cell[1:] if cell[:1] == self.dialect.id_prefix and cell[1:].isdecimal() else cell
 
     def _user(self, user: str, handle: str) -> tuple[str, str]:
-        handle = optional_name(handle.strip(), "handle")
-        user = optional_name(self._id(user), "user")
-        return (user, handle) if user else (handle, "")
+        user, handle = self._id(user), handle.strip()
+        handle = handle and name(handle, "handle")
+        return (name(user, "user"), handle) if user else (handle, "")
 
     def _text(self, cell: str) -> str:
         if self.dialect.newline:
@@ -149,7 +150,7 @@ def _flat(record: dict[str, Any], context: Context) -> list[Event]:
     if dict in map(type, record.values()):
         record = dict(_flatten(record))
     layout = _layout(tuple(record), tuple(context.columns.items()))
-    picked = [as_cell(value) for value in layout.pick(list(record.values()))]
+    picked = [value if type(value) is str else as_cell(value) for value in layout.pick(list(record.values()))]
     event = layout.event(picked)
     layout.describe(picked, "JSON", context)
     return [event]

@@ -1,7 +1,6 @@
 """CSV and Parquet."""
 
 import csv
-import io
 import itertools
 import re
 from collections import deque
@@ -37,14 +36,15 @@ class Header(NamedTuple, Generic[T]):
     meaning: T
 
 
-def _lines_of(data: bytes) -> io.StringIO:
-    return io.StringIO(data.decode(errors="surrogateescape"), newline="")
+def _lines_of(data: bytes) -> list[str]:
+    """A byte that is not UTF-8 survives, to be refused with its own row."""
+    return [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
 
 
 def find_header(path: Path, understand: Callable[[list[str]], T]) -> Header[T]:
     """The first line that, split at some delimiter, `understand` does not refuse."""
     widest, refusal = -1, Unreadable("the file is empty")
-    for line, text in enumerate(itertools.islice(_lines_of(head(path)), HEADER_LINES), 1):
+    for line, text in enumerate(_lines_of(head(path))[:HEADER_LINES], 1):
         for delimiter in ",;\t|":
             names = [name.strip() for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
             try:

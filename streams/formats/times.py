@@ -13,7 +13,8 @@ Time = float | str | None
 
 _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?$")
+_EPOCH = datetime(1970, 1, 1)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _GROUPED = re.compile(rf"[0-9]{{1,3}}({THOUSANDS})[0-9]{{3}}(?:\1[0-9]{{3}}){{2,}}(?:[.,][0-9]+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?![\d/.-])")
@@ -92,14 +93,18 @@ def _rescaled(number: float) -> float:
 def _spelled(text: str, day_first: bool | None) -> float:
     text = text.strip()
     try:
-        if _NUMBER.fullmatch(text):
+        if _ISO.fullmatch(text):
+            moment = datetime.fromisoformat(text)
+        elif found := _TWITTER.fullmatch(text):
+            month, day, clock, zone, year = found.groups()
+            moment = datetime.fromisoformat(f"{year}-{_MONTHS.get(month.title())}-{day}T{clock}{zone}")
+        elif _NUMBER.fullmatch(text):
             return float(text.replace(",", "."))
-        if found := _TWITTER.fullmatch(text):
-            text = f"{found[5]}-{_MONTHS.get(found[1].title())}-{found[2]}T{found[3]}{found[4]}"
         elif found := _GROUPED.fullmatch(text):
             return float(text.replace(found[1], "").replace(",", "."))
-        moment = datetime.fromisoformat(text) if _ISO.match(text) else _date(text, day_first)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        else:
+            moment = _date(text, day_first)
+        return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
     except Unreadable:
         raise
     except (ValueError, ArithmeticError):
@@ -112,13 +117,10 @@ def _date(text: str, day_first: bool | None) -> datetime:
             raise unknown_order(text)
         day, month = (found[1], found[3]) if day_first or found[2] == "." else (found[3], found[1])
         text = text.replace(found[0], f"{'20' * (len(found[4]) == 2)}{found[4]}-{month:0>2}-{day:0>2}")
-    if len(text) > len("2024-01-02"):
-        try:
-            return datetime.fromisoformat(text.removesuffix(" UTC").replace("/", "-"))
-        except ValueError:
-            pass
-    if not _CLOCK.search(text):
+    if not _CLOCK.search(text) and not re.fullmatch(r"\d{8}T\d{6}\S*", text):
         raise ValueError
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text.removesuffix(" UTC").replace("/", "-"))
     return _in_words(text)
 
 
