@@ -32,6 +32,7 @@ _WATCH = record(
     beat_began=np.float64,
     beat_tweets=np.int64,
     surprise=np.float64,
+    stale_at=np.float64,  # in a silence, the chart stops showing it then
     squares=np.float64,  # a decayed sum of squared surprise
     squares_weight=np.float64,
     peak=np.float64,  # of the moment that is going on, or 0
@@ -91,7 +92,7 @@ def _judge(watch: Row, window: moments.Window) -> int:
     bar = max(floor + _HASTE / seconds, _TIMES_USUAL * usual)
     watch["squares"] = _USUAL_DECAY * watch["squares"] + surprise**2
     watch["squares_weight"] = _USUAL_DECAY * watch["squares_weight"] + 1
-    watch["trough"] = min(watch["trough"], surprise)
+    watch["trough"], watch["stale_at"] = min(watch["trough"], surprise), watch["clock"] + seconds
     going_on = watch["peak"] > 0
     if surprise > (watch["peak"] if going_on else max(bar, 2 * watch["trough"])):
         watch["peak"] = surprise
@@ -135,8 +136,9 @@ def _watch(state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, first
         if row["clock"] == -np.inf:
             continue
         tweets, retweets = int(row["kind"] == Kind.TWEET), int(row["kind"] == Kind.RETWEET)
-        plot(state.whole, row["clock"], tweets, retweets, watch["surprise"])
-        plot(state.live, row["clock"], tweets, retweets, watch["surprise"])
+        surprise = watch["surprise"] * (row["clock"] <= watch["stale_at"])
+        plot(state.whole, row["clock"], tweets, retweets, surprise)
+        plot(state.live, row["clock"], tweets, retweets, surprise)
         if tweets and row["first_sight"] and row["terms"]:
             watch["beat_tweets"] += 1
             if watch["beat_tweets"] <= moments.SAMPLE:

@@ -12,10 +12,12 @@ from ..models.moments import SLOTS, Window
 from ..models.terms import BIGRAM
 
 WORDS = 5
-_CANDIDATES, _SPELLINGS = 60, 15
+_CANDIDATES, _SPELLINGS = 60, 30
 _PAIR_BONUS = 1.3  # a pair that holds most of a word's uses says more than the word
 _FADING = 1000  # bytes. Where many share one headline, its first words go first
-_JOINED = re.compile(r"(?<=\d)[.,:](?=\d)|['’_#-]")
+_JOINED = re.compile(r"(?<=\d)[.,:](?=\d)|['’_-]|^#")
+_FILLER = re.compile(r"[A-Z]?[a-z]|[a-z]{2}")  # "oh" and "go", but not "UK"
+_LEAST = 0.15  # of the first word's weight, for a word to be shown
 
 
 class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -30,9 +32,8 @@ class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 def _reads_well(spelling: str) -> bool:
     """Not an emoji, nor a pair that has punctuation or stop words in the middle."""
-    return spelling.count(" ") <= 1 and all(
-        letter == " " or unicodedata.category(letter)[0] in "LMN" for letter in _JOINED.sub("", spelling)
-    )
+    letters = _JOINED.sub("", spelling).replace(" ", "", 1)
+    return all(unicodedata.category(letter)[0] in "LMN" for letter in letters)
 
 
 def _spelling(spellings: list[str]) -> str:
@@ -60,6 +61,7 @@ def name(window: Window, said: dict[int, Said]) -> tuple[list[str], Said]:
     weights = np.bincount(which, worth) * np.where(terms & BIGRAM, _PAIR_BONUS, 1)
     words: list[str] = []
     tells: Counter[int] = Counter()
+    fallback = None  # for a moment made of emoji alone
     for term in np.argsort(-weights, kind="stable")[:_CANDIDATES]:
         users = slots[which == term].tolist()
         spans = uses[which == term][["start", "end"]][:_SPELLINGS].tolist()
@@ -67,15 +69,14 @@ def name(window: Window, said: dict[int, Said]) -> tuple[list[str], Said]:
             by_slot[slot].text.encode()[start:end].decode(errors="ignore")
             for slot, (start, end) in zip(users, spans, strict=False)
         ]
-        spellings = list(filter(_reads_well, spellings))
-        if spellings and not _repeats(word := _spelling(spellings), words):
+        word = _spelling(spellings)
+        fallback = fallback or ([word], by_slot[users[0]])
+        if len(words) == WORDS or (words and weights[term] < _LEAST * weights.max()):
+            break
+        if _reads_well(word) and not _FILLER.fullmatch(word) and not _repeats(word, words):
             words.append(word)
             tells.update(dict.fromkeys(users, math.sqrt(weights[term])))
-        if len(words) == WORDS:
-            break
-    if not words and len(uses):
-        slot, use = int(slots[best := np.argmax(weights[which])]), uses[best]
-        return [by_slot[slot].text.encode()[use["start"] : use["end"]].decode(errors="ignore")], by_slot[slot]
+    if not words:
+        return fallback or ([], Said())
     standing = np.log10(np.maximum(window.heard["followers"], 0) + 100)
-    slot = max(tells, key=lambda slot: tells[slot] * standing[slot], default=-1)
-    return words, by_slot.get(slot, Said())
+    return words, by_slot[max(tells, key=lambda slot: tells[slot] * standing[slot])]

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-
 from wowcast.agents.annotate import Annotator
 from wowcast.agents.moments import MomentWatch
 from wowcast.agents.settings import Settings

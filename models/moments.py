@@ -137,7 +137,7 @@ def release(window: Window, slot: int, remember: bool) -> None:
         use["term"] = use["part"] = 0
     tally["long"] += long
     tally["short"] += short
-    heard["tweet"] = heard["author"] = heard["terms"] = 0
+    heard["tweet"] = heard["author"] = heard["followers"] = heard["terms"] = 0
 
 
 @formula

@@ -34,7 +34,8 @@ def _place(axis: Row, time: float) -> int:
 def _make_room(series: Series, wanted: int) -> None:
     axis = series.axis[0]
     widen = int(axis["events"] < axis["enough"] or axis["seconds"] < _NARROWEST_SLIDING)
-    first = axis["first"] >> 1 if widen else axis["first"] + min(wanted - STEPS + 1, STEPS // 8)
+    shift = wanted if wanted >= 2 * STEPS else 1  # after a silence longer than the chart, it starts afresh
+    first = axis["first"] >> 1 if widen else axis["first"] + shift
     for i in range(STEPS):
         step, to = series.steps[i], ((axis["first"] + i) >> widen) - first
         tweets, retweets, surprise = step["tweets"], step["retweets"], step["surprise"]
