@@ -282,3 +282,19 @@ def test_real_pages_and_their_csv_give_the_same_events(shared):
     for event in pages + table:
         event.ref_followers, event.mentions = -1, tuple(user in accounts and user for user in event.mentions)
     assert comparable(pages) == comparable(table)
+
+
+def test_formats_and_keys_may_change_from_line_to_line(saved):
+    flat = {"id": 1, "created": POSTED, "author": "ana", "text": "hello"}
+    nested = {"id": 4, "created": POSTED, "user": {"name": "Di", "screen_name": "di"}, "text": "hi", '"': 0}
+    events, rejects = read(
+        saved(lines(flat, flat | {"id": 2, "retweet_of": 1}, tweet(3, POSTED), nested, made.V1_TWEET))
+    )
+    assert [(event.user, event.ref_id) for event in events] == [
+        ("ana", ""),
+        ("ana", "1"),
+        ("ana", ""),
+        ("di", ""),
+        ("11", ""),
+    ]
+    assert rejects == []

@@ -28,7 +28,7 @@ class Context:
 
 
 class Format(NamedTuple):
-    name: str  # empty if `events` adds a better one to the context
+    name: str
     claims: Callable[[dict[str, Any]], bool]
     events: Callable[[Any, Context], list[Event]]
     # Makes the argument of `events`, which is otherwise a dict. The next record is given to it unclaimed,

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from ..events import Event
-from . import bluesky, mastodon, native, rows, snscrape, twitter_v1, twitter_v2
+from . import bluesky, flat, mastodon, native, snscrape, twitter_v1, twitter_v2
 from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable
 from .format import Context, Format
 
-FORMATS = (  # the first to claim a record reads it
+FORMATS = (  # the first to claim a record reads it; if none does, it is taken for a row of a table
     bluesky.V1,
     bluesky.V2,
     twitter_v1.TWEETS,
@@ -23,7 +23,6 @@ FORMATS = (  # the first to claim a record reads it
     twitter_v2.NOTICES,
     mastodon.STATUSES,
     snscrape.TWEETS,
-    rows.FLAT,
 )
 _STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN')
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|\\)", re.IGNORECASE)
@@ -42,7 +41,6 @@ class Parser:
     def __init__(self, context: Context | None = None) -> None:
         self.context = context or Context()
         self._last: Format | None = None  # the next record is most likely the same
-        self._shape: tuple[Any, ...] = ()
 
     def parse(self, data: bytes) -> list[Event]:
         if len(data) > MAX_RECORD:
@@ -64,15 +62,6 @@ class Parser:
         except RecursionError:
             raise Unreadable("the record is nested too deeply") from None
 
-    def _format_of(self, record: dict[str, Any]) -> Format:
-        shape = (record.get("type"), *record, *map(type, record.values()))
-        if self._last is rows.FLAT and shape == self._shape:
-            return rows.FLAT
-        self._shape = shape
-        if rows.has_chosen_columns(record, self.context):
-            return rows.FLAT
-        return next(format for format in FORMATS if format.claims(record))
-
     def _recognise(self, data: bytes) -> list[Event]:
         try:
             record: Any = msgspec.json.decode(data)
@@ -80,11 +69,14 @@ class Parser:
             record = msgspec.json.decode(data := _mended(data))
         if not isinstance(record, dict):
             raise Unreadable("the record is not a JSON object")
-        format = self._format_of(record)
-        if format.name:
+        format = next((format for format in FORMATS if format.claims(record)), None)
+        if format is None or flat.has_chosen_columns(record, self.context):
+            format, record = flat.format_of(record, self.context)
+        else:
             self.context.formats[format.name] = None
+            record = format.decoder.decode(data) if format.decoder else record
         self._last = format
-        return format.events(format.decoder.decode(data) if format.decoder else record, self.context)
+        return format.events(record, self.context)
 
 
 def parse_record(data: bytes) -> list[Event]:

@@ -1,18 +1,17 @@
 """A table's row to an event, whether the table is CSV, Parquet or flat JSON."""
 
-import functools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
 from ..events import Event, Kind
-from .columns import NAMES, dialect_of, find_roles, plain
+from .columns import NAMES, dialect_of, find_roles
 from .fields import MISSING, NOT_UTF8, Unreadable, count, mentions_in, name, optional_name, unescaped
-from .format import Context, Format
+from .format import Context
 from .native import OTHER_TYPES
 from .retweets import read_prefix
 from .times import id_time, lacks_zone, optional_seconds, seconds
@@ -124,36 +123,3 @@ def as_cell(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     return "" if value is None else str(value)
-
-
-def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key[:100]}.")
-        else:
-            yield prefix + key, value
-
-
-@functools.lru_cache(64)
-def _layout(header: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> Layout:
-    return Layout(header, dict(chosen))
-
-
-def has_chosen_columns(record: dict[str, Any], context: Context) -> bool:
-    """Whether the user's own names for columns are meant for this record, whatever else it may look like."""
-    if not context.columns:
-        return False
-    return {plain(key) for key, _ in _flatten(record)}.issuperset(map(plain, context.columns.values()))
-
-
-def _flat(record: dict[str, Any], context: Context) -> list[Event]:
-    if dict in map(type, record.values()):
-        record = dict(_flatten(record))
-    layout = _layout(tuple(record), tuple(context.columns.items()))
-    picked = [value if type(value) is str else as_cell(value) for value in layout.pick(list(record.values()))]
-    event = layout.event(picked)
-    layout.describe(picked, "JSON", context)
-    return [event]
-
-
-FLAT = Format("", lambda _: True, _flat)
