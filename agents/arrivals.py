@@ -14,7 +14,7 @@ from ..state.cascades import WORDS
 
 
 class Batch(NamedTuple):
-    """The columns of a batch of events. Ids, names and texts are those of the tweet that an event is about."""
+    """The columns of a batch of events. Ids, users, handles and texts are those of the tweet that an event is about."""
 
     rows: np.ndarray
     terms: np.ndarray
@@ -25,7 +25,8 @@ class Batch(NamedTuple):
     ref_followers: np.ndarray
     ref_counts: np.ndarray
     ids: Utf8
-    names: Utf8
+    users: Utf8
+    handles: Utf8
     texts: Utf8
 
 

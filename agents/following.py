@@ -106,24 +106,33 @@ def _make_room(state: Following, row: Row) -> None:
 
 
 @formula
-def _open(state: Following, row: Row) -> int:
-    table = state.cascades.table
-    slot = keys.add(table.keys, row["tweet"])
-    cascade = table.rows[slot]
-    cascade["alerted_at"] = cascade["viral_at"] = np.nan
+def _find(state: Following, row: Row) -> int:
+    """The slot of an event's tweet, or ABSENT if it is not to be followed. No tweet gets a second hour."""
+    store = state.cascades
+    slot = keys.find(store.table.keys, row["tweet"])
+    if slot != keys.ABSENT:
+        return slot
+    silenced = keys.find(store.silenced, row["tweet"]) != keys.ABSENT
+    if row["kind"] == Kind.RETWEET and (silenced or (row["clock"] - row["time"] > HOUR and not row["first_sight"])):
+        return keys.ABSENT
+    slot = keys.add(store.table.keys, row["tweet"])
+    cascade = store.table.rows[slot]
+    cascade["alerted_at"], cascade["viral_at"], cascade["deleted"] = np.nan, np.nan, silenced
     threshold.enter(state.learner.threshold[0])
     return slot
 
 
 @formula
-def _set_hour(state: Following, slot: int, row: Row, joined: bool) -> None:
-    cascade = state.cascades.table.rows[slot]
+def _set_hour(clocks: timers.Timers, cascade: Row, slot: int, row: Row, joined: bool) -> None:
     cascade["time"] = row["time"] if row["time"] < row["clock"] else row["clock"]
     cascade["start"], cascade["joined"] = (row["clock"] if joined else cascade["time"]), joined
-    mark = 1
-    while row["kind"] == Kind.RETWEET and cascade["start"] + MARKS[mark] < row["clock"] and MARKS[mark] < HOUR:
-        mark += 1
-    _wait(state.cascades.timers, cascade, slot, mark)
+    next_mark = 1
+    for mark in range(len(MARKS) - 1):
+        passed = cascade["start"] + MARKS[mark] < row["clock"]
+        next_mark = mark + 1 if passed and row["kind"] == Kind.RETWEET else next_mark
+        if mark < REPORTED:
+            cascade["by_mark"][mark] = 0 if passed else cascade["retweets"]
+    _wait(clocks, cascade, slot, next_mark)
 
 
 @formula
@@ -144,6 +153,8 @@ def _first_forecast(state: Following, batch: Batch, i: int, cascade: Row, author
     reforecast(learner, cascade, _AT_ARRIVAL)
     cascade["retweets"], cascade["first_odds"], cascade["first_size"] = retweets, cascade["odds"], cascade["size"]
     cascade["first_forecast"] = ln(1 + cascade["forecast"])
+    cascade["record_excess"], cascade["luck"] = features["record_excess"], features["luck"]
+    cascade["retweet_ratio"] = features["retweet_ratio"]
     return example
 
 
@@ -154,14 +165,15 @@ def _label(store: cascades.Cascades, batch: Batch, i: int, slot: int) -> None:
     cascade["id"] = cascade["id"] or keep(store.strings, batch.ids, i)
     if not cascade["deleted"]:
         store.table.authors[slot] = store.table.authors[slot] or row["author"]
-        cascade["name"] = cascade["name"] or keep(store.strings, batch.names, i)
+        cascade["user"] = cascade["user"] or keep(store.strings, batch.users, i)
+        cascade["handle"] = cascade["handle"] or keep(store.strings, batch.handles, i)
         cascade["text"] = cascade["text"] or keep(store.strings, batch.texts, i)
         if row["first_sight"] and not cascade["surprise"]:
             arrivals.describe(cascade, row, batch.terms[row["first_term"] :][: row["terms"]])
 
 
 @formula
-def _count(state: Following, batch: Batch, i: int, cascade: Row, followers: int, habit: float) -> bool:
+def _count(batch: Batch, i: int, cascade: Row, habit: float) -> bool:
     """Returns whether the count has grown enough, by half, to be worth another example."""
     before = cascade["retweets"]
     if cascade["joined"] and not before:
@@ -170,70 +182,34 @@ def _count(state: Following, batch: Batch, i: int, cascade: Row, followers: int,
     known = batch.ref_counts[i] - cascade["uncounted"] if batch.ref_counts[i] > 0 else before + 1
     added = max(known - before, cascade["seen"] + 1 - before, 0)
     time = batch.times[i] if batch.times[i] < batch.rows[i]["clock"] else batch.rows[i]["clock"]
-    if added:
-        signs.count_retweets(cascade, max(time - cascade["start"], 0.0), added, followers, habit)
+    signs.count_retweets(cascade, max(time - cascade["start"], 0.0), added, batch.rows[i]["followers"], habit)
     for mark in range(REPORTED):
         cascade["by_mark"][mark] += added * (time <= cascade["start"] + MARKS[mark])
-    return int(ln(cascade["retweets"] + 0.01) / 0.405 + 9) > int(ln(before + 0.03) / 0.405 + 9)
+    grown = cascade["retweets"] >= cascade["next_example"]
+    if grown:
+        cascade["next_example"] = cascade["retweets"] + max(cascade["retweets"] // 2, 1)
+    return grown
 
 
 @formula
-def _is_worth_following(state: Following, row: Row) -> bool:
-    """An old tweet is followed from the first time that it is seen, but never for a second hour."""
-    too_old = row["clock"] - row["time"] > HOUR and not row["first_sight"]
-    return not too_old and keys.find(state.cascades.silenced, row["tweet"]) == keys.ABSENT
-
-
-@formula
-def _meet(state: Following, batch: Batch, i: int, alert_probability: float) -> None:
-    """A tweet or a retweet."""
-    row, store, stream, learner = batch.rows[i], state.cascades, state.stream[0], state.learner
-    own, clock, habit = row["kind"] == Kind.TWEET, row["clock"], 0.0
-    if not own:
-        habits.count_retweet(stream, row)
-        habit = habits.note_retweeter(state.users, row)
-    author = habits.meet(state.users, row["author"], clock)
-    habits.fade_user(author, clock)
-    followers = row["followers"] if own else batch.ref_followers[i]
-    author["followers"] = followers if followers >= 0 else author["followers"]
-    slot = keys.find(store.table.keys, row["tweet"])
-    new = slot == keys.ABSENT and (own or _is_worth_following(state, row))
-    if new:
-        slot = _open(state, row)
-    if slot != keys.ABSENT:
-        cascade = store.table.rows[slot]
-        _label(store, batch, i, slot)
-        if cascade["finished"]:
-            pass
-        elif new or (own and not cascade["arrived"]):
-            complete = row["time"] >= stream["began"] or batch.ref_counts[i] > 0
-            young = clock - row["time"] <= HOUR
-            if new or (young and cascade["joined"]):
-                _set_hour(state, slot, row, not own and not (young and complete))
-                for mark in range(REPORTED):
-                    cascade["by_mark"][mark] = cascade["retweets"] * (clock <= cascade["start"] + MARKS[mark])
-            cascade["followers"] = followers if followers >= 0 or not author["followers"] else author["followers"]
-            cascade["instructive"] = not (own and (clock - row["time"] > MARKS[1] or cascade["deleted"]))
-            example = _first_forecast(state, batch, i, cascade, author)
-            if own:
-                cascade["arrived"] = True
-                if cascade["retweets"]:
-                    reforecast(learner, cascade, clock - cascade["start"])
-                else:
-                    remember(learner, cascade, example, 1.0)
-                for mark in range(min(cascade["mark"], REPORTED)):
-                    outbox.report(state.scratch, cascade, mark, learner.threshold[0])
-        if not cascade["finished"]:
-            if not own:
-                grown = _count(state, batch, i, cascade, row["followers"], habit)
-                example = reforecast(learner, cascade, clock - cascade["start"])
-                cascades.plot(store.curves, cascade, clock - cascade["start"])
-                if grown:
-                    remember(learner, cascade, example, _RETWEET_WEIGHT)
-            _judge(state, slot, clock, alert_probability)
+def _introduce(state: Following, batch: Batch, i: int, slot: int, author: Row) -> None:
+    """At first sight of a tweet, and again if it arrives after a retweet of it."""
+    row, cascade, learner = batch.rows[i], state.cascades.table.rows[slot], state.learner
+    own, age = row["kind"] == Kind.TWEET, row["clock"] - row["time"]
+    whole = 0 <= age <= HOUR and (own or row["time"] >= state.stream[0]["began"] or batch.ref_counts[i] > 0)
+    if not cascade["mark"] or (whole and cascade["joined"]):
+        _set_hour(state.cascades.timers, cascade, slot, row, not own and not whole)
+    cascade["followers"] = author["followers"] - 1
+    cascade["instructive"] = not (cascade["deleted"] or (own and age > MARKS[1]))
+    example = _first_forecast(state, batch, i, cascade, author)
     if own:
-        habits.count_tweet(stream, row, batch.audiences[batch.tweet_numbers[i]])
-    habits.note_author(author, row, own)
+        cascade["arrived"] = True
+        if cascade["retweets"]:
+            reforecast(learner, cascade, row["clock"] - cascade["start"])
+        else:
+            remember(learner, cascade, example, 1.0)
+        for mark in range(min(cascade["mark"], REPORTED)):
+            outbox.report(state.scratch, cascade, mark, learner.threshold[0])
 
 
 @formula
@@ -241,16 +217,44 @@ def _judge(state: Following, slot: int, clock: float, alert_probability: float) 
     table, levels = state.cascades.table, state.learner.threshold[0]
     cascade = table.rows[slot]
     viral = cascade["viral"] or threshold.viral_count(levels)
+    chance = cascade["p_viral"] if cascade["retweets"] >= signs.UNDER_WAY * viral else 0.0
     if cascade["retweets"] < viral:
-        cascade["peak"] = max(cascade["peak"], cascade["p_viral"])
+        cascade["peak"] = max(cascade["peak"], chance)
     elif np.isnan(cascade["viral_at"]):
         cascade["viral_at"] = clock
-    if cascade["p_viral"] >= alert_probability and not cascade["viral"] and not cascade["deleted"]:
+    if chance >= alert_probability and not cascade["viral"] and not cascade["deleted"]:
         cascade["viral"], cascade["alerted_at"] = viral, clock
-        if keys.find(state.cascades.silenced, table.keys.key[slot]) == keys.ABSENT:
-            cascades.silence(state.cascades.silenced, table.keys.key[slot])
-            outbox.fire(state.scratch, cascade, table.authors[slot])
+        cascades.silence(state.cascades.silenced, table.keys.key[slot])
+        outbox.fire(state.scratch, cascade, table.authors[slot])
     _rank(table.ranks, slot, cascade, levels)
+
+
+@formula
+def _meet(state: Following, batch: Batch, i: int, alert_probability: float) -> None:
+    """A tweet or a retweet."""
+    row, stream, clock = batch.rows[i], state.stream[0], batch.rows[i]["clock"]
+    own = row["kind"] == Kind.TWEET
+    habit = 0.0 if own else habits.note_retweeter(state.users, row)
+    author = habits.meet(state.users, row["author"], clock, row["followers"] if own else batch.ref_followers[i])
+    habits.fade_user(author, clock)
+    slot = _find(state, row)
+    if slot != keys.ABSENT and not state.cascades.table.rows[slot]["finished"]:
+        cascade = state.cascades.table.rows[slot]
+        _label(state.cascades, batch, i, slot)
+        if not cascade["mark"] or (own and not cascade["arrived"]):
+            _introduce(state, batch, i, slot, author)
+        if not own:
+            grown = _count(batch, i, cascade, habit)
+            example = reforecast(state.learner, cascade, clock - cascade["start"])
+            cascades.plot(state.cascades.curves, cascade, clock - cascade["start"])
+            if grown:
+                remember(state.learner, cascade, example, _RETWEET_WEIGHT)
+        _judge(state, slot, clock, alert_probability)
+    if own:
+        habits.count_tweet(stream, row, batch.audiences[batch.tweet_numbers[i]])
+    else:
+        habits.count_retweet(stream, row)
+    habits.note_author(author, row, own)
 
 
 @inner
@@ -258,7 +262,8 @@ def _delete(state: Following, slot: int, clock: float) -> None:
     """A deleted tweet is still counted until its hour ends, with neither text nor author."""
     store, cascade = state.cascades, state.cascades.table.rows[slot]
     cascade["text"] = cascades.discard(store.scratch, cascade["text"])
-    cascade["name"] = cascades.discard(store.scratch, cascade["name"])
+    cascade["user"] = cascades.discard(store.scratch, cascade["user"])
+    cascade["handle"] = cascades.discard(store.scratch, cascade["handle"])
     outbox.resolve(state.scratch, cascade, NO_KEY, clock, outbox.DELETED)
     forecasting.drop_examples(state.learner.examples, cascade)
     cascade["deleted"], cascade["instructive"], store.table.authors[slot] = True, False, NO_KEY

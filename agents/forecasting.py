@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import forecast, signs, threshold
+from ..models import calibration, forecast, signs, threshold
 from ..models.compiled import Row, formula, inner
 from ..models.maths import sigmoid
 from ..models.signs import ARRIVAL, HOUR, JOINED, QUIET, SPREADING
@@ -34,6 +34,7 @@ class Drafts(NamedTuple):
 
 class Learner(NamedTuple):
     forecaster: forecast.Forecaster
+    calibration: calibration.Calibration
     examples: Examples
     allowances: np.ndarray
     threshold: np.ndarray
@@ -47,6 +48,7 @@ def new_learner(viral: int) -> Learner:
     levels["fixed"] = viral
     return Learner(
         forecast.new_forecaster(),
+        calibration.new_calibration(),
         Examples(np.ones(1, np.int64), reserve(_EXAMPLES, forecast.EXAMPLE)),
         np.zeros(len(signs.STARTS) + 1, ALLOWANCE),
         levels,
@@ -70,8 +72,9 @@ def reforecast(learner: Learner, cascade: Row, age: float) -> Row:
     if age >= HOUR:
         cascade["odds"] = -np.inf
     cascade["forecast"] = forecast.typical(cascade, cascade["retweets"])
-    viral = cascade["viral"] or threshold.viral_count(learner.threshold[0])
-    cascade["p_viral"] = forecast.chance_of(cascade, viral - cascade["retweets"])
+    example["size"], example["viral"] = cascade["size"], cascade["viral"] or threshold.viral_count(learner.threshold[0])
+    example["chance"] = forecast.chance_of(cascade, example["viral"] - cascade["retweets"])
+    cascade["p_viral"] = calibration.calibrated(learner.calibration, example)
     return example
 
 
@@ -113,6 +116,8 @@ def review(learner: Learner, cascade: Row, age: float, trust: float) -> None:
             else:
                 any_more, more = (sigmoid(cascade["odds"]) if trust < 1 else 0.0), signs.exp(cascade["size"])
             forecast.learn(learner.forecaster, example, any_more, more, trust)
+            if trust == 1:
+                calibration.learn(learner.calibration, example, cascade["retweets"] >= example["viral"])
         number = example["previous"]
 
 

@@ -51,14 +51,17 @@ def _add_up(scored: list[Scored]) -> np.ndarray:
     return total
 
 
-def _tweet_rows(annotated: Annotated, own: np.ndarray, names: pa.Array, audiences: np.ndarray) -> pa.RecordBatch:
+def _tweet_rows(annotated: Annotated, own: np.ndarray, audiences: np.ndarray) -> pa.RecordBatch:
     """A tweet that nobody is known to read surprises as it would a reader with no past."""
-    events, readers = annotated.events.select(["id", "time", "user", "text"]).filter(own), audiences["audience"]
+    events, readers = (
+        annotated.events.select(["id", "time", "user", "handle", "text"]).filter(own),
+        audiences["audience"],
+    )
     to_stream = annotated.rows["surprise"][own]
     columns = {
         "tweet_id": events["id"],
         "time": events["time"],
-        "user": names.filter(own),
+        "user": _choose(np.diff(utf8(events["handle"]).offsets) > 0, events["user"], events["handle"]),
         "text": events["text"],
         "audience": readers,
         "surprise": np.divide(audiences["surprise"], readers, out=to_stream.copy(), where=readers > 0),
@@ -71,20 +74,12 @@ def _tweet_rows(annotated: Annotated, own: np.ndarray, names: pa.Array, audience
     return pa.record_batch(columns)
 
 
-def _choose(choices: np.ndarray, *columns: pa.Array) -> pa.Array:
-    """Row i from the column numbered choices[i]."""
-    return pa.concat_arrays(columns).take(choices * len(choices) + np.arange(len(choices)))
+def _choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Array:
+    return pa.concat_arrays([unchosen, chosen]).take(choices * len(choices) + np.arange(len(choices)))
 
 
-def _names(events: pa.RecordBatch, own: np.ndarray) -> pa.Array:
-    """The author's name to show: the handle, where there is one."""
-    handles = [np.diff(utf8(events[column]).offsets) > 0 for column in ("handle", "ref_handle")]
-    choices = np.where(own, handles[0], 2 + handles[1])
-    return _choose(choices, *(events[column] for column in ("user", "handle", "ref_user", "ref_handle")))
-
-
-def _alert(notice: tuple, tweet_id: str, name: str, text: str) -> Alert:
-    time, lead, _, _, _, _, retweets, viral, forecast, p_viral, surprise, news = notice
+def _alert(notice: tuple, tweet_id: str, user: str, handle: str, text: str) -> Alert:
+    time, lead, *_, retweets, viral, forecast, p_viral, surprise, news = notice
     outcomes = {outbox.OVER: "fizzled" if math.isnan(lead) else "viral", outbox.DELETED: "deleted"}
     return Alert(
         id=f"viral:{tweet_id}",
@@ -92,7 +87,7 @@ def _alert(notice: tuple, tweet_id: str, name: str, text: str) -> Alert:
         status="firing" if news == outbox.FIRED else "resolved",
         time=time,
         tweet_id=tweet_id,
-        user=name,
+        user=handle or user,
         text=text,
         surprise=round(surprise, 3),
         retweets=retweets,
@@ -134,13 +129,14 @@ class Monitor:
     def step(self, annotated: Annotated, scored: list[Scored]) -> Results:
         events, rows = annotated.events, annotated.rows
         own = rows["kind"] == Kind.TWEET
-        names, audiences = _names(events, own), _add_up(scored)
+        audiences = _add_up(scored)
+        labels = [_choose(own, events[f"ref_{column}"], events[column]) for column in ("id", "user", "handle")]
         batch = Batch(
             *(np.require(part, requirements="CW") for part in (rows, annotated.terms, annotated.mentions)),
             audiences,
             np.where(own, np.cumsum(own) - 1, len(audiences) - 1),
             *(np.array(events[column]) for column in ("time", "ref_followers", "ref_count")),
-            *map(utf8, (_choose(own, events["ref_id"], events["id"]), names, events["text"])),
+            *map(utf8, (*labels, events["text"])),
         )
         forecasts, viral_alerts = self._follow(batch)
         alerts = list(heapq.merge(self._watch.step(annotated), viral_alerts, key=attrgetter("time")))
@@ -150,7 +146,7 @@ class Monitor:
         self._notes.clock = float(rows["clock"][-1]) if len(rows) else self._notes.clock
         deliveries = [shard.deliveries for shard in scored if shard.deliveries is not None]
         return Results(
-            _tweet_rows(annotated, own, names, audiences[:-1]),
+            _tweet_rows(annotated, own, audiences[:-1]),
             forecasts,
             pa.concat_batches(deliveries) if deliveries else None,
             alerts,
@@ -192,7 +188,7 @@ class Monitor:
             columns = {name: rows[name].copy() for name in (outbox.FORECAST.names or ())[1:]}
             forecasts.append(pa.record_batch({"tweet_id": strings.to_arrow(store.strings, rows["id"]), **columns}))
             if len(notices):
-                texts = (strings.to_arrow(store.strings, notices[name]).to_pylist() for name in ("id", "name", "text"))
+                texts = (strings.to_arrow(store.strings, notices[name]).to_pylist() for name in cascades.LABELS)
                 for author, alert in zip(
                     notices["author"].tolist(), map(_alert, notices.tolist(), *texts), strict=True
                 ):

@@ -13,7 +13,7 @@ from ..state.strings import STRING
 from .forecasting import bounds
 
 ROWS = 1 << 15
-LITTER = 3 * ROWS
+LITTER = 4 * ROWS
 _MARGIN = 32  # more than one event or one timer can add
 _OUTCOMES = 1 << 14
 _NOTABLE_CHANCE = 0.1
@@ -34,7 +34,8 @@ NOTICE = record(
     lead=np.float64,  # NaN unless it has gone viral
     author=np.int64,
     id=STRING,
-    name=STRING,
+    user=STRING,
+    handle=STRING,
     text=STRING,
     retweets=np.int32,
     viral=np.int32,
@@ -101,7 +102,8 @@ def _notify(outbox: Outbox, cascade: Row, author: int, time: float, news: int) -
     outbox.counts[1] += 1
     cascade["firing"] = news == FIRED
     notice["time"], notice["author"], notice["news"] = time, author, news
-    notice["id"], notice["name"], notice["text"] = cascade["id"], cascade["name"], cascade["text"]
+    notice["id"], notice["text"] = cascade["id"], cascade["text"]
+    notice["user"], notice["handle"] = cascade["user"], cascade["handle"]
     notice["retweets"], notice["viral"] = cascade["retweets"], cascade["viral"]
     notice["forecast"], notice["p_viral"] = cascade["forecast"], cascade["p_viral"]
     notice["surprise"], notice["lead"] = cascade["surprise"], cascade["viral_at"] - cascade["alerted_at"]

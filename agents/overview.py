@@ -11,7 +11,7 @@ from ..models import threshold
 from ..models.compiled import Row, kernel
 from ..models.signs import HOUR
 from ..state import strings
-from ..state.cascades import CURVE_POINTS, INTEREST, RISING, VIRAL
+from ..state.cascades import CURVE_POINTS, INTEREST, LABELS, RISING, VIRAL
 from .following import Following
 from .forecasting import Learner, bounds, reforecast
 from .messages import Alert, Factors, Ranked
@@ -49,8 +49,8 @@ def _known(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _tweet(state: Following, row: dict, labels: tuple[str, str, str], low: float, high: float, clock: float) -> Tweet:
-    tweet_id, name, text = labels
+def _tweet(state: Following, row: dict, labels: tuple[str, ...], low: float, high: float, clock: float) -> Tweet:
+    tweet_id, user, handle, text = labels
     spans, encoded = zip(row["word_wows"].tolist(), row["word_starts"], row["word_ends"], strict=True), text.encode()
     words = [Word(encoded[start:end].decode(errors="ignore"), round(wows, 3)) for wows, start, end in sorted(spans)]
     points = state.cascades.curves.cells[row["curve"] - 1 :][: CURVE_POINTS if row["curve"] else 0].tolist()
@@ -62,7 +62,7 @@ def _tweet(state: Following, row: dict, labels: tuple[str, str, str], low: float
     lifts = [round(lift / row["audience"], 3) if row["audience"] else None for lift in row["lifts"].tolist()]
     return Tweet(
         id=tweet_id,
-        user=name,
+        user=handle or user,
         text=text,
         time=row["time"],
         joined_at=row["start"] if row["joined"] else None,
@@ -90,10 +90,10 @@ def _list(state: Following, rank: int, clock: float) -> list[Tweet]:
     copies = table.rows[_highest(table.ranks[: table.keys.used[0], rank])]
     ranges = np.zeros((len(copies), 2))
     _look(state.learner, copies, clock, ranges)
-    columns = [strings.to_arrow(state.cascades.strings, copies[name]).to_pylist() for name in ("id", "name", "text")]
+    columns = [strings.to_arrow(state.cascades.strings, copies[name]).to_pylist() for name in LABELS]
     order = np.argsort(-copies["forecast"], kind="stable") if rank == RISING else range(len(copies))
     # Copies of one text would crowd the others out of the most surprising.
-    chosen = {columns[2][i] if rank == INTEREST else i: i for i in reversed(order)}.values()
+    chosen = {columns[-1][i] if rank == INTEREST else i: i for i in reversed(order)}.values()
     labels, rows = list(zip(*columns, strict=True)), copies.tolist()
     return [
         _tweet(state, dict(zip(copies.dtype.names, rows[i], strict=True)), labels[i], *ranges[i].tolist(), clock)

@@ -14,13 +14,15 @@ import numpy as np
 from . import regression
 from .compiled import Row, formula, inner
 from .maths import f32, sigmoid
-from .signs import STARTS, exp, ln
+from .signs import SPREADING, STARTS, exp, ln
 
 ODDS, SIZE, SPREAD = range(3)
 _LOGISTIC_SPREAD = 1.386  # the logistic distribution's mean absolute deviation, over its scale
 _OUTLIER = 2.5  # spreads beyond which a miss counts as no worse (Huber)
+_DRIFT = 1e-4
+_WANDER = 1e-4  # how quickly cascades grow differs from one news event to the next
 
-MAX_CUES = 55
+MAX_CUES = 52
 _CUE_CELLS = 1 << 18
 _CUE_DRIFT = 2e-3
 WORD, PAIR, AUTHOR, TOPIC, OPENING, FAME = range(6)
@@ -36,6 +38,9 @@ EXAMPLE = np.dtype(
         ("cue_count", np.int32),
         ("phase", np.int32),
         ("retweets", np.int32),
+        ("size", np.float32),  # as foreseen at the time
+        ("chance", np.float32),  # of reaching `viral`, before calibration
+        ("viral", np.int32),
         ("age", np.float32),
         ("weight", np.float32),
     ],
@@ -54,6 +59,8 @@ def new_forecaster() -> Forecaster:
         table = np.array(list(starts.values()))
         for part in ODDS, SIZE, SPREAD:
             regression.start(regressions[3 * phase + part], table[:, 0, part], table[:, 1, part])
+    regressions["drift"] = _DRIFT
+    regressions["wander"][3 * SPREADING + SIZE :: 3] = _WANDER
     return Forecaster(regressions, np.zeros(_CUE_CELLS, EFFECT))
 
 
@@ -127,7 +134,9 @@ def learn(forecaster: Forecaster, example: Row, any_more: float, more: float, tr
         precision = weight * any_more * discount / (np.pi / 2 * max(spread, 0.25) ** 2)
         _teach(forecaster, example, SIZE, precision * miss, precision)
         if trust == 1:
-            _teach(forecaster, example, SPREAD, 1.5 * weight * (min(abs(miss) / spread, 4.0) - 1), 1.5 * weight)
+            # By the miss as it was. The weights have since met this tweet's other examples, and would flatter it.
+            spreads = min(abs(ln(more) - example["size"]) / spread, 4.0)
+            _teach(forecaster, example, SPREAD, 1.5 * weight * (spreads - 1), 1.5 * weight)
 
 
 @inner

@@ -16,12 +16,13 @@ import numpy as np
 from .compiled import Row, formula, inner
 
 WIDTH = 32  # features at most
-_DRIFT = 1e-4  # the share of its starting doubt that a weight regains with each lesson, as streams change
 
 REGRESSION = np.dtype(
     [
         ("weights", np.float32, WIDTH),
         ("doubts", np.float64, WIDTH),  # the starting variances
+        ("drift", np.float64),  # the share of its starting doubt that a weight regains with each lesson
+        ("wander", np.float64),  # the variance that the first weight, the constant's, gains with each lesson
         ("covariance", np.float64, WIDTH * WIDTH),
         ("gain", np.float64, WIDTH),  # P x, of the last example
     ]
@@ -60,5 +61,6 @@ def learn(regression: Row, features: np.ndarray, slope: float, curvature: float,
             covariance[i * WIDTH + j] -= pull * gain[j]
         # Capped, or a feature that a stream never shows would fall ever further into doubt.
         room = max(regression["doubts"][i] - covariance[i * WIDTH + i], 0.0)
-        covariance[i * WIDTH + i] += _DRIFT * min(curvature, 4.0) * room
+        covariance[i * WIDTH + i] += regression["drift"] * min(curvature, 4.0) * room
+    covariance[0] += regression["wander"] * min(curvature, 4.0)
     return shrink

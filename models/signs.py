@@ -13,6 +13,9 @@ from .regression import WIDTH
 HOUR = 3600
 ARRIVAL, QUIET, SPREADING, JOINED = range(4)  # a joined tweet was already old, or of unknown age, when first seen
 
+# Until a tweet has this share of a viral count, its forecast rests more on its author than on itself.
+UNDER_WAY = 0.3
+
 _NONE = 0, 0, 0
 _SLIGHT, _SOME, _MUCH = (0.15, 0.08, 0.02), (0.4, 0.2, 0.05), (0.8, 0.4, 0.1)
 
@@ -75,6 +78,12 @@ _WHILE_SPREADING = {
     "fresh_reach": (_NONE, _SOME),
     "habit": (_NONE, _SOME),  # how much the retweeters retweet
     "strangers": (_NONE, _SOME),  # the share who never had
+    "fading_forecast": (_NONE, _SOME),  # the first forecast matters less as retweets come, and as time passes
+    "fading_size": (_NONE, _SOME),
+    "lull": (_NONE, _SOME),  # since the last retweet, against their usual gap
+    "record_excess": (_NONE, _SLIGHT),
+    "luck": (_NONE, _SOME),
+    "retweet_ratio": (_NONE, _SLIGHT),
 }
 STARTS = _AT_ARRIVAL, _WHILE_QUIET, _WHILE_SPREADING, _WHILE_SPREADING
 
@@ -113,12 +122,12 @@ def elapsed(cascade: Row, age: float) -> float:
 
 @inner
 def count_retweets(cascade: Row, age: float, retweets: int, followers: int, habit: float) -> None:
-    """Add a retweet, and any that the stream left out, which are taken to be spread evenly since the last."""
+    """See a retweet, and add so many to the count. Those that the stream left out are spread evenly since the last."""
     before = cascade["elapsed"]
     now = elapsed(cascade, age)
-    unseen = retweets - 1
-    cascade["lateness"] += now + unseen * (now + before) / 2
-    cascade["lateness_cubed"] += now * now * now + unseen * (now + before) * (now * now + before * before) / 4
+    new, unseen = min(retweets, 1), max(retweets - 1, 0)
+    cascade["lateness"] += new * now + unseen * (now + before) / 2
+    cascade["lateness_cubed"] += new * now * now * now + unseen * (now + before) * (now * now + before * before) / 4
     cascade["elapsed"] = max(before, now)
     cascade["retweets"] += retweets
     cascade["seen"] += 1
@@ -161,3 +170,8 @@ def read_spreading(cascade: Row, age: float, signs: Row) -> None:
     signs["reach"] = ln(1 + cascade["reach"] / (max(cascade["followers"], 0) + 300))
     signs["fresh_reach"] = ln(1 + cascade["fresh_reach"] / (span * seen * 1000))
     signs["habit"], signs["strangers"] = cascade["habit"] / (2 * seen + 2), cascade["strangers"] / (seen + 1)
+    signs["fading_forecast"] = cascade["first_forecast"] / np.sqrt(count + 1)
+    signs["fading_size"] = cascade["first_size"] * exp(-age / 100)
+    signs["lull"] = ln(1 + (gone - cascade["elapsed"]) * seen / span)
+    signs["record_excess"], signs["luck"] = cascade["record_excess"], cascade["luck"]
+    signs["retweet_ratio"] = cascade["retweet_ratio"]

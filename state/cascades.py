@@ -25,9 +25,11 @@ CASCADE = record(
     alerted_at=np.float64,  # these two are NaN until they happen
     viral_at=np.float64,
     id=STRING,
-    name=STRING,
+    user=STRING,
+    handle=STRING,
     text=STRING,
     example=np.int64,  # the number of its last, or 0
+    next_example=np.int32,  # the count at which to take one
     retweets=np.int32,
     seen=np.int32,  # fewer, if the stream is a sample
     uncounted=np.int32,  # retweets from before its hour
@@ -54,6 +56,9 @@ CASCADE = record(
     first_odds=np.float32,
     first_size=np.float32,
     first_forecast=np.float32,  # as log(1 + count), like `score`
+    record_excess=np.float32,  # these three signs are kept from its arrival
+    luck=np.float32,
+    retweet_ratio=np.float32,
     checked=(np.float32, 3),  # forecast, low and high
     score=np.float32,  # what the track records hold for it
     usual=np.float32,
@@ -66,7 +71,7 @@ CASCADE = record(
     topic=np.uint8,
     reply=np.uint8,
     level=np.uint8,  # see `models.threshold`
-    mark=np.uint8,  # the next
+    mark=np.uint8,  # the next, or 0 until its hour is set
     reported=np.uint8,  # a bit for each mark
     halls=np.uint8,  # that hold it
     arrived=np.bool_,  # as an event of its own
@@ -77,6 +82,7 @@ CASCADE = record(
     deleted=np.bool_,
     finished=np.bool_,
 )
+LABELS = "id", "user", "handle", "text"
 CURVE_POINT = record(age=np.float32, retweets=np.int32, forecast=np.float32)
 CURVE_POINTS = 16
 _CURVE_CLASS = 8  # of blocks with that many cells
@@ -145,7 +151,7 @@ def silence(silenced: keys.Keys, key: int) -> None:
 
 @inner
 def plot(curves: blocks.Blocks, cascade: Row, age: float) -> None:
-    """Keep the latest point in each of the curve's spans of age, which grow by a third from 15 s."""
+    """Keep the latest point in each of the curve's spans of age, which grow by a third each."""
     if not cascade["curve"]:
         cascade["curve"] = 1 + blocks.take(curves, _CURVE_CLASS)
     span = min(int((CURVE_POINTS - 1) * ln(1 + age / 45) / ln(1 + HOUR / 45) + 0.5), CURVE_POINTS - 1)
@@ -158,7 +164,8 @@ def release(table: Table, curves: blocks.Blocks, litter: Litter, slot: int) -> N
     """Free a slot that no hall holds."""
     cascade = table.rows[slot]
     discard(litter, cascade["id"])
-    discard(litter, cascade["name"])
+    discard(litter, cascade["user"])
+    discard(litter, cascade["handle"])
     discard(litter, cascade["text"])
     if cascade["curve"]:
         blocks.give_back(curves, cascade["curve"] - 1, _CURVE_CLASS)

@@ -26,9 +26,11 @@ USER = record(
     received_lately=np.float32,
     received=np.float32,
     retweeted=np.float32,
-    followers=np.int32,
+    followers=np.int64,  # and 1, so that 0 is unknown
     **_TRACK_RECORD,
 )
+
+_BLANK = np.zeros(1, USER)
 
 SPANS = np.array([600.0, HOUR, 24 * HOUR])
 STREAM = record(
@@ -61,16 +63,12 @@ def new_users(capacity: int) -> Users:
 
 @inner
 def forget(users: Users, slot: int) -> None:
-    user = users.rows[slot]
-    user["active_at"] = user["posted_at"] = user["faded_at"] = user["posted_lately"] = user["received_lately"] = 0
-    user["last_tweet"] = user["last_retweets"] = user["received"] = user["retweeted"] = user["followers"] = 0
-    for reply in range(2):
-        user["tweets"][reply] = user["scores"][reply] = 0
+    users.rows[slot] = _BLANK[0]
     keys.remove(users.keys, slot)
 
 
 @inner
-def meet(users: Users, key: int, clock: float) -> Row:
+def meet(users: Users, key: int, clock: float, followers: int) -> Row:
     """The row of a user who has just done something, or been retweeted. Those with no name share one."""
     key = key if key != NO_KEY else 1
     slot = keys.find(users.keys, key)
@@ -82,8 +80,9 @@ def meet(users: Users, key: int, clock: float) -> Row:
                     idlest = other
             forget(users, idlest)
         slot = keys.add(users.keys, key)
-    users.rows[slot]["active_at"] = clock
-    return users.rows[slot]
+    user = users.rows[slot]
+    user["active_at"], user["followers"] = clock, 1 + followers if followers >= 0 else user["followers"]
+    return user
 
 
 @formula
@@ -97,8 +96,7 @@ def fade_user(user: Row, clock: float) -> None:
 @formula
 def note_retweeter(users: Users, row: Row) -> float:
     """Returns how many retweets they had made before."""
-    user = meet(users, row["user"], row["clock"])
-    user["followers"] = row["followers"] if row["followers"] >= 0 else user["followers"]
+    user = meet(users, row["user"], row["clock"], row["followers"])
     user["retweeted"] += 1
     return user["retweeted"] - 1
 
