@@ -15,6 +15,7 @@ from ..agents.messages import Alert, Counts
 from ..agents.views import Snapshot, Tweet
 
 _SHOWN = 5
+_TYPICAL_TOPIC = 0.01  # share of tweets. Added to a topic's own, so that one lucky tweet cannot put a tiny topic first
 _REDRAW_SECONDS = 0.2
 # Control codes, the marks that turn the direction of text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -57,8 +58,17 @@ def _quote(user: str, text: str) -> str:
 def _warning_given(tweet: Tweet) -> str:
     if tweet.alerted_at is None or tweet.viral_at is None:
         return "no alert"
-    lead = tweet.viral_at - tweet.alerted_at
-    return f"alerted {_span(lead)} before it went viral" if lead > 0 else "alerted only once it was viral"
+    if (lead := tweet.viral_at - tweet.alerted_at) > 0:
+        return f"alerted {_span(lead)} before it went viral"
+    return "alerted only once it was viral" if tweet.joined_at is None else "already spreading when first seen"
+
+
+def _chance(alert: Alert) -> str:
+    if not (alert.viral and alert.p_viral):
+        return ""
+    if (alert.retweets or 0) >= alert.viral:
+        return f"already past {alert.viral:,}"
+    return f"{min(alert.p_viral, 0.99):.0%} likely to reach {alert.viral:,}"
 
 
 def _alert_lines(alert: Alert) -> Iterator[str]:
@@ -68,7 +78,7 @@ def _alert_lines(alert: Alert) -> Iterator[str]:
         facts = [
             f"{_count(alert.retweets, 'retweet')} so far" if alert.retweets is not None else "",
             f"about {alert.forecast:,.0f} expected" if alert.forecast is not None else "",
-            f"{alert.p_viral:.0%} likely to reach {alert.viral:,}" if alert.p_viral and alert.viral else "",
+            _chance(alert),
         ]
         yield f"{_when(alert.time)}  VIRAL   {', '.join(filter(None, facts))}"
     if alert.user or alert.text:
@@ -108,10 +118,13 @@ def _surprising(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _viral_topics(snapshot: Snapshot) -> Iterator[str]:
-    topics = [topic for topic in snapshot.topics if topic.words and topic.retweet_popularity > 0]
+    """By what was seen, since V2S's factor says little until thousands of retweets have come from known followers."""
+    topics = [topic for topic in snapshot.topics if topic.words and topic.retweet_popularity > topic.popularity]
     if topics:
-        yield "Most viral topics"
-    for topic in sorted(topics, key=lambda topic: (-topic.virality, -topic.retweet_popularity))[:_SHOWN]:
+        yield "Most viral topics (the most retweeted for their size)"
+    for topic in sorted(topics, key=lambda topic: -topic.retweet_popularity / (topic.popularity + _TYPICAL_TOPIC))[
+        :_SHOWN
+    ]:
         shares = f"{topic.popularity:5.1%} of tweets, {topic.retweet_popularity:5.1%} of retweets"
         yield f"  {shares}: {plain(', '.join(topic.words[:6]))}"
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from yarl import URL
@@ -11,6 +12,7 @@ from ..streams.errors import UserError
 from ..streams.live import bluesky, x
 from ..streams.live.selection import Selection, memory_in
 from ..streams.live.source import LiveSource
+from . import play
 from .options import positive
 
 SERVICES = "bluesky", "x"
@@ -86,3 +88,14 @@ def _x(args: argparse.Namespace) -> LiveSource:
 def live_source_from(name: str, args: argparse.Namespace) -> LiveSource:
     """Nothing connects until it is read. Close it afterwards."""
     return {"bluesky": _bluesky, "x": _x}[name](args)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("service", choices=SERVICES)
+    add_live_arguments(parser)
+    play.add_arguments(parser, listen=True, speed=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    with closing(live_source_from(args.service, args)) as source:
+        return play.play(args, source)

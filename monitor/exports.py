@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -17,6 +17,7 @@ from .folder import Folder
 from .report import write_report
 from .tables import AlertLog, CsvTable, ParquetTable, Table
 
+View = TypeVar("View", bound=msgspec.Struct)
 FORMATS = {"csv": CsvTable, "parquet": ParquetTable}
 _TABLES = "tweets", "forecasts", "rejected", "topics", "users", "deliveries"
 _OTHERS = "alerts.jsonl", "resolutions.jsonl", "report.html", "summary.json"
@@ -134,9 +135,10 @@ class Exports:
         self._folder.close()
 
 
-def _rounded(alert: Alert) -> Alert:
-    values = {name: getattr(alert, name) for name in ("surprise", "forecast", "p_viral", "lead")}
-    return msgspec.structs.replace(alert, **{name: float(f"{v:.6g}") for name, v in values.items() if v is not None})
+def _rounded(view: View) -> View:
+    fields = msgspec.structs.asdict(view).items()
+    floats = {name: float(f"{value:.6g}") for name, value in fields if isinstance(value, float) and name != "time"}
+    return msgspec.structs.replace(view, **floats)
 
 
 def _reject_rows(rejects: Sequence[Reject]) -> pa.RecordBatch:
@@ -177,5 +179,5 @@ def _summary(snapshot: Snapshot, counts: Counts, rejected: int) -> dict[str, Any
         "gaps": snapshot.health.gaps,
         "time": snapshot.time,
         "viral": snapshot.viral,
-        "accuracy": snapshot.accuracy,
+        "accuracy": _rounded(snapshot.accuracy),
     }

@@ -103,6 +103,7 @@ def test_going_back_to_any_position_after_the_finish_gives_the_same_bytes(tmp_pa
     run(tmp_path / "unbroken", format)
     request.getfixturevalue("eager")
     for start, position in enumerate(run(tmp_path / "again", format)):
+        (tmp_path / f"again/.forecasts.{format}.wowcast-draft").write_text("left by kill -9")
         run(tmp_path / "again", format, position=position, start=start)
         assert contents(tmp_path / "again") == contents(tmp_path / "unbroken")
 

@@ -95,3 +95,15 @@ def test_another_kind_of_file_is_not_recorded_into(tmp_path):
 def test_the_token_is_not_sent_unencrypted():
     with pytest.raises(UserError, match="unencrypted"):
         FilteredStream("token", address="http://gateway.invalid/stream")  # making one connects to nothing
+
+
+def test_ctrl_c_while_cleaning_loses_no_line(tmp_path, monkeypatch):
+    def interrupted(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Removals, "due", lambda self: True)
+    monkeypatch.setattr("wowcast.streams.live.recording.append", interrupted)
+    with pytest.raises(KeyboardInterrupt), Recording(path := tmp_path / "feed.jsonl") as recording:
+        recording.add(STORY)
+    assert [line.get("text") for line in lines(path)] == ["", None, "stays", None]

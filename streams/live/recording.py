@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...models.hashing import id_keys, user_keys
 from ..errors import UserError
 from ..events import Event, Kind, to_batch
-from ..files import replacing
+from ..files import append, replacing
 from ..formats import Parser
 from ..formats.fields import MAX_RECORD
 from ..formats.native import to_json
@@ -39,12 +39,12 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self._locked(self._path)
+        self._file = self._locked()
         self._end_last_line()
         self._removals = Removals(self._path.with_name(f".{self._path.name}.wowcast-removals"))
 
-    def _locked(self, path: Path) -> BinaryIO:
-        file = path.open("a+b")
+    def _locked(self) -> BinaryIO:
+        file = self._path.open("a+b")
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -84,12 +84,13 @@ class Recording:
 
     def _clean(self) -> None:
         deleted, erased = self._removals.keys(Why.DELETED), self._removals.keys(Why.ERASED)
-        with self._removals.cleaning(), replacing(self._path) as draft, self._file as old:
-            self._file = self._locked(draft)
-            old.seek(0)
-            while lines := old.readlines(_BLOCK_BYTES):
-                self._file.writelines(_cleaned(lines, deleted, erased))
-            self._file.flush()
+        try:
+            with self._removals.cleaning(), replacing(self._path) as draft, self._path.open("rb") as old:
+                while lines := old.readlines(_BLOCK_BYTES):
+                    append(draft, b"".join(_cleaned(lines, deleted, erased)))
+        finally:
+            self._file.close()
+            self._file = self._locked()
 
 
 def _cleaned(lines: list[bytes], deleted: np.ndarray, erased: np.ndarray) -> Iterator[bytes]:

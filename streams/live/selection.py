@@ -42,7 +42,7 @@ class Selection:
     @contextmanager
     def opened(self, resuming: bool = False) -> Iterator[Self]:
         if self._path:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path or ":memory:", check_same_thread=False)) as self._memory:
                 (version,) = self._memory.execute("PRAGMA user_version").fetchone()
