@@ -70,7 +70,7 @@ def _posts(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
     }
 
 
-def _limits(survey: Survey, posts: dict[str, np.ndarray]) -> list[str]:
+def _limits(survey: Survey, posts: dict[str, np.ndarray], followed: np.ndarray) -> list[str]:
     if not survey.tweets + survey.retweets:
         return ["There are no tweets or retweets, so there is nothing to score."]
     retweet, limits = posts["original"] != 0, []
@@ -87,6 +87,8 @@ def _limits(survey: Survey, posts: dict[str, np.ndarray]) -> list[str]:
         limits.append("All of it is from one account, so there are no readers to surprise.")
     elif not survey.follows:
         limits.append("There are no follows, so audiences are only inferred from retweets and mentions. See --follows.")
+    elif not np.isin(followed, posts["user"]).any():
+        limits.append("Nobody who is followed ever tweets. Do the follows have ids where the tweets have handles?")
     if not posts["has_followers"].any():
         limits.append("There are no follower counts, which early forecasts lean on.")
     if not posts["has_text"].any():
@@ -99,11 +101,13 @@ def _limits(survey: Survey, posts: dict[str, np.ndarray]) -> list[str]:
 def survey(archive: Archive) -> Survey:
     result, kinds, parts = Survey(), np.zeros(len(Kind), int), [_posts(to_batch([]))]
     reasons: dict[str, Rejected] = {}
+    followed = [np.empty(0, np.int64)]
     for chunk in archive.read():
         kind = chunk.events["kind"].to_numpy()
         kinds += np.bincount(kind, minlength=len(Kind))
         if (kind <= Kind.RETWEET).any():
             parts.append({name: column[kind <= Kind.RETWEET] for name, column in _posts(chunk.events).items()})
+        followed.append(np.unique(user_keys(chunk.events["ref_user"])[kind == Kind.FOLLOW]))
         result.missed += chunk.missed
         result.disconnections += chunk.gaps
         result.rejected += len(chunk.rejects)
@@ -122,5 +126,6 @@ def survey(archive: Archive) -> Survey:
         result.first, result.last = posts["time"][[0, -1]].tolist()
     result.formats = dict(Counter(name for file in archive.files for name in file.context.formats))
     result.reasons = sorted(reasons.values(), key=lambda rejected: -rejected.count)[:_KINDS_OF_REJECT]
-    result.silences, result.notes, result.limits = _silences(posts["time"]), archive.notes, _limits(result, posts)
+    result.silences, result.notes = _silences(posts["time"]), archive.notes
+    result.limits = _limits(result, posts, np.concatenate(followed))
     return result

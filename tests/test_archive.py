@@ -195,3 +195,10 @@ def test_inspect(saved, capsys):
     printed = capsys.readouterr().out
     assert "2020-09-13 12:26:40 UTC to 2020-09-13 12:39:59 UTC" in printed
     assert "2 like" in printed and "line 203" in printed and "no retweets" in printed and "\x1b" not in printed
+
+
+@pytest.mark.parametrize("followee", ["ana", "11"])
+def test_inspect_says_when_the_follows_fit_nobody(followee, saved, capsys):
+    follows = saved(table("follower,followee", ("bo", followee)))
+    main(["inspect", str(saved(lines(tweet(1), tweet(2, user="bo")))), "--follows", str(follows)])
+    assert ("Nobody who is followed" in capsys.readouterr().out) == (followee == "11")

@@ -229,3 +229,8 @@ def test_no_mangled_file_gives_a_traceback(tmp_path_factory, content, edits):
     with contextlib.suppress(UserError):
         for chunk in (Archive([clean], path) if is_follows else Archive([path])).read():
             chunk.events.validate(full=True)
+
+
+def test_json_inside_a_tweet_does_not_make_a_table_json(saved):
+    text = 'Try\n{"a": 1}\n{ b }\nnext'
+    assert read(saved(table("id,time,user,text", (1, 1, "ana", text))))[0][0].text == text

@@ -21,7 +21,7 @@ _REFUSED = {
     rb"\s*window\.YTD\.(?!tweets?\.)": "it is a part of an account archive, but not its tweets.js",
     rb"\s*\Z": "the file is empty",
 }
-_WHOLE_LINE = re.compile(rb"^[ \t]{0,1}\{[^\r\n]*\}[ \t\r]*$", re.MULTILINE)
+_WHOLE_LINE = re.compile(rb'^ ?\{ *"[^"][^\r\n]*\}[ \t\r]*$', re.MULTILINE)  # CSV would double the quote
 _OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.)")
 
 
