@@ -15,13 +15,14 @@ from ..streams.removals import Removals, Why
 from ..streams.source import Reject
 from .folder import Folder
 from .report import write_report
-from .tables import AlertLog, CsvTable, ParquetTable, Table
+from .tables import AlertLog, Changed, CsvTable, ParquetTable, Table
 
 View = TypeVar("View", bound=msgspec.Struct)
 FORMATS = {"csv": CsvTable, "parquet": ParquetTable}
 _TABLES = "tweets", "forecasts", "rejected", "topics", "users", "deliveries"
 _OTHERS = "alerts.jsonl", "resolutions.jsonl", "report.html", "summary.json"
 _REMOVALS = ".wowcast-removals"
+_ENDING = " ending"
 _KNOWN = {
     _REMOVALS,
     *_OTHERS,
@@ -60,12 +61,12 @@ class Exports:
     def _cut(self, position: dict[str, int]) -> list[str]:
         """Returns the names of the files that go on."""
         kept = [_REMOVALS]
-        for name, rows in position.items():
+        for name in (name for name in position if not name.endswith(_ENDING)):
             try:
                 file = self._files[name]
                 self._folder.claim(name)
-                file.cut(rows)
-            except (KeyError, EOFError, FileNotFoundError):
+                file.cut(position[name], position[name + _ENDING])
+            except (KeyError, Changed, FileNotFoundError):
                 raise UserError(
                     f"cannot go on writing {self._folder.path / name}: it has been changed or removed, or --format "
                     "differs. Choose another --out, or start afresh with another --state"
@@ -108,12 +109,12 @@ class Exports:
                     self._tables[name].rewrite(redaction.rows)
 
     def position(self) -> dict[str, int]:
-        """The rows in each file, all of which are on the disk when this returns."""
+        """Each file's rows and ending. All of them are on the disk when this returns."""
         begun = {name: file.rows for name, file in self._files.items() if file.rows is not None}
         for path in *(self._files[name].growing for name in begun), self._removals.path, self._folder.path:
             if path.exists():
                 sync(path)
-        return begun
+        return begun | {name + _ENDING: self._files[name].ending() for name in begun}
 
     def finish(self, snapshot: Snapshot, users: pa.Table, counts: Counts, rejected: int) -> None:
         """summary.json comes last, so a folder that has one is complete."""

@@ -12,9 +12,10 @@ from ..agents.messages import Alert
 from ..models.hashing import id_keys, user_keys
 from ..streams.removals import Removals, Why, among
 from .csv_text import FORMULA_STARTS
+from .tables import AUTHOR, CONTENT, READER
 
 pc: Any = pyarrow.compute
-_CONTENT, _AUTHOR, _READER = ("text", "words"), ("user", "user_id"), ("reader", "reader_id")
+_IN_ALERTS = [name for name in ("tweet_id", *AUTHOR, "text") if name in Alert.__struct_fields__]
 _GUARD = "^'+([" + FORMULA_STARTS.replace("-", r"\-") + "])"
 
 
@@ -35,7 +36,7 @@ class Redaction:
         self._deleted, self._erased = removals.keys(Why.DELETED), removals.keys(Why.ERASED)
         if len(self._erased):
             for batch in tweets:
-                theirs = self._names_erased(batch, _AUTHOR)
+                theirs = self._names_erased(batch, AUTHOR)
                 removals.note(Why.BY_ERASED, id_keys(_bare(batch["tweet_id"]))[theirs])
         self._by_erased = removals.keys(Why.BY_ERASED)
 
@@ -50,16 +51,16 @@ class Redaction:
             return np.zeros(len(batch), bool)
         # A Bluesky post's id is at://AUTHOR/..., even if the post itself was never seen.
         author = pc.replace_substring_regex(batch["tweet_id"], "(?s)^(?:at://([^/]*))?.*", r"\1", max_replacements=1)
-        named = among(user_keys(author.cast(pa.string())), self._erased) | self._names_erased(batch, _AUTHOR)
+        named = among(user_keys(author.cast(pa.string())), self._erased) | self._names_erased(batch, AUTHOR)
         return named | among(keys, self._by_erased)
 
     def rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         keys = id_keys(_bare(batch["tweet_id"]))
         erased = self._is_by_erased(batch, keys)
         blank = {
-            **dict.fromkeys(_CONTENT, erased | among(keys, self._deleted)),
-            **dict.fromkeys(("tweet_id", *_AUTHOR), erased),
-            **dict.fromkeys(_READER, self._names_erased(batch, _READER)),
+            **dict.fromkeys(CONTENT, erased | among(keys, self._deleted)),
+            **dict.fromkeys(("tweet_id", *AUTHOR), erased),
+            **dict.fromkeys(READER, self._names_erased(batch, READER)),
         }
         columns = [
             pc.if_else(blank[name], "", column).cast(column.type) if name in blank and blank[name].any() else column
@@ -68,9 +69,7 @@ class Redaction:
         return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
     def alerts(self, alerts: list[Alert]) -> list[Alert]:
-        cells = {
-            name: pa.array([getattr(a, name) for a in alerts], pa.string()) for name in ("tweet_id", "user", "text")
-        }
+        cells = {name: pa.array([getattr(a, name) for a in alerts], pa.string()) for name in _IN_ALERTS}
         return [
             msgspec.structs.replace(
                 alert, id=alert.id if row["tweet_id"] or alert.kind == "moment" else "viral:", **row

@@ -4,6 +4,7 @@ A change never adds or removes a row, so a count of rows still marks the same po
 """
 
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,8 +18,13 @@ from ..streams.files import append, replacing
 from .csv_text import csv_header, csv_rows
 
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
+CONTENT, AUTHOR, READER = ("text", "words"), ("user", "user_id"), ("reader",)  # with tweet_id, all that may change
 _BLOCK_BYTES = 1 << 23
 _ROW_GROUP = 1 << 17
+
+
+class Changed(Exception):
+    """The file is not the one that was being written."""
 
 
 class Table(ABC):
@@ -27,13 +33,32 @@ class Table(ABC):
     def __init__(self, path: Path) -> None:
         self.path = self.growing = path
         self.rows: int | None = None
+        self._last: pa.RecordBatch | None = None  # it ends with the last row
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        if self.rows is None:
+            self.growing.write_bytes(self._opening(batch.schema))
+        if len(batch):
+            append(self.growing, self._encoded(batch))
+            self._last = batch
+        self.rows = (self.rows or 0) + len(batch)
+
+    def ending(self) -> int:
+        """A checksum of what never changes in the last row, to tell this file from another run's."""
+        if self._last is None:
+            return 0
+        lasting = [name for name in self._last.schema.names if name not in ("tweet_id", *CONTENT, *AUTHOR, *READER)]
+        return zlib.crc32(bytes(csv_rows(self._last.select(lasting)[-1:])).replace(b"'", b"")) if lasting else 0
 
     @abstractmethod
-    def add(self, batch: pa.RecordBatch) -> None: ...
+    def _opening(self, schema: pa.Schema) -> bytes: ...
 
     @abstractmethod
-    def cut(self, rows: int) -> None:
-        """Raises EOFError or FileNotFoundError if there are fewer."""
+    def _encoded(self, batch: pa.RecordBatch) -> memoryview: ...
+
+    @abstractmethod
+    def cut(self, rows: int, ending: int) -> None:
+        """Raises `Changed` or FileNotFoundError, with the file untouched, unless it had these rows and `ending`."""
 
     @abstractmethod
     def batches(self) -> Iterator[pa.RecordBatch]: ...
@@ -46,12 +71,11 @@ class Table(ABC):
 
 
 class CsvTable(Table):
-    def add(self, batch: pa.RecordBatch) -> None:
-        if self.rows is None:
-            self.path.write_bytes(csv_header(batch.schema.names))
-        if len(batch):
-            append(self.path, csv_rows(batch))
-        self.rows = (self.rows or 0) + len(batch)
+    def _opening(self, schema: pa.Schema) -> bytes:
+        return csv_header(schema.names)
+
+    def _encoded(self, batch: pa.RecordBatch) -> memoryview:
+        return csv_rows(batch)
 
     def _blocks(self) -> Iterator[tuple[bytes, np.ndarray]]:
         """Some whole rows, and where each ends: at the line ends that are outside quotes."""
@@ -71,31 +95,39 @@ class CsvTable(Table):
         with self.path.open("rb") as file:
             return file.readline()
 
-    def cut(self, rows: int) -> None:
-        size, wanted = len(self._header()), rows
-        for _, ends in self._blocks():
+    def cut(self, rows: int, ending: int) -> None:
+        size, wanted, last = len(self._header()), rows, b""
+        for block, ends in self._blocks():
             if not wanted:
                 break
-            size += int(ends[:wanted][-1])
+            kept = [0, *ends[:wanted][-2:].tolist()]
+            size, last = size + kept[-1], block[kept[-2] : kept[-1]]
             wanted -= len(ends[:wanted])
-        if wanted:
-            raise EOFError
+        try:
+            self._last = self._parsed(last)[-1] if last else None
+        except (pa.ArrowInvalid, UnicodeError):
+            raise Changed from None
+        if wanted or self.ending() != ending:
+            raise Changed
         os.truncate(self.path, size)
         self.rows = rows
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def _parsed(self, block: bytes) -> list[pa.RecordBatch]:
         """Every cell comes as the text that was written."""
         from pyarrow import csv
 
         header = self._header()
         as_text = dict.fromkeys(header.decode("utf-8-sig").strip().split(","), pa.string())
+        return csv.read_csv(
+            pa.py_buffer(header + block),
+            csv.ReadOptions(block_size=len(header) + len(block) + 1, use_threads=False),
+            csv.ParseOptions(newlines_in_values=True),
+            csv.ConvertOptions(column_types=as_text),
+        ).to_batches()
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
         for block, _ in self._blocks():
-            yield from csv.read_csv(
-                pa.py_buffer(header + block),
-                csv.ReadOptions(block_size=len(header) + len(block) + 1, use_threads=False),
-                csv.ParseOptions(newlines_in_values=True),
-                csv.ConvertOptions(column_types=as_text),
-            ).to_batches()
+            yield from self._parsed(block)
 
     def rewrite(self, change: Change) -> None:
         with replacing(self.path) as draft:
@@ -114,12 +146,11 @@ class ParquetTable(Table):
         super().__init__(path)
         self.growing = path.with_name(f".{path.stem}.wowcast-rows")
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        if self.rows is None:
-            self.growing.write_bytes(batch.schema.serialize())
-        if len(batch):
-            append(self.growing, batch.serialize())
-        self.rows = (self.rows or 0) + len(batch)
+    def _opening(self, schema: pa.Schema) -> bytes:
+        return schema.serialize().to_pybytes()
+
+    def _encoded(self, batch: pa.RecordBatch) -> memoryview:
+        return memoryview(batch.serialize())
 
     def _open(self) -> pa.RecordBatchReader:
         from pyarrow import parquet
@@ -135,13 +166,16 @@ class ParquetTable(Table):
             for batch in batches:
                 append(draft, batch.serialize())
 
-    def cut(self, rows: int) -> None:
+    def cut(self, rows: int, ending: int) -> None:
         def first(wanted: int) -> Iterator[pa.RecordBatch]:
             while wanted > 0:
                 if (batch := next(reader, None)) is None:
-                    raise EOFError
-                yield batch.slice(0, wanted)
+                    raise Changed
+                self._last = batch.slice(0, wanted)
+                yield self._last
                 wanted -= len(batch)
+            if self.ending() != ending:
+                raise Changed
 
         reader = self._open()
         self._replace(reader.schema, first(rows))
@@ -180,22 +214,31 @@ def _even_groups(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
 
 
 class AlertLog:
-    """JSON Lines, with the same `rows`, `cut` and `rewrite` as a table."""
+    """JSON Lines, with the same `rows`, `ending`, `cut` and `rewrite` as a table."""
 
     def __init__(self, path: Path) -> None:
         self.path = self.growing = path
         self.rows: int | None = None
+        self._time = 0.0  # of the last
 
     def add(self, alerts: list[Alert]) -> None:
         if alerts or self.rows is None:
             append(self.path, _json_lines(alerts))
         self.rows = (self.rows or 0) + len(alerts)
+        self._time = alerts[-1].time if alerts else self._time
 
-    def cut(self, rows: int) -> None:
+    def ending(self) -> int:
+        return round(self._time * 1000)
+
+    def cut(self, rows: int, ending: int) -> None:
         with self.path.open("r+b") as file:
-            for _ in range(rows):
-                if not file.readline().endswith(b"\n"):
-                    raise EOFError
+            try:
+                for _ in range(rows):
+                    self._time = msgspec.json.decode(file.readline(), type=Alert).time
+            except ValueError:
+                raise Changed from None
+            if self.ending() != ending:
+                raise Changed
             file.truncate(file.tell())
         self.rows = rows
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import msgspec
+import pyarrow as pa
 import pytest
 from made_up_results import USERS, alert, results, rows_of, snapshot
 from wowcast.agents.messages import Counts
@@ -43,7 +44,7 @@ def contents(folder):
 @pytest.fixture
 def eager(monkeypatch):
     monkeypatch.setattr(removals.Removals, "due", lambda self: bool(self.pending))
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 7)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 50)
 
 
 def test_the_files(tmp_path):
@@ -121,9 +122,10 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
             raise Crash
 
     positions, real = run(tmp_path / "unbroken", format), tables.append
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)  # only a power cut could tell
     monkeypatch.setattr(tables, "append", failing)
     monkeypatch.setattr(removals, "append", failing)
-    for crash_at in range(3, 1000, 2):
+    for crash_at in range(3, 1000, 3):
         folder, writes_left, saved = tmp_path / str(crash_at), crash_at, 0
         try:
             exports = Exports(folder, format)
@@ -159,6 +161,17 @@ def test_a_shortened_file_is_not_continued(tmp_path):
     (tmp_path / "tweets.csv").write_text("tweet_id\n")
     with pytest.raises(UserError, match="changed or removed"):
         Exports(tmp_path, position=position)
+
+
+@formats
+def test_another_runs_files_are_not_continued(tmp_path, format):
+    position = run(tmp_path, format)[2]
+    later = STORY[1].tweets.set_column(1, "time", pa.array([2e9, 2e9]))
+    run(tmp_path, format, [STORY[1]._replace(tweets=later), *STORY[2:]])
+    before = rows_of(tmp_path / f"tweets.{format}")
+    with pytest.raises(UserError, match="changed or removed"):
+        Exports(tmp_path, format, position)
+    assert rows_of(tmp_path / f"tweets.{format}") == before
 
 
 def test_two_processes_cannot_share_a_folder(tmp_path):

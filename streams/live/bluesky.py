@@ -72,6 +72,9 @@ class Jetstream:
         self._fresh = self._repeats = 0  # frames of the last connection
         self._holes = 0
 
+    def notes(self) -> list[str]:
+        return []
+
     def resume(self, cursor: str) -> None:
         if cursor:
             at, seq, server = cursor.split(" ", 2)

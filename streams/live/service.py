@@ -49,6 +49,10 @@ class Service(Protocol):
     @property
     def finished(self) -> bool: ...
 
+    def notes(self) -> list[str]:
+        """What to tell the user at the end."""
+        ...
+
     def resume(self, cursor: str) -> None: ...
 
     def listen(self, session: aiohttp.ClientSession) -> AsyncIterator[Heard]:

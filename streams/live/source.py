@@ -86,18 +86,22 @@ class LiveSource:
         sleep: Sleep = asyncio.sleep,
     ) -> None:
         self.name, self.identity = service.name, service.identity
-        self.service, self._selection, self._record, self._sleep = service, selection, record, sleep
+        self._service, self._selection, self._record, self._sleep = service, selection, record, sleep
         self._open = contextlib.ExitStack()
         if record:
             Recording.check(record)
 
+    @property
+    def notes(self) -> list[str]:
+        return self._service.notes()
+
     def read(self, cursor: str = "") -> Generator[Chunk, None, None]:
-        self.service.resume(cursor)
-        reading = _Reading(self.service, cursor)
+        self._service.resume(cursor)
+        reading = _Reading(self._service, cursor)
         with self._open:
             recording = self._record and self._open.enter_context(Recording(self._record))
             selection = self._selection and self._open.enter_context(self._selection.opened(resuming=bool(cursor)))
-            connection = self._open.enter_context(Connection(self.service, self._sleep))
+            connection = self._open.enter_context(Connection(self._service, self._sleep))
             while not reading.ended:
                 now = reading.gather(connection)
                 events = selection.select(reading.events) if selection else reading.events

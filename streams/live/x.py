@@ -101,6 +101,10 @@ class FilteredStream:
     def finished(self) -> bool:
         return self.posts >= self.max_posts
 
+    def notes(self) -> list[str]:
+        capped = ", which is the cap; raise --max-posts for more" if self.finished else ""
+        return [f"X has sent {self.posts:,} paid posts (about ${self.posts * DOLLARS_A_POST:,.2f}){capped}."]
+
     def resume(self, cursor: str) -> None:
         """X cannot replay. The cursor counts posts paid for, so that a run which keeps restarting is capped too."""
         self.posts, self._holes = int(cursor or 0), int(bool(cursor))
