@@ -27,12 +27,12 @@ def feed_state(snapshot: Snapshot | None, now: float) -> State:
     silence = 0 if health.last_event_at is None else now - health.last_event_at
     states: dict[State, bool] = {
         "finished": health.finished,
-        "frozen": now - health.taken_at > FROZEN,
+        "frozen": health.last_event_at is not None and now - health.taken_at > FROZEN,
         "problem": not health.ready or bool(health.problem),
         "stalled": silence > STALLED,
         "behind": health.lag > BEHIND,
         "quiet": silence > QUIET,
-        "waiting": snapshot.time is None,
+        "waiting": snapshot.time is None or health.last_event_at is None,
     }
     return next((state for state, holds in states.items() if holds), "live")
 
@@ -43,6 +43,6 @@ def document(snapshot: Snapshot, state: State) -> dict[str, Any]:
         for tweet in parts[name]:
             tweet["url"] = link(tweet["id"], tweet["time"])
     for name in ("moments", "firing", "alerts"):
-        for news in parts.get(name, ()):
+        for news in parts[name]:
             news["url"] = link(news["tweet_id"], news["time"])
     return {"state": state, **parts}

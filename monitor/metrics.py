@@ -61,7 +61,7 @@ class AlertSeries:
         self._shown: dict[str, tuple[float, Labels]] = {}
 
     def update(self, snapshot: Snapshot, now: float) -> None:
-        alerts = {alert.id: alert for alert in (*getattr(snapshot, "alerts", ()), *snapshot.firing)}
+        alerts = {alert.id: alert for alert in (*snapshot.alerts, *snapshot.firing)}
         firing = {alert.id for alert in snapshot.firing}
         if self._known is None:
             self._known = alerts.keys() - firing  # resolved before this process began
@@ -143,7 +143,7 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("surprise_wows", "Surprise of the latest tweets against the recent past.", surprise)
     yield _gauge("viral_threshold_retweets", "Retweets within an hour that count as viral.", snapshot.viral)
     yield _gauge("alert_precision_ratio", "Share of recent viral alerts that were right.", accuracy.precision)
-    yield _gauge("alert_recall_ratio", "Share of recent viral tweets that had an alert.", accuracy.recall)
+    yield _gauge("alert_recall_ratio", "Share of recent viral tweets that had an early alert.", accuracy.recall)
     yield _gauge("alert_lead_seconds", "Median time from an alert to going viral.", accuracy.median_lead)
     yield _gauge("forecast_in_range_ratio", "Share of recent outcomes inside the 80% range.", accuracy.in_range)
 

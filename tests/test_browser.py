@@ -15,6 +15,7 @@ from wowcast.monitor.report import write_report
 from wowcast.monitor.server import Server
 
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 780}
+HURRY = "{ const wait = setTimeout; setTimeout = (act, ms, ...rest) => wait(act, ms / 5, ...rest); }"
 expect.set_options(timeout=30_000)
 
 
@@ -38,6 +39,7 @@ def visit(browser):
             page.on("pageerror", lambda error: faults.append(error.stack))
             page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
             page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+            page.add_init_script(HURRY)
             page.goto(url)
             return page
 

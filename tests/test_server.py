@@ -2,8 +2,10 @@ import gzip
 import http.client
 import json
 import math
+import re
 import socket
 import time
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -71,6 +73,7 @@ def test_readiness_says_what_is_wrong(site):
         ({"lag": 31}, "behind"),
         ({"problem": "reconnecting"}, "problem"),
         ({"taken_at": 1000 - 31}, "frozen"),
+        ({"taken_at": 0, "last_event_at": None}, "waiting"),  # as while a large archive is sorted
         ({"taken_at": 0, "last_event_at": 0, "finished": True}, "finished"),
     ],
 )
@@ -187,3 +190,19 @@ def test_a_busy_port_is_a_clear_error_and_a_closed_one_is_free_again():
             pass
     with Server(address, snapshot) as second:
         assert second.url == first.url
+
+
+def test_every_field_and_metric_is_documented(site):
+    def fields(value):
+        if isinstance(value, dict):
+            return set(value).union(*(fields(inner) for name, inner in value.items() if name != "latency"))
+        return set().union(*map(fields, value)) if isinstance(value, list) else set()
+
+    def documented(page):
+        return set(re.findall(r"`(?:wowcast_)?(\w+)", (Path(__file__).parents[1] / "docs" / page).read_text()))
+
+    site.snapshot = snapshot(firing=[])
+    assert not fields(site.get("/api/snapshot")[1]) - documented("dashboard.md")
+    metrics = re.findall(r"# TYPE wowcast_(\w+)", site.fetch("/metrics")[1].decode())
+    assert metrics
+    assert not set(metrics) - documented("alerting.md")

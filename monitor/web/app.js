@@ -4,6 +4,9 @@ const POLL_MS = 1000;
 const TIMEOUT_MS = 8000;
 const FAILURES_TO_DISCONNECT = 2;
 
+const GLOSSARY = "A wow is one bit of surprise: how far some words change what the listener expects to hear next. " +
+  "An author's readers are their known followers, and those who have retweeted or often mentioned them.";
+
 const byId = (id) => document.getElementById(id);
 const report = byId("snapshot").textContent;
 let latest = report ? JSON.parse(report) : null;
@@ -41,7 +44,7 @@ function splash(state) {
     disconnected: "wowcast is not answering. We keep trying.",
     finished: "The stream ended without a single tweet.",
   };
-  return el("section.splash", calm(STATES[state][1], texts[state] ?? "This page fills in by itself when the first one arrives."));
+  return el("section.splash", calm(STATES[state][1], texts[state] ?? "This page fills in when the first one arrives. A large archive is sorted first."));
 }
 
 /** The width inside an element whose children are padded by --pad. */
@@ -55,6 +58,7 @@ function views(data) {
     el("div.columns", tweetPanel(data), momentPanel(data)),
     topicPanel(data),
     el("div.columns", accuracyPanel(data), healthPanel(data)),
+    el("p.note.glossary", GLOSSARY),
   ];
 }
 
@@ -112,21 +116,24 @@ async function poll() {
   render();
 }
 
+/** Moves the chart's cursor to the column that holds the time which `find` gives. */
+function moveCursor(chart, find) {
+  const [from, to, step] = ["from", "to", "step"].map((name) => Number(chart.dataset[name]));
+  choose("cursor", Math.min(to - step, Math.max(from, Math.floor(find(from, to, step) / step) * step)));
+}
+
 function pointAt(event) {
-  const box = event.target.closest("#chart")?.getBoundingClientRect();
-  if (!box) return document.activeElement.id === "chart" || choose("cursor", null);
-  const { series } = latest;
-  const time = scale(box.left + CHART_LEFT, box.right, series[0].time, series.at(-1).time)(event.clientX);
-  choose("cursor", nearest(series, time).time);
+  const chart = event.target.closest("#chart");
+  const box = chart?.getBoundingClientRect();
+  if (chart) moveCursor(chart, (from, to) => scale(box.left + CHART_LEFT, box.right, from, to)(event.clientX));
+  else if (document.activeElement.id !== "chart") choose("cursor", null);
 }
 
 function stepCursor(event) {
-  const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
-  if (event.target.id !== "chart" || !step) return;
+  const columns = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
+  if (event.target.id !== "chart" || !columns) return;
   event.preventDefault();
-  const { series } = latest;
-  const index = series.indexOf(nearest(series, view.cursor ?? latest.time)) + step;
-  choose("cursor", series[Math.min(series.length - 1, Math.max(0, index))].time);
+  moveCursor(event.target, (from, to, step) => (view.cursor ?? to) + columns * step);
 }
 
 document.addEventListener("click", ({ target }) => {

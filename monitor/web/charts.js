@@ -2,7 +2,6 @@
 
 const scale = (from, to, start, end) => (value) => start + ((value - from) / (to - from || 1)) * (end - start);
 const trace = (points) => points.map(([x, y], index) => `${index ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
-const area = (points, floor) => trace([[points[0][0], floor], ...points, [points.at(-1)[0], floor]]);
 
 /** The least round number, with a round half, that is not below `value`. */
 function ceiling(value) {
@@ -38,82 +37,91 @@ function timeTicks(from, to, room) {
   return ticks;
 }
 
-/** Every moment gets a pin; the most surprising get their first word too, as far as there is room. */
+/** Every moment gets a pin; the latest and the most surprising get their first word too, as far as there is room. */
 function momentMarks(moments, x, right, bottom) {
-  const taken = moments.map((moment) => [x(moment.time), x(moment.time), moment]);
-  return [...moments].sort((a, b) => b.surprise - a.surprise).map((moment) => {
+  const taken = [];
+  const isFree = ([start, end]) => start > 0 && end < right && taken.every(([from, to]) => end + 8 < from || start - 8 > to);
+  const earlier = moments.slice(0, -1).sort((a, b) => b.surprise - a.surprise);
+  return [...moments.slice(-1), ...earlier].map((moment) => {
     const at = x(moment.time);
-    const word = [...(moment.words[0] ?? "")].slice(0, 16).join("");
-    const length = 10 + [...word].reduce((sum, letter) => sum + (letter > "\u2e7f" ? 13 : 7.2), 0);
-    const span = [[at, at + length], [at - length, at]].find(([start, end]) =>
-      start > 0 && end < right && taken.every(([from, to, owner]) => owner === moment || end + 5 < from || start - 5 > to));
-    if (span) taken.push([...span, moment]);
-    return svg("g.mark",
-      svg("line", { x1: at, x2: at, y1: 10, y2: bottom }),
-      svg("circle", { cx: at, cy: 10, r: 3.5 }),
-      span && svg(span[0] === at ? "text" : "text.end", { x: span[0] === at ? at + 7 : at - 7, y: 14 }, word));
+    const letters = [...(moment.words[0] ?? "")];
+    if (letters.length > 18) letters.splice(17, Infinity, "…");
+    const length = letters.reduce((sum, letter) => sum + (letter > "\u2e7f" ? 13 : 7.2), 10);
+    const span = [[at, at + length], [at - length, at]].find(isFree);
+    if (span) taken.push(span);
+    const [top, after] = [span ? 10 : 23, span?.[0] === at];
+    return svg(span ? "g.mark" : "g.mark.minor",
+      svg("line", { x1: at, x2: at, y1: top, y2: bottom }),
+      svg("circle", { cx: at, cy: top, r: span ? 3.5 : 2.5 }),
+      span && svg(after ? "text" : "text.end", { x: after ? at + 7 : at - 7, y: 14 }, letters.join("")));
   });
 }
 
-/** The series as rates, in the unit that suits its step. */
-function rates(series) {
-  const step = series[1].time - series[0].time;
-  const [seconds, unit] = step <= 120 ? [60, "minute"] : [HOUR, "hour"];
-  const rate = (point) => ({ ...point, tweets: (point.tweets * seconds) / step, retweets: (point.retweets * seconds) / step });
-  return { points: series.map(rate), step, unit };
+/** The series merged into as many columns as suit the width, as rates. Columns keep their edges as the series grows. */
+function columnsOf({ series, time: now }, width) {
+  const narrowest = series[1].time - series[0].time;
+  const step = narrowest * 2 ** Math.max(0, Math.ceil(Math.log2(series.length / Math.max(70, width / 11))));
+  const [unitSeconds, unit] = step <= 600 ? [60, "a minute"] : [HOUR, "an hour"];
+  const columns = [];
+  for (const point of series) {
+    const time = Math.floor(point.time / step) * step;
+    if (columns.at(-1)?.time !== time) columns.push({ time, tweets: 0, retweets: 0, surprise: 0 });
+    const column = columns.at(-1);
+    const seconds = Math.min(step, Math.max(now - time, step / 3)); // the last column is not full yet
+    column.tweets += (point.tweets * unitSeconds) / seconds;
+    column.retweets += (point.retweets * unitSeconds) / seconds;
+    column.surprise = Math.max(column.surprise, point.surprise);
+  }
+  return { columns, step, unit, from: columns[0].time, to: columns.at(-1).time + step };
 }
 
 const CHART_LEFT = 40;
-const nearest = (points, time) => largest(points, (point) => -Math.abs(point.time - time));
 
 function streamChart(data, width) {
-  if (data.series.length < 2) {
-    return panel("stream", "Volume and surprise", null, empty("The chart begins after the first seconds of tweets."));
-  }
-  const { points, step, unit } = rates(data.series);
-  const [from, to, right] = [points[0].time, points.at(-1).time, width - 4];
-  const x = scale(from, to, CHART_LEFT, right);
-  const mostVolume = ceiling(Math.max(1, ...points.map((point) => point.tweets + point.retweets)));
-  const mostSurprise = ceiling(Math.max(0.01, ...points.map((point) => point.surprise)));
-  const [volume, surprise] = [scale(0, mostVolume, 128, 26), scale(0, mostSurprise, 184, 146)];
-  const along = (y) => points.map((point) => [x(point.time), y(point)]);
-  const all = along((point) => volume(point.tweets + point.retweets));
-  const wows = along((point) => surprise(Math.max(0, point.surprise)));
-  const moments = data.moments.filter((moment) => moment.time >= from).map((each) => ({ ...each, time: Math.min(each.time, to) }));
-  const chosen = view.cursor === null ? null : nearest(points, view.cursor);
-  const key = { tweets: `tweets a${unit === "hour" ? "n" : ""} ${unit}`, retweets: "retweets", wows: "surprise, in wows" };
-  const near = chosen && moments.find((moment) => Math.abs(moment.time - chosen.time) <= Math.max(step, (to - from) / 150));
-  const reading = chosen && {
-    tweets: `${rough(chosen.tweets)} ${key.tweets}`,
-    retweets: `${rough(chosen.retweets)} retweets`,
-    wows: `${rough(chosen.surprise)} wows`,
-  };
-  const label = `Volume and surprise from ${when(from, data)} to ${when(to, data)}. The arrow keys read out values.`;
-  const readout = chosen && el("b", when(chosen.time, data), near && [" ", wordList(near.words.slice(0, 3))]);
-  return panel("stream", "Volume and surprise",
-    el("div.readout", { "aria-live": chosen ? "polite" : null }, readout, legend(reading ?? key)),
+  const title = "Volume and surprise";
+  if (data.series.length < 2) return panel("stream", title, null, empty("The chart begins after the first seconds of tweets."));
+  const { columns, step, unit, from, to } = columnsOf(data, width);
+  const x = scale(from, to, CHART_LEFT, width);
+  const mostVolume = ceiling(Math.max(1, ...columns.map((column) => column.tweets + column.retweets)));
+  const mostSurprise = ceiling(Math.max(1, ...columns.map((column) => column.surprise)));
+  const [volume, surprise] = [scale(0, mostVolume, 128, 30), scale(0, mostSurprise, 184, 146)];
+  const thickness = 0.82 * (x(from + step) - x(from));
+  const block = (column, y, value) => `M${x(column.time).toFixed(1)} ${y(0)}V${y(value).toFixed(1)}h${thickness.toFixed(1)}V${y(0)}Z`;
+  const blocks = (y, measure) => ({ d: columns.map((column) => block(column, y, measure(column))).join("") });
+  const moments = data.moments.filter((moment) => moment.time >= from);
+
+  const chosen = view.cursor !== null && (columns.findLast((column) => column.time <= view.cursor) ?? columns[0]);
+  const within = chosen && moments.find((moment) => moment.time >= chosen.time && moment.time < chosen.time + step);
+  const key = chosen
+    ? { tweets: `${rough(chosen.tweets)} tweets ${unit}`, retweets: `${rough(chosen.retweets)} retweets`, wows: `${rough(chosen.surprise)} wows` }
+    : { tweets: `tweets ${unit}`, retweets: "retweets", wows: "surprise, in wows" };
+  const readout = chosen && el("b", when(chosen.time, data), within && [" ", wordList(within.words.slice(0, 3))]);
+  const label = `${title} from ${when(from, data)} to ${when(data.time, data)}. The arrow keys read out values.`;
+  return panel("stream", title,
+    el("div.readout", { "aria-live": chosen ? "polite" : null }, readout, legend(key)),
     svg("svg.chart", { id: "chart", viewBox: `0 0 ${width} 204`, role: "img", tabindex: 0, "aria-label": label },
-      gridLines([0, mostVolume / 2, mostVolume], volume, CHART_LEFT, right),
-      gridLines([0, mostSurprise], surprise, CHART_LEFT, right),
-      svg("path.retweets", { d: area(all, volume(0)) }),
-      svg("path.tweets", { d: area(along((point) => volume(point.tweets)), volume(0)) }),
-      svg("path.wows", { d: area(wows, surprise(0)) }),
-      timeTicks(from, to, width / 90).map(([time, text]) => x(time) < right - 18 && svg("text.middle", { x: x(time), y: 201 }, text)),
-      momentMarks(moments, x, right, surprise(0)),
-      chosen && svg("line.cursor", { x1: x(chosen.time), x2: x(chosen.time), y1: 22, y2: surprise(0) })));
+      { "data-from": from, "data-to": to, "data-step": step },
+      gridLines([0, mostVolume / 2, mostVolume], volume, CHART_LEFT, width),
+      gridLines([0, mostSurprise], surprise, CHART_LEFT, width),
+      momentMarks(moments, x, width, surprise(0)),
+      svg("path.retweets", blocks(volume, (column) => column.tweets + column.retweets)),
+      svg("path.tweets", blocks(volume, (column) => column.tweets)),
+      svg("path.wows", blocks(surprise, (column) => column.surprise)),
+      timeTicks(from, to, width / 90).map(([time, text]) => x(time) < width - 24 && svg("text.middle", { x: x(time), y: 201 }, text)),
+      chosen && svg("rect.cursor", { x: x(chosen.time), width: thickness, y: 30, height: 154 })));
 }
 
 /** One tweet's first hour: what happened, what we forecast along the way, and the range from here on. */
 function curveChart(tweet, data, width) {
-  const age = Math.min(HOUR, Math.max(0, data.time - tweet.time));
+  const age = Math.min(HOUR, Math.max(0, data.time - hourStart(tweet)));
   const curve = [...tweet.curve.filter((point) => point.age < age), { ...tweet, age }];
-  const highest = Math.max(2, tweet.high, tweet.retweets, ...curve.map((point) => Math.min(point.forecast, 2 * tweet.high)));
+  const highest = Math.max(2, tweet.high, tweet.retweets, ...curve.map((point) => point.forecast));
   const most = ceiling(data.viral < 3 * highest ? Math.max(highest, data.viral) : highest);
   const right = width - 4;
   const [x, y] = [scale(0, HOUR, CHART_LEFT, right), scale(0, most, 160, 16)];
-  const at = (seconds, retweets) => [x(seconds), y(Math.min(most, retweets))];
+  const at = (seconds, retweets) => [x(seconds), y(retweets)];
   const [nowX, nowY] = at(age, tweet.retweets);
-  const alerted = tweet.alerted_at == null ? null : x(Math.max(0, tweet.alerted_at - tweet.time));
+  const alerted = tweet.alerted_at == null ? null : x(Math.max(0, tweet.alerted_at - hourStart(tweet)));
   const minutes = (minute) => svg(minute < 60 ? "text.middle" : "text.end", { x: x(minute * 60), y: 177 }, `${minute} min`);
   return [
     svg("svg.chart", { viewBox: `0 0 ${width} 182`, role: "img", "aria-label": "Retweets and forecast over the first hour" },

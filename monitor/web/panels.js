@@ -1,6 +1,6 @@
 // The three headlines, and the panels of moments, topics, accuracy and feed health.
 
-const FIRST_MOMENTS = 5;
+const FIRST_MOMENTS = 4;
 const FIRST_TOPICS = 6;
 const FRESH_SECONDS = 300;
 
@@ -33,17 +33,20 @@ function momentHeadline(data) {
   }
   const fresh = !finished && (moment.end == null || data.time - moment.time < FRESH_SECONDS);
   return headline(fresh ? ".fresh" : "", finished ? "Biggest moment" : fresh ? "Just happened" : "Last moment", ago(moment.time, data),
-    el("p.big", wordList(moment.words.slice(0, 4))),
+    el("p.big", wordList(moment.words.slice(0, 3))),
     tweetText(moment.text),
     el("p.byline", handle(moment.user), outLink(moment.url)));
 }
 
 function tweetHeadline(data) {
   const finished = data.state === "finished";
-  const hopeful = largest(data.rising.filter((tweet) => tweet.viral_at == null), (tweet) => tweet.p_viral);
-  const soon = !finished && hopeful?.p_viral >= data.alert_probability;
-  const viral = finished ? largest(data.went_viral, (each) => each.retweets) : data.rising.find((each) => each.viral_at != null);
-  const tweet = soon ? hopeful : (viral ?? (finished ? null : hopeful));
+  const toCome = (tweet) => tweet.forecast - tweet.retweets;
+  const notYet = data.rising.filter((tweet) => tweet.viral_at == null);
+  const soon = !finished && largest(notYet.filter((tweet) => tweet.p_viral >= data.alert_probability), toCome);
+  const viral = finished
+    ? largest(data.went_viral, (tweet) => tweet.retweets)
+    : largest(data.rising.filter((tweet) => tweet.viral_at != null), toCome);
+  const tweet = soon || viral || (!finished && largest(notYet, (each) => each.p_viral));
   if (!tweet) {
     return finished
       ? headline("", "Biggest tweet", null, calm("None went viral", `None had ${count(data.viral, "retweet")} within an hour.`))
@@ -52,7 +55,7 @@ function tweetHeadline(data) {
   const title = finished ? "Biggest tweet" : soon ? "About to take off" : tweet === viral ? "Viral now" : "Best chance of taking off";
   const big = tweet === viral
     ? [short(tweet.retweets), el("small", hourIsOver(tweet, data) ? " retweets in an hour" : ` retweets, heading for ${short(tweet.forecast)}`)]
-    : [chance(tweet.p_viral), el("small", ` chance: ${short(tweet.retweets)} now, heading for ${short(tweet.forecast)}`)];
+    : [chance(tweet.p_viral), el("small", ` chance · ${count(tweet.retweets, "retweet")}, heading for ${short(tweet.forecast)}`)];
   return headline(soon ? ".tweet.urgent" : ".tweet", title, ago(tweet.time, data),
     opener(tweet), el("p.big", big), tweetText(tweet.text),
     el("p.byline", handle(tweet.user), el("span", tweet === viral ? warning(tweet) : againstUsual(tweet)), outLink(tweet.url)));
@@ -83,13 +86,13 @@ function momentPanel(data) {
   const row = (moment) => el("li.moment",
     el("p.byline", el("time", when(moment.time, data)), el("span", `${rough(moment.surprise)} wows`),
       moment.end == null && data.state !== "finished" && el("span.warm", "going on"), outLink(moment.url)),
-    el("h3", wordList(moment.words)),
+    el("h3", wordList(moment.words.slice(0, 4))),
     el("div.quote", tweetText(moment.text), el("p.byline", handle(moment.user))));
-  const moments = [...data.moments].reverse().slice(0, view.allMoments ? Infinity : FIRST_MOMENTS - 1);
+  const moments = [...data.moments].reverse().slice(0, view.allMoments ? Infinity : FIRST_MOMENTS);
   return panel("moments", "Moments", null,
     el("p.note", "When the whole stream was surprised, latest first."),
     moments.length ? el("ol.rows", moments.map(row)) : empty("No moments so far."),
-    showAll("allMoments", data.moments.length, FIRST_MOMENTS - 1));
+    showAll("allMoments", data.moments.length, FIRST_MOMENTS));
 }
 
 /** Columns are [heading, cell of a row, class]. On a phone each cell is shown under its own heading. */
@@ -111,7 +114,7 @@ function topicPanel(data) {
   };
   const people = (name) => (topic) => (topic[name].length ? topic[name].slice(0, 2).map(({ user }) => handle(user)) : UNKNOWN);
   const columns = [
-    ["Topic", (topic) => wordList(topic.words.slice(0, 6)), "words"],
+    ["Topic", (topic) => wordList(topic.words.slice(0, 5)), "words"],
     ["Readers surprised", measure("trend", whole), "measure"],
     ["Share of tweets", measure("popularity", percent), "measure"],
     ["Share of retweets", measure("retweet_popularity", percent), "measure"],
@@ -143,7 +146,7 @@ function accuracyPanel({ accuracy, alert_probability: chosen, state }) {
     el("p.note", `Checked on ${count(accuracy.tweets, "tweet")} whose first hour is over; ${whole(accuracy.viral)} went viral.`),
     el("div.figures",
       figure(percent(accuracy.precision), "of alerts were right"),
-      figure(percent(accuracy.recall), "of viral tweets had an alert"),
+      figure(percent(accuracy.recall), "of viral tweets had an alert beforehand"),
       figure(duration(accuracy.median_lead), "median warning"),
       figure(accuracy.typical_error == null ? UNKNOWN : `${accuracy.typical_error.toFixed(2)}×`, "typical miss of the 5-minute forecast"),
       figure(percent(accuracy.in_range), "ended inside the 80% range")),

@@ -4,13 +4,13 @@ const LISTS = { rising: "Rising", went_viral: "Went viral", surprising: "Most su
 const FIRST_TWEETS = 6;
 
 const findTweet = (data, id) => Object.keys(LISTS).flatMap((name) => data[name]).find((tweet) => tweet.id === id);
-const hourIsOver = (tweet, data) => data.time - tweet.time >= HOUR;
+const hourIsOver = (tweet, data) => data.time - hourStart(tweet) >= HOUR;
 const range = (tweet) => `${short(tweet.low)} to ${short(tweet.high)}`;
 
 function againstUsual(tweet) {
-  if (tweet.usual == null) return "no history for this author";
+  if (tweet.usual == null) return null;
   const times = tweet.forecast / Math.max(1, tweet.usual);
-  if (tweet.usual < 1) return "the author usually gets under 1";
+  if (tweet.usual < 1) return "the author is seldom retweeted";
   if (times >= 1.5) return `${rough(times)}× the author's usual`;
   return times > 0.67 ? "about the author's usual" : `below the author's usual ${rough(tweet.usual)}`;
 }
@@ -23,16 +23,16 @@ function warning(tweet) {
 
 const figure = (value, caption, ...more) => el("div.figure", el("b", value), el("span", caption), more);
 
-function tweetFigures(tweet, data) {
+function tweetFigures(tweet, data, list) {
   const over = hourIsOver(tweet, data);
   const likely = tweet.p_viral >= data.alert_probability;
   let outlook = figure(chance(tweet.p_viral), "chance of viral", bar(tweet.p_viral, likely ? ".hot" : ""));
   if (tweet.viral_at != null) outlook = figure(el("span.hot", "Viral"), warning(tweet));
   else if (over) outlook = figure("Not viral", tweet.alerted_at == null ? "no alert" : "a false alert");
-  return el("div.figures",
-    figure(short(tweet.retweets), over ? "in its first hour" : "retweets so far"),
-    over ? figure(rough(tweet.surprise), "wows of surprise") : figure(short(tweet.forecast), `forecast, ${range(tweet)}`),
-    outlook);
+  let middle = figure(short(tweet.forecast), `forecast, ${range(tweet)}`);
+  if (over && tweet.viral_at != null) middle = figure(duration(tweet.viral_at - hourStart(tweet)), "to go viral");
+  if (list === "surprising" || (over && tweet.viral_at == null)) middle = figure(rough(tweet.surprise), "wows of surprise");
+  return el("div.figures", figure(short(tweet.retweets), over ? "retweets in 1\u00a0h" : "retweets so far"), middle, outlook);
 }
 
 const byline = (tweet, data, ...more) =>
@@ -45,7 +45,7 @@ function tweetRow(tweet, data, list) {
   return el("li.tweet",
     opener(tweet),
     el("div.said", byline(tweet, data, el("span", note)), tweetText(tweet.text)),
-    tweetFigures(tweet, data));
+    tweetFigures(tweet, data, list));
 }
 
 /** A button that shows the rest of a list, if there is a rest. */
@@ -104,10 +104,10 @@ function tweetDetail(data, width) {
   if (!tweet) return el("div.sheet", close, empty("This tweet is no longer among those that are listed."));
   const topic = data.topics.find((each) => each.number === tweet.topic);
   return el("div.sheet", close,
-    byline(tweet, data, el("span", againstUsual(tweet))),
+    byline(tweet, data, el("span", againstUsual(tweet) ?? "no history for this author")),
     tweetText(tweet.text),
     tweetFigures(tweet, data),
-    el("section", el("h3", "Its first hour"), curveChart(tweet, data, width)),
+    el("section", el("h3", `Retweets in ${hourName(tweet)}`), curveChart(tweet, data, width)),
     el("div.pair", surprisingWords(tweet), factors(tweet)),
     el("p.note", topic && ["Topic: ", wordList(topic.words.slice(0, 6)), el("br")], "Id: ", el("bdi", tweet.id)));
 }

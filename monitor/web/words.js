@@ -58,6 +58,10 @@ const when = (time, data) => clock(time, clock(time, "date") === clock(data.time
 /** How long ago by the stream's clock, or once that has stopped, when. */
 const ago = (time, data) => (data.state === "finished" ? when(time, data) : `${duration(data.time - time)} ago`);
 
+/** A tweet's hour runs from its posting or, if it was already old when first seen, from then. */
+const hourStart = (tweet) => tweet.joined_at ?? tweet.time;
+const hourName = (tweet) => (tweet.joined_at == null ? "its first hour" : "its first hour in this stream");
+
 const handle = (user) => el("bdi.user", user ? `@${user}` : "Unknown author");
 
 const wordList = (words) => words.map((word, index) => [index > 0 && " · ", el("bdi", word)]);
