@@ -10,6 +10,7 @@ for a retweet and otherwise 0.01. Theta stays as LDA gave it. A tweet that nobod
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from ..models.compiled import kernel
 from ..models.topics import TOPICS
@@ -74,6 +75,7 @@ def _mixes(tweets: np.ndarray) -> np.ndarray:
 
 
 class Ctr:
+    @threadpool_limits.wrap(1)
     def __init__(self, tweets: np.ndarray, retweets: np.ndarray, rounds: int = 10) -> None:
         self._tweets = tweets
         self.readers, rows = np.unique(retweets["reader"], return_inverse=True)

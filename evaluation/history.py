@@ -1,12 +1,15 @@
 """What a run of the pipeline saw and said, as tables that refer to each other by row number."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 
 from ..models.topics import TOPICS, TWEET_TOPICS
 from ..state.memory import record
+
+compute: Any = pyarrow.compute  # its functions are made at run time
 
 # A `position` counts events from the start of the stream. It orders those that share a time.
 END = 2**31 - 1  # a position after every event
@@ -59,9 +62,19 @@ class History(NamedTuple):
     reader_sample: int = 1  # observations were kept for one reader in this many
 
 
+def table_of(dtype: np.dtype, source: np.ndarray | None = None, **columns: np.ndarray) -> np.ndarray:
+    """From the columns given, then those of the same name in `source`, then zeros."""
+    if source is not None:
+        columns = {name: source[name] for name in source.dtype.names or () if name in (dtype.names or ())} | columns
+    table = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
 def rows_of(wanted: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Where each wanted key first stands in `keys`, or -1."""
-    found = pa.compute.index_in(pa.array(wanted), value_set=pa.array(keys))  # pyright: ignore
+    found = compute.index_in(pa.array(wanted), value_set=pa.array(keys))
     return found.fill_null(-1).to_numpy().astype(np.int64)
 
 
@@ -70,8 +83,17 @@ def pairs(table: np.ndarray) -> np.ndarray:
     return table["tweet"] << 32 | table["reader"]
 
 
-def topic_shares(tweets: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
-    """The mean topic mix of each owner's tweets, a row per owner: the V2S paper's popularities (3.1 to 3.6)."""
-    cells = owners[:, None] * TOPICS + tweets["topics"]
-    sums = np.bincount(cells.ravel(), tweets["topic_weights"].ravel(), count * TOPICS).reshape(count, TOPICS)
-    return sums / np.maximum(np.bincount(owners, minlength=count), 1)[:, None]
+def terms_of(tweets: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tweets' terms, one tweet after another, and where each tweet's begin."""
+    sizes = tweets["terms"].astype(np.int64)
+    starts = sizes.cumsum() - sizes
+    return terms[np.arange(sizes.sum()) + np.repeat(tweets["first_term"] - starts, sizes)], starts
+
+
+def shares_by(wanted: np.ndarray, owners: np.ndarray, tweets: np.ndarray) -> np.ndarray:
+    """A row for each wanted owner, with the mean topic mix of their tweets: the V2S paper's popularities."""
+    rows = rows_of(owners, wanted)
+    rows, tweets = rows[rows >= 0], tweets[rows >= 0]
+    cells = rows[:, None] * TOPICS + tweets["topics"]
+    sums = np.bincount(cells.ravel(), tweets["topic_weights"].ravel(), len(wanted) * TOPICS).reshape(-1, TOPICS)
+    return sums / np.maximum(np.bincount(rows, minlength=len(wanted)), 1)[:, None]

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 _CURVE_POINTS = 100
-_CALIBRATION_BINS = 12
+_CALIBRATION_BINS, _POSITIVES_PER_BIN = 12, 8  # the most, and the fewest: less would plot only noise
 
 
 class Unsupported(Exception):
@@ -46,6 +46,10 @@ class Steps(NamedTuple):
     def average_precision(self) -> float:
         return float(np.diff(self.recall, prepend=0) @ self.precision)
 
+    def curve(self) -> list[float]:
+        at = np.searchsorted(self.recall, np.arange(1, _CURVE_POINTS + 1) / _CURVE_POINTS)
+        return self.precision[at].round(5).tolist()
+
     def auc(self) -> float:
         return float(np.trapezoid(np.r_[0, self.recall], np.r_[0, self.misses / self.misses[-1]]))
 
@@ -74,9 +78,9 @@ def log_loss_saved(truth: np.ndarray, p: np.ndarray) -> float:
 
 def calibration(truth: np.ndarray, p: np.ndarray) -> list[Bin]:
     """Each bin expects the same number of positives, so that rare outcomes are measured as well as common ones."""
-    rising = np.sort(p)
+    rising, count = np.sort(p), np.clip(truth.sum() // _POSITIVES_PER_BIN, 2, _CALIBRATION_BINS)
     expected = rising.cumsum(dtype=np.float64)
-    edges = rising[np.searchsorted(expected, expected[-1] * np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)]
+    edges = rising[np.searchsorted(expected, expected[-1] * np.arange(1, count) / count)]
     bins = np.searchsorted(edges, p)
     counts, predicted, observed = (np.bincount(bins, weights) for weights in (None, p, truth))
     return [Bin(int(n), float(a / n), float(b / n)) for n, a, b in zip(counts, predicted, observed, strict=True) if n]
@@ -84,8 +88,7 @@ def calibration(truth: np.ndarray, p: np.ndarray) -> list[Bin]:
 
 def quality(truth: np.ndarray, score: np.ndarray, probability: bool = False) -> Quality:
     ranked = steps(truth, score)
-    at = np.searchsorted(ranked.recall, np.arange(1, _CURVE_POINTS + 1) / _CURVE_POINTS)
-    result = Quality(ranked.average_precision(), ranked.auc(), ranked.precision[at].round(5).tolist())
+    result = Quality(ranked.average_precision(), ranked.auc(), ranked.curve())
     if probability:
         result.rce, result.calibration = log_loss_saved(truth, score), calibration(truth, score)
     return result

@@ -54,8 +54,7 @@ QUESTION = record(author=np.int64, reader=np.int64, row=np.int64)
 
 
 @kernel
-def run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.ndarray) -> None:
-    """Answer each question from the lessons in rows before its own, then learn the rest. Both are sorted by row."""
+def _run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.ndarray) -> None:
     stream, learned = rates.stream[0], 0
     for i in range(len(questions) + 1):
         while learned < len(lessons) and (i == len(questions) or lessons[learned]["row"] < questions[i]["row"]):
@@ -70,3 +69,11 @@ def run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.nd
             overall = (stream["retweets"] + 1) / (stream["reads"] + STRENGTH)
             author = _rate(rates.authors, questions[i]["author"], overall)
             answers[i] = min(author * _rate(rates.readers, questions[i]["reader"], overall) / overall, 0.99)
+
+
+def answer(rates: Rates, lessons: np.ndarray, questions: np.ndarray) -> np.ndarray:
+    """Answer each question from the lessons in rows before its own, then learn the rest."""
+    order, answers = np.argsort(questions["row"], kind="stable"), np.zeros((2, len(questions)))
+    _run(rates, lessons[np.argsort(lessons["row"], kind="stable")], questions[order], answers[0])
+    answers[1, order] = answers[0]
+    return answers[1]

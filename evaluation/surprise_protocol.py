@@ -16,7 +16,7 @@ import numpy as np
 
 from ..models import surprise, terms
 from .divergences import DIVERGENCES, Updates
-from .history import History, rows_of
+from .history import History, rows_of, terms_of
 from .metrics import Unsupported, steps
 
 READERS = 20
@@ -69,9 +69,7 @@ def trials(history: History) -> Iterator[Trial]:
 def updates_of(history: History, trial: Trial, bigrams: int) -> Updates:
     """The trial's tweets in order, against the earlier ones' terms. An earlier tweet is left out of its own prior."""
     tweets = history.tweets[np.concatenate(trial)]
-    sizes = tweets["terms"].astype(np.int64)
-    tweet = np.repeat(np.arange(len(tweets)), sizes)
-    found = history.terms[np.arange(len(tweet)) + (tweets["first_term"] - sizes.cumsum() + sizes)[tweet]]
+    tweet, found = np.repeat(np.arange(len(tweets)), tweets["terms"]), terms_of(tweets, history.terms)[0]
     wanted = terms.is_bigram.py_func(found["code"]) == bigrams  # pyright: ignore[reportFunctionMemberAccess]
     tweet, found = tweet[wanted], found[wanted]
     counts = terms.count_of.py_func(found["code"]).astype(np.float64)  # pyright: ignore[reportFunctionMemberAccess]

@@ -40,7 +40,9 @@ class Popularity:
         return weights / np.maximum(self._counts.until(owners, positions), 1)[:, None]
 
 
-def readings(history: History, retweets: np.ndarray, tested: np.ndarray, known: np.ndarray) -> list[dict[str, np.ndarray]]:
+def readings(
+    history: History, retweets: np.ndarray, tested: np.ndarray, known: np.ndarray
+) -> list[dict[str, np.ndarray]]:
     """Scores for the observations `tested`, by the formulas and by the words.
 
     `known` gives, for each tweet, the last position that its scores may draw on.
@@ -49,7 +51,9 @@ def readings(history: History, retweets: np.ndarray, tested: np.ndarray, known: 
     tweets, known = history.tweets[rows], known[rows]
     posted, passed_on = history.tweets[history.tweets["arrived"]], history.tweets[retweets["tweet"]]
     tastes = Popularity(retweets["reader"], retweets["position"], passed_on)
-    appeal = tweets["topic_weights"][inverse] * tastes.until(tested["reader"], known[inverse], tweets["topics"][inverse])
+    appeal = tweets["topic_weights"][inverse] * tastes.until(
+        tested["reader"], known[inverse], tweets["topics"][inverse]
+    )
     result = []
     for source, positions in (posted, posted["position"]), (passed_on, retweets["position"]):
         by_author = Popularity(source["author"], positions, source).until(tweets["author"], known, tweets["topics"])
@@ -59,7 +63,9 @@ def readings(history: History, retweets: np.ndarray, tested: np.ndarray, known: 
     return result
 
 
-def topic_baselines(history: History, retweets: np.ndarray, tested: np.ndarray, known: np.ndarray) -> dict[str, np.ndarray]:
+def topic_baselines(
+    history: History, retweets: np.ndarray, tested: np.ndarray, known: np.ndarray
+) -> dict[str, np.ndarray]:
     def merit(score: np.ndarray) -> float:
         return steps(tested["retweeted"], score).average_precision()
 

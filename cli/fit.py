@@ -1,0 +1,144 @@
+"""`wowcast fit`: V2S by its paper's batch method, with the paper's rankings."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from ..agents import saving
+from ..agents.factors import Values
+from ..agents.pipeline import Pipeline
+from ..evaluation import batch
+from ..evaluation.filters import Dataset, filtered
+from ..evaluation.history import History
+from ..evaluation.metrics import Unsupported
+from ..evaluation.rankings import Correlations, Rankings, rankings
+from ..evaluation.readers import require_observations
+from ..evaluation.recorder import Recorder
+from ..evaluation.tables import cell, describe, table
+from ..evaluation.v2s_protocol import Size, size_of
+from ..monitor.csv_text import csv_header, csv_rows
+from ..state.store import Store
+from ..streams.errors import UserError
+from .inputs import archive_from
+from .options import settings_from
+from .studies import KEPT_OBSERVATIONS, add_study, as_json, filters_from, output, record
+from .terminal import plain
+
+_TABLES = "topic_rankings.csv", "viral_users.csv", "susceptible_users.csv"
+_SUMMARY = "fit.json"
+_SHOWN = 10
+_MEASURES = "popularity", "retweet_popularity", "virality"
+_CORRELATED = (  # in the order of `Correlations`, with what the paper found
+    ("topics' popularity and retweet popularity", "0.536"),
+    ("topics' popularity and virality", "0.686"),
+    ("topics' retweet popularity and virality", "0.912"),
+    ("an author's tweets and retweets received (median)", "low"),
+    ("a reader's reading and retweets (median)", "low"),
+    ("a user's virality and susceptibility (median)", "low"),
+)
+
+
+class Summary(msgspec.Struct):
+    size: Size
+    objective: list[float]
+    correlations: Correlations
+    topics: list[dict]
+    viral_users: list[dict]  # the first few of each table
+    susceptible_users: list[dict]
+    reader_sample: int
+    notes: list[str]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_study(parser, "the whole rankings")
+    parser.add_argument(
+        "--state", type=Path, metavar="DIR", help="start a new state here, for a later run to go on from"
+    )
+
+
+def _words(topic: dict) -> str:
+    return plain(" ".join(topic["words"].split()[:5]))
+
+
+def _topic_lines(topics: list[dict]) -> Iterator[str]:
+    yield "The leading topics by each measure, with their ranks"
+    leading = [topic for topic in topics if any((topic[f"{name}_rank"] or 99) <= _SHOWN // 2 for name in _MEASURES)]
+    rows = (
+        [_words(topic), *(cell(topic[f"{name}_rank"], ".0f") for name in _MEASURES), cell(topic["virality"])]
+        for topic in leading
+        if topic["words"]
+    )
+    yield from table(["", "popularity", "retweet popularity", "virality", "(factor)"], rows)
+
+
+def _user_lines(title: str, factor: str, users: list[dict], topics: list[dict]) -> Iterator[str]:
+    words = {topic["topic"]: _words(topic) for topic in topics}
+    rows = (
+        [plain(u["user"]), words[u["topic"]], cell(u[factor]), f"{u['retweets']:,} of {u['observations']:,}"]
+        for u in users
+    )
+    yield title
+    yield from table(["", "topic", factor, "retweeted"], rows, left=2)
+
+
+def _text(summary: Summary) -> str:
+    first, *_, last = summary.objective
+    found = zip(_CORRELATED, msgspec.structs.astuple(summary.correlations), strict=True)
+    sections = [
+        [
+            describe(summary.size),
+            f"{len(summary.objective) - 1} rounds took the objective from {first:,.1f} to {last:,.1f}.",
+        ],
+        _topic_lines(summary.topics),
+        _user_lines("The most viral authors", "virality", summary.viral_users, summary.topics),
+        _user_lines("The most susceptible readers", "susceptibility", summary.susceptible_users, summary.topics),
+        ["Rank correlations over topics", *table(["", "here", "paper"], ([a, cell(r), b] for (a, b), r in found))],
+        summary.notes,
+    ]
+    return "\n\n".join(filter(None, map("\n".join, sections)))
+
+
+def _csv(rows: pa.RecordBatch) -> bytes:
+    return csv_header(rows.schema.names) + csv_rows(rows)
+
+
+def _plant(pipeline: Pipeline, history: History, data: Dataset, factors: batch.Factors) -> None:
+    authors = Values(history.users[data.authors.users], data.authors.topics, factors.authors)
+    readers = Values(history.users[data.readers.users], data.readers.topics, factors.readers)
+    pipeline.shard.plant(factors.topics, authors, readers)
+
+
+def _summary(history: History, data: Dataset, fit: batch.Fit, ranked: Rankings, notes: list[str]) -> Summary:
+    leaders = ranked.topics.to_pylist(), ranked.authors[:_SHOWN].to_pylist(), ranked.readers[:_SHOWN].to_pylist()
+    return Summary(size_of(history, data), fit.objective, ranked.correlations, *leaders, history.reader_sample, notes)
+
+
+def run(args: argparse.Namespace) -> None:
+    recorder, archive = Recorder(settings_from(args), args.keep or KEPT_OBSERVATIONS), archive_from(args)
+    with ExitStack() as stack:
+        if (store := args.state and stack.enter_context(Store(args.state))) and store.note():
+            raise UserError(f"{args.state} already holds a state, which a fit would replace; choose a new folder")
+        files = stack.enter_context(output(args.out, [_SUMMARY, *_TABLES]))
+        history, notes = record(archive, recorder)
+        try:
+            require_observations(history, "V2S cannot be fitted")
+            data = filtered(history, filters_from(args))
+        except Unsupported as reason:
+            raise UserError(str(reason)) from None
+        fit = batch.fit(history, history.retweets, data)
+        ranked = rankings(history, data, fit.factors, recorder.pipeline.annotator.topic_words())
+        if store:
+            _plant(recorder.pipeline, history, data, fit.factors)
+            saving.save(store, recorder.pipeline)
+        summary = _summary(history, data, fit, ranked, notes)
+        files[_SUMMARY] = as_json(summary)
+        files |= dict(zip(_TABLES, map(_csv, (ranked.topics, ranked.authors, ranked.readers)), strict=True))
+    print(as_json(summary).decode().rstrip() if args.json else _text(summary))
+    if args.out and not args.json:
+        print(f"\nWrote {', '.join(files)} in {args.out}.")
+    if args.state and not args.json:
+        print(f"\nA run with --state {args.state} will go on from this fit.")
