@@ -1,6 +1,7 @@
 """How to reach a Kafka cluster, and kafka-python's clients for it."""
 
 import contextlib
+import socket
 import ssl
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -97,12 +98,24 @@ class Broker:
             raise UserError(f"Kafka at {self} refused the user {self.user!r} or its password") from None
         except errors.KafkaError as error:
             if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-                raise Unreachable(self.silence()) from error
+                self._check_certificate()
+                secured = ", and that its TLS and SASL settings match" if self.tls or self.user else ""
+                raise Unreachable(f"cannot reach Kafka at {self}: check that it is running{secured}") from error
             raise UserError(f"Kafka at {self} refused a request: {error}") from None
 
-    def silence(self) -> str:
-        secured = ", and that its TLS and SASL settings match" if self.tls or self.user else ""
-        return f"cannot reach Kafka at {self}: check that it is running{secured}"
+    def _check_certificate(self) -> None:
+        """kafka-python reports a broker that it does not trust as one that does not answer."""
+        if self.tls is None:
+            return
+        host, _, port = self.addresses[0].rpartition(":")
+        try:
+            with socket.create_connection((host.strip("[]"), int(port)), 2) as connection:
+                self.tls.wrap_socket(connection, server_hostname=host.strip("[]")).close()
+        except ssl.SSLCertVerificationError as error:
+            problem = f"the certificate of Kafka at {self} is not trusted ({error.verify_message}): see --tls-ca"
+            raise UserError(problem) from None
+        except OSError:
+            pass
 
     def _connect(self, kind: type, **settings: Any) -> Any:
         sasl = {"sasl_mechanism": self.mechanism, "sasl_plain_username": self.user}

@@ -75,25 +75,19 @@ def jars():
 
 
 class Broker:
-    """`settings` are added to server.properties. `secure_port` is for a SASL_SSL listener named SECURE."""
+    """`settings` are all of server.properties, with a plain listener on `port`. `scram` describes a user."""
 
-    def __init__(self, folder, settings=None, secure_port=None):
-        self.folder, self.port, self.process = Path(folder), free_port(), None
-        self.address = f"127.0.0.1:{self.port}"
-        controller = f"127.0.0.1:{free_port()}"
-        public = f"PLAINTEXT://{self.address}" + (f",SECURE://127.0.0.1:{secure_port}" if secure_port else "")
-        places = {
-            "listeners": f"{public},CONTROLLER://{controller}",
-            "advertised.listeners": public,
-            "controller.quorum.voters": f"1@{controller}",
-            "log.dirs": self.folder / "data",
-        }
+    def __init__(self, folder, settings, port, scram=None):
+        self.folder, self.port, self.process = Path(folder), port, None
+        self.address = f"127.0.0.1:{port}"
         self.properties = self.folder / "server.properties"
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.properties.write_text("".join(f"{k}={v}\n" for k, v in (ONE_NODE | (settings or {}) | places).items()))
+        self.properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         self.java = [*JAVA, "-cp", f"{jars()}/*"]
         storage = ["kafka.tools.StorageTool", "format", "-t", "wowcastTestCluster000A", "-c", self.properties]
-        subprocess.run([*self.java, *storage], check=True, capture_output=True)
+        subprocess.run(
+            [*self.java, *storage, *(["--add-scram", scram] if scram else [])], check=True, capture_output=True
+        )
 
     def start(self):
         log = self.folder / "broker.log"
@@ -125,10 +119,18 @@ class NamedBroker:
 
 
 @contextlib.contextmanager
-def own_broker(settings=None, secure_port=None):
-    """A new broker, which the caller may stop and start."""
+def own_broker(settings=None, secure_port=None, scram=None):
+    """A new broker, which the caller may stop and start. `secure_port` is for a SASL_SSL listener named SECURE."""
+    port, controller = free_port(), f"127.0.0.1:{free_port()}"
+    public = f"PLAINTEXT://127.0.0.1:{port}" + (f",SECURE://127.0.0.1:{secure_port}" if secure_port else "")
     with tempfile.TemporaryDirectory(prefix="wowcast-kafka-") as folder:
-        broker = Broker(folder, settings, secure_port)
+        places = {
+            "listeners": f"{public},CONTROLLER://{controller}",
+            "advertised.listeners": public,
+            "controller.quorum.voters": f"1@{controller}",
+            "log.dirs": Path(folder, "data"),
+        }
+        broker = Broker(folder, ONE_NODE | places | (settings or {}), port, scram)
         try:
             broker.start()
             yield broker

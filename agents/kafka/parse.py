@@ -1,0 +1,152 @@
+"""The first role: turns the input topic into batches of events.
+
+Where it cuts batches is the one thing in the pipeline that depends on timing. So each batch says which input offsets
+it covers, and the next role drops the events that it has had.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ...streams.errors import UserError
+from ...streams.events import Event, Kind, to_batch
+from ...streams.formats import Parser, Unreadable
+from ...streams.packing import HEADER, Label, unpack
+from ...streams.source import Reject
+from .role import Ledger, Logged, Role, Send
+from .tickets import Feed, Intake, Parsed, Ticket
+from .topics import LOGS, Plan
+from .wire import cut, encode
+
+_BATCH_EVENTS = 2000
+_FUTURE = 300  # seconds by which a producer's clock may run ahead of Kafka's
+_LIVE = 3600  # an event that reaches Kafka within this many seconds is live
+_LONGEST_LULL = 2 * 3600  # by then every forecast is made and every alert resolved
+_LATEST_TIME = 253_402_300_800  # the year 10000
+_KEPT_BYTES = 10_000  # of a dead letter
+
+
+class ParseLedger(Ledger):
+    intake: Intake = msgspec.field(default_factory=Intake)
+    feeds: dict[str, Feed] = msgspec.field(default_factory=dict)
+    latest: float = -math.inf  # event time among plain messages
+    live_at: float = -math.inf  # when the last of them came, if it was live and no feeder has sent events since
+
+
+class Parse(Role):
+    public = ("dead-letters",)
+    ledger: ParseLedger
+
+    def __init__(self, plan: Plan, number: int) -> None:
+        super().__init__(plan, number)
+        self.ledger = ParseLedger()
+        self._parser = Parser()
+        self._events: list[Event] = []
+        self._sources: list[tuple[int, int]] = []  # each event's offset and timestamp
+
+    def tick(self, now: float) -> Event | None:
+        """Feeders tick for themselves, but for other producers' live tweets stream time must follow the clock."""
+        lull = now - self.ledger.live_at
+        return Event(Kind.TICK, self.ledger.latest + lull) if 1 <= lull < _LONGEST_LULL else None
+
+    def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
+        for record in records:
+            try:
+                if header := dict(record.headers).get(HEADER):
+                    yield from self._packed(record, msgspec.json.decode(header, type=Label))
+                elif record.value:
+                    self._plain(record)
+                else:
+                    raise UserError("an empty message")
+            except (Unreadable, UserError, msgspec.DecodeError, UnicodeError) as error:
+                yield self._bury(record, [_reject(record, error)])
+            if len(self._events) >= _BATCH_EVENTS:
+                yield self._flush(record.offset + 1)
+        if self.ledger.reached <= records[-1].offset:
+            yield self._flush(records[-1].offset + 1)
+
+    def _plain(self, record: Logged) -> None:
+        ledger, context, arrival, problem = self.ledger, self._parser.context, record.timestamp / 1000, None
+        try:
+            events = self._parser.parse(record.value)
+        except Unreadable as error:
+            events, problem = error.salvaged, error
+        for event in events:
+            if event.time > arrival + _FUTURE:
+                problem = UserError("its time is in the future, which would move the whole stream's clock")
+                continue
+            if event.time >= ledger.latest:
+                ledger.latest, ledger.live_at = event.time, arrival if event.time > arrival - _LIVE else -math.inf
+            ledger.intake.last_event_at = arrival
+            self._events.append(event)
+            self._sources.append((record.offset, record.timestamp))
+        if context.missed or context.gaps:
+            ledger.intake.missed += context.missed
+            ledger.intake.gaps += context.gaps
+            context.missed = context.gaps = 0
+        if problem:
+            raise problem
+
+    def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
+        feed, intake = self._admit(label), self.ledger.intake
+        if label.feed and feed is None:
+            return
+        if self._events:
+            yield self._flush(record.offset)
+        try:
+            events = unpack(record.value or b"")
+            if (np.abs(events["time"].to_numpy()) > _LATEST_TIME).any():
+                raise UserError("a batch with an impossible time")
+        except UserError as error:
+            events = to_batch([])
+            label.rejects.append(_reject(record, error))
+        if label.rejects:
+            yield self._bury(record, label.rejects)
+        intake.missed += label.missed
+        intake.gaps += label.gaps
+        if (events["kind"].to_numpy() != Kind.TICK).any():
+            intake.last_event_at = record.timestamp / 1000
+            if feed:
+                self.ledger.live_at = -math.inf
+        if feed:
+            intake.problem, intake.source = label.problem, label.source
+        self.save_now |= label.save
+        sources = np.full((len(events), 2), (record.offset, record.timestamp))
+        yield self._batch(Ticket(record.offset + 1, intake, label, feed), events, sources)
+
+    def _admit(self, label: Label) -> Feed | None:
+        """The label's feed, moved on; or None for a repeat, or a batch from a run that another has replaced."""
+        if not label.feed:
+            return None
+        feed = self.ledger.feeds.setdefault(label.feed, Feed())
+        if label.number == 0:
+            feed.run = label.run
+        elif (label.run, label.number) == (feed.run, feed.batches + 1):
+            feed.batches, feed.place = label.number, label.place
+            feed.missed += label.missed
+            feed.gaps += label.gaps
+        else:
+            return None
+        return feed
+
+    def _bury(self, record: Logged, rejects: list[Reject]) -> Send:
+        self.ledger.intake.rejected += len(rejects)
+        return self._publish("dead-letters", record.offset, ((str(record.offset), reject) for reject in rejects))
+
+    def _flush(self, end: int) -> Send:
+        events, sources = to_batch(self._events), np.array(self._sources, np.int64).reshape(-1, 2)
+        self._events, self._sources = [], []
+        return self._batch(Ticket(end, self.ledger.intake, Label()), events, sources)
+
+    def _batch(self, ticket: Ticket, events: pa.RecordBatch, sources: np.ndarray) -> Send:
+        start, self.ledger.reached = self.ledger.reached, ticket.end
+        body = encode(Parsed(ticket, events, sources[:, 0], sources[:, 1] / 1000))
+        return Send(LOGS["annotate"], 0, cut(body, "parse", start, ticket.end))
+
+
+def _reject(record: Logged, error: Exception) -> Reject:
+    beginning = (record.value or b"")[:_KEPT_BYTES].decode(errors="backslashreplace")
+    return Reject("input", record.offset, str(error)[:1000], beginning)

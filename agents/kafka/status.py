@@ -1,0 +1,138 @@
+"""Each worker reports once a second to the topic `status`, from which any of them can show the whole pipeline."""
+
+import collections
+import contextlib
+import threading
+import time
+import uuid
+from typing import Self
+
+import msgspec
+
+from ...streams.broker import Broker
+from ...streams.errors import UserError
+from ..messages import Factors
+from ..views import Health, Snapshot
+from .topics import Plan
+from .wire import Inbox, decode
+
+_FRESH_SECONDS = 6
+_REPORT_DELAY = 2  # seconds by which what a report says may be out of date
+
+
+class Standing(msgspec.Struct):
+    """Of one stage. Offsets are those of the input topic."""
+
+    reached: int = 0
+    saved: int = 0
+    checkpoints: int = 0
+    checkpoint_at: float | None = None
+    checkpoint_seconds: float = 0.0
+
+
+class Report(msgspec.Struct):
+    seats: dict[str, Standing] = {}
+    words: list[list[str]] | None = None  # these two come every few seconds
+    factors: dict[int, Factors] = {}
+    snapshot: tuple[int, bytes] | None = None  # the input offset that it shows; encoded, as it is seldom looked at
+
+
+class Overview:
+    """Follows the reports, and the broker's health, in a thread of its own that outlives any rebalance."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self.plan: Plan | None = None  # set it once the topics exist
+        self.name = uuid.uuid4().hex  # under which this process reports, if it is a worker
+        self.outage = ""
+        self.words: list[list[str]] = []
+        self.factors: dict[int, Factors] = {}
+        self._reports: dict[str, tuple[float, Report]] = {}
+        self._snapshot = 0, b""
+        self._checkpoints: dict[str, int] = {}
+        self._input_ends: collections.deque[tuple[float, int]] = collections.deque(maxlen=100_000)
+        self._scored = 1
+        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._follow, name="overview", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+
+    def _follow(self) -> None:
+        while not self._closed.wait(0.2):
+            try:
+                if self.plan:
+                    self._read()
+            except UserError as error:
+                self.outage = str(error)
+
+    def _read(self) -> None:
+        broker, inbox, asked_at = self._broker, Inbox(gapless=False), 0.0
+        with broker.reading("status") as consumer:
+            consumer.seek(broker.partition("status"), broker.span(consumer, "status").stop)
+            while not self._closed.is_set():
+                if time.monotonic() - asked_at >= 1:
+                    end, asked_at, self.outage = broker.span(consumer, "input").stop, time.monotonic(), ""
+                    with self._lock:
+                        if end > (self._input_ends[-1][1] if self._input_ends else self._scored):
+                            self._input_ends.append((asked_at, end))
+                for record in consumer.poll(500).get(broker.partition("status"), ()):
+                    if message := inbox.receive(record.key, record.value):
+                        self._note(message[0], decode(message[1], Report))
+
+    def _note(self, worker: str, report: Report) -> None:
+        with self._lock:
+            self._reports[worker] = time.monotonic(), report
+            # Counts must not go down while a stage that went back to its checkpoint catches up.
+            if report.snapshot and report.snapshot[0] >= self._snapshot[0]:
+                self._snapshot = report.snapshot
+            self._checkpoints = self._checkpoints | {name: seat.checkpoints for name, seat in report.seats.items()}
+            self.words, self.factors = report.words or self.words, self.factors | report.factors
+            if monitor := report.seats.get("monitor"):
+                # The next offset may be a transaction's marker, which no stage ever gets.
+                self._scored = max(self._scored, monitor.reached + 1)
+            while self._input_ends and self._input_ends[0][1] <= self._scored:
+                self._input_ends.popleft()
+
+    def workers(self) -> list[dict[str, Standing]]:
+        with self._lock:
+            since = time.monotonic() - _FRESH_SECONDS
+            self._reports = {worker: heard for worker, heard in self._reports.items() if heard[0] > since}
+            return [report.seats for _, report in sorted(self._reports.values(), key=lambda heard: heard[0])]
+
+    def seats(self) -> dict[str, Standing]:
+        return {name: standing for seats in self.workers() for name, standing in seats.items()}
+
+    def problem(self, as_worker: bool = True) -> str:
+        if self.outage or not self.plan:
+            return self.outage or "starting"
+        seats = self.seats()
+        if as_worker and self.name not in self._reports:
+            return "this worker is not in touch with the others yet"
+        missing = [name for name in self.plan.seats() if name not in seats]
+        return f"no worker is running {', '.join(missing)}" if missing else ""
+
+    def snapshot(self, blank: Snapshot) -> Snapshot:
+        """The monitor's latest, or `blank`, with the pipeline's health as of now."""
+        snapshot = decode(body, Snapshot) if (body := self._snapshot[1]) else blank
+        return msgspec.structs.replace(snapshot, health=self._health(snapshot.health))
+
+    def _health(self, monitors: Health) -> Health:
+        problem, seats, waited = self.problem(), self.seats().values(), 0.0
+        with self._lock, contextlib.suppress(IndexError):
+            waited = time.monotonic() - self._input_ends[0][0] - _REPORT_DELAY
+        return msgspec.structs.replace(
+            monitors,
+            source=monitors.source or self._broker.topic("input"),
+            ready=not problem,
+            problem=problem or monitors.problem,
+            taken_at=time.time(),
+            lag=max(monitors.lag, waited),
+            checkpoints=sum(self._checkpoints.values()),
+            checkpoint_at=max((seat.checkpoint_at for seat in seats if seat.checkpoint_at), default=None),
+            checkpoint_seconds=max((seat.checkpoint_seconds for seat in seats), default=0.0),
+            workers=len(self.workers()),
+        )

@@ -1,0 +1,97 @@
+"""A Faust table of bytes, in RocksDB with a changelog, that is written in the safe order.
+
+An ordinary table writes locally first, and only warns if the changelog refuses. This one waits for the changelog, so
+the local copy never holds anything that another worker could not recover.
+"""
+
+import asyncio
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import faust
+import rocksdict
+from faust.stores import rocksdb
+from faust.types import TP
+
+from .wire import Record
+
+
+class Overtaken(Exception):
+    """Someone else has written to the changelog: a worker that does not yet know that it was replaced, or its heir."""
+
+
+class _Options(rocksdb.RocksDBOptions):
+    def as_options(self) -> Any:
+        options: Any = super().as_options()
+        options.set_compression_type(rocksdict.DBCompressionType.none())  # pages come compressed
+        options.set_keep_log_file_num(2)
+        return options
+
+    def open(self, path: Any, *, read_only: bool = False) -> Any:
+        db: Any = super().open(path, read_only=read_only)
+        writing = rocksdict.WriteOptions()
+        writing.disable_wal = True  # the changelog is the log; RocksDB's would only keep deleted text
+        db.set_write_options(writing)
+        return db
+
+
+class PageTable(faust.Table):
+    def _new_store(self) -> Any:
+        store: Any = super()._new_store()
+        store.rocksdb_options = _Options(block_cache_size=1 << 23, write_buffer_size=1 << 25, max_open_files=256)
+        return store
+
+    def discard(self, number: int) -> None:
+        """Remove the local copy of a partition, which would otherwise keep text that is deleted later."""
+        store: Any = self.data
+        store._dbs.pop(number, None)
+        shutil.rmtree(store.partition_path(number), ignore_errors=True)
+
+
+class Shelf:
+    """One partition of a table, for its one writer."""
+
+    def __init__(self, table: PageTable, number: int) -> None:
+        self._table: Any = table
+        self._partition = TP(table.changelog_topic_name, number)
+        self._db = self._table.data._db_for_partition(number)
+        self._next = self._recovered_to()
+
+    def _recovered_to(self) -> int:
+        last = self._table.persisted_offset(self._partition)
+        return 0 if last is None else last + 1
+
+    @property
+    def offset(self) -> int:
+        return self._next
+
+    def untouched(self) -> bool:
+        """Whether Faust's recovery, after a rebalance, found that nobody else had written."""
+        return self._table.data._dbs.get(self._partition.partition) is self._db and self._recovered_to() == self._next
+
+    def get(self, key: str) -> bytes | None:
+        return self._db.get(key.encode())
+
+    def keys(self) -> Iterator[str]:
+        return (key.decode() for key in self._table.data._visible_keys(self._db))
+
+    async def write(self, changes: Sequence[tuple[str, bytes | None]]) -> None:
+        """None deletes a key."""
+        records = [Record(key.encode(), value) for key, value in changes]
+        for offsets in await self._table.app.producer.append(*self._partition, records):
+            if offsets.start != self._next:
+                raise Overtaken(f"another worker wrote to {self._partition.topic}")
+            self._next = offsets.stop
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value, _ in records:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(rocksdb.Store.offset_key, b"%d" % (self._next - 1))
+        self._db.write(batch)
+
+    async def compact(self) -> None:
+        """Take deleted values off the disk."""
+        await asyncio.to_thread(self._db.compact_range, None, None)

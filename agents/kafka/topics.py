@@ -1,0 +1,151 @@
+"""The topics of a pipeline: made by its first worker, and checked by every other."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from ...state.pages import FORMAT
+from ...streams.broker import MESSAGE_BYTES, PATIENCE, Broker
+from ...streams.errors import UserError
+from ..settings import Settings
+
+# The topic that each stage reads. A stage's checkpoints are in "<stage>-state".
+LOGS = {"parse": "input", "annotate": "events", "shard": "to-shards", "monitor": "to-monitor"}
+DEFAULT_SHARDS, DEFAULT_RETENTION = 4, 24.0
+_MINUTE, _HOUR = 60_000, 3_600_000
+
+
+class Plan(msgspec.Struct, frozen=True):
+    """What all workers of a pipeline must agree on. The first record of the topic `plan` binds them."""
+
+    settings: Settings
+    shards: int
+    format: int = FORMAT
+
+    def partitions(self, stage: str) -> int:
+        return self.shards if stage == "shard" else 1
+
+    def seats(self) -> list[str]:
+        return [seat_name(stage, number) for stage in LOGS for number in range(self.partitions(stage))]
+
+
+def seat_name(stage: str, number: int) -> str:
+    return f"shard-{number}" if stage == "shard" else stage
+
+
+class Shape(NamedTuple):
+    partitions: int
+    config: dict[str, Any]
+
+
+def _shapes(plan: Plan, retention_hours: float) -> dict[str, Shape]:
+    def kept(milliseconds: int, segment: int = 10 * _MINUTE) -> dict[str, Any]:
+        return {"cleanup.policy": "delete", "retention.ms": milliseconds, "retention.bytes": -1, "segment.ms": segment}
+
+    public = kept(round(retention_hours * _HOUR), _HOUR) | {"message.timestamp.type": "LogAppendTime"}
+    small_segments = {"segment.bytes": 1 << 27}
+    changelog = {
+        "cleanup.policy": "compact",
+        "segment.ms": 10 * _MINUTE,
+        "max.compaction.lag.ms": 30 * _MINUTE,
+        "delete.retention.ms": _HOUR,
+    }
+    return {
+        # Each stage cuts its own log back to its last checkpoint, so no outage is too long.
+        **{log: Shape(plan.partitions(stage), kept(-1) | small_segments) for stage, log in LOGS.items()},
+        **{f"{stage}-state": Shape(plan.partitions(stage), changelog | small_segments) for stage in LOGS},
+        **dict.fromkeys(("input", "scores", "forecasts", "alerts", "dead-letters", "results"), Shape(1, public)),
+        "status": Shape(1, kept(10 * _MINUTE)),
+        "plan": Shape(1, kept(-1)),
+    }
+
+
+def _existing(admin: KafkaAdminClient, topics: list[str]) -> dict[str, Shape]:
+    if not (topics := sorted(set(topics) & set(admin.list_topics()))):
+        return {}
+    resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]
+    configs = admin.describe_configs(resources, config_filter="all")["topic"]
+    return {
+        topic["name"]: Shape(len(topic["partitions"]), {k: v["value"] for k, v in configs[topic["name"]].items()})
+        for topic in admin.describe_topics(topics)
+    }
+
+
+def _check(topic: str, found: Shape, wanted: Shape) -> None:
+    remedy = "change the topic, or choose another --name"
+    if found.partitions != wanted.partitions:
+        raise UserError(f"the topic {topic} has {found.partitions} partitions, and needs {wanted.partitions}: {remedy}")
+    for key in "cleanup.policy", "retention.ms":
+        if key in wanted.config and found.config.get(key) != str(wanted.config[key]):
+            raise UserError(
+                f"the topic {topic} has {key}={found.config.get(key)}, and needs {wanted.config[key]}: "
+                + ("change --retention, " if key == "retention.ms" and wanted.config[key] > 0 else "")
+                + remedy
+            )
+    if int(found.config.get("max.message.bytes") or 1 << 20) < MESSAGE_BYTES * 1.1:
+        raise UserError(f"the topic {topic} needs max.message.bytes of 1000000 or more: {remedy}")
+
+
+def _provide(broker: Broker, shapes: dict[str, Shape]) -> None:
+    """Nothing is made while anything that exists is wrong."""
+    wanted = {broker.topic(purpose): shape for purpose, shape in shapes.items()}
+    with broker.admin() as admin:
+        for last in False, True:
+            found = _existing(admin, list(wanted))
+            for topic, shape in found.items():
+                _check(topic, shape, wanted[topic])
+            new = {
+                topic: {"num_partitions": shape.partitions, "configs": {k: str(v) for k, v in shape.config.items()}}
+                for topic, shape in wanted.items()
+                if topic not in found
+            }
+            if last or not new:
+                return
+            for answer in admin.create_topics(new, raise_errors=False)["topics"]:
+                if answer["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise UserError(f"Kafka would not make the topic {answer['name']}: {answer['error_message']}")
+            admin.wait_for_topics(list(new))
+
+
+def stored_plan(broker: Broker) -> tuple[Plan, str] | None:
+    """The plan, and a string that differs if the pipeline is ever deleted and made again."""
+    with broker.admin() as admin:
+        if broker.topic("plan") not in admin.list_topics():
+            return None
+    if (record := broker.record_at("plan", 0)) is None:
+        return None
+    try:
+        plan = msgspec.json.decode(record.value, type=Plan)
+    except msgspec.DecodeError:
+        plan = None
+    if plan is None or plan.format != FORMAT:
+        raise UserError(f"another version of wowcast made the pipeline {broker.name!r}: use it, or another --name")
+    return plan, f"{broker.name}-{record.timestamp}"
+
+
+def check_settings(broker: Broker, stored: Plan, wanted: dict[str, Any]) -> None:
+    has = msgspec.structs.asdict(stored.settings) | {"shards": stored.shards}
+    if wrong := [f"--{key.replace('_', '-')} {has[key]}, not {v}" for key, v in wanted.items() if has[key] != v]:
+        raise UserError(
+            f"the pipeline {broker.name!r} runs with {'; '.join(wrong)}. "
+            "Its state depends on that: use the same, or start afresh with another --name"
+        )
+
+
+def establish(broker: Broker, settings: Settings, shards: int | None, retention_hours: float) -> tuple[Plan, str]:
+    """Make or check the topics. `shards` may be None to take the pipeline's."""
+    if (stored := stored_plan(broker)) is None:
+        proposal = Plan(settings, shards or DEFAULT_SHARDS)
+        _provide(broker, _shapes(proposal, retention_hours))
+        with broker.explained():
+            producer = broker.producer()
+            try:
+                producer.send(broker.topic("plan"), msgspec.json.encode(proposal)).get(5 * PATIENCE)
+            finally:
+                producer.close(0)
+        return establish(broker, settings, shards, retention_hours)  # another worker's proposal may have come first
+    check_settings(broker, stored[0], msgspec.structs.asdict(settings) | ({"shards": shards} if shards else {}))
+    _provide(broker, _shapes(stored[0], retention_hours))
+    return stored

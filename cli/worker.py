@@ -1,0 +1,159 @@
+"""`wowcast worker`: runs its share of the pipeline on Kafka."""
+
+import argparse
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from aiokafka.errors import KafkaError
+
+from ..agents.kafka.checkpoints import Damaged
+from ..agents.kafka.status import Overview
+from ..agents.kafka.tables import Overtaken
+from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
+from ..agents.kafka.worker import Interrupted, Worker
+from ..agents.monitor import Monitor
+from ..agents.pipeline import Pipeline
+from ..agents.settings import Settings
+from ..agents.views import Health, Snapshot
+from ..agents.warmup import warm_up
+from ..streams.broker import Broker, Unreachable
+from ..streams.errors import UserError
+from ..streams.events import to_batch
+from .cluster import add_broker, broker_from
+from .options import add_settings, address, positive, settings_from
+
+log = logging.getLogger("wowcast")
+
+
+def _shards(text: str) -> int:
+    if not 1 <= int(text) <= 256:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to 256")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--listen", type=address, metavar="HOST:PORT", help="serve the whole pipeline's dashboard, API and metrics")
+    add("--state", type=Path, metavar="DIR", help="keep this worker's copy of its state, for a quicker restart")
+    add("--shards", type=_shards, metavar="N", help=f"audience shards of a new pipeline (default: {DEFAULT_SHARDS})")
+    add("--checkpoint-seconds", type=positive, default=60, metavar="S", help="time between checkpoints (default: 60)")
+    purpose = "how long Kafka keeps the input and the results (default: %(default)g)"
+    add("--retention", type=positive, default=DEFAULT_RETENTION, metavar="HOURS", help=purpose)
+    add("--verbose", action="store_true", help="also log each checkpoint, and the errors that Faust gets over")
+    add_broker(parser)
+    add_settings(parser)
+
+
+@contextlib.contextmanager
+def _own_folder(state: Path | None) -> Iterator[Path]:
+    if state is None:
+        with tempfile.TemporaryDirectory(prefix="wowcast-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+        return
+    (state / "worker").mkdir(0o700, parents=True, exist_ok=True)
+    with (state / "worker" / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another worker is using {state}: give each its own --state") from None
+        yield state / "worker"
+
+
+def _tables_folder(folder: Path, pipeline: str) -> Path:
+    if others := [path.name for path in folder.iterdir() if path.is_dir() and path.name != pipeline]:
+        raise UserError(
+            f"{folder} has the state of another pipeline ({others[0]}), or of one whose topics were deleted: "
+            "remove that folder, or choose another --state"
+        )
+    return folder / pipeline
+
+
+class _Display:
+    """Keeps the snapshot that the server hands out, and logs what goes wrong with the pipeline."""
+
+    def __init__(self, overview: Overview, settings: Settings, serving: bool) -> None:
+        self._overview = overview
+        self._blank = Monitor(settings).snapshot([], [], Health()) if serving else None
+        self.latest: Snapshot | None = None
+        threading.Thread(target=self._refresh, name="display", daemon=True).start()
+
+    def _refresh(self) -> None:
+        logged = "starting"
+        while True:
+            if self._blank:
+                self.latest = self._overview.snapshot(self._blank)
+            if (problem := self._overview.problem()) != logged:
+                log.info("%s", f"not ready: {problem}" if problem else "ready")
+                logged = problem
+            time.sleep(0.5)
+
+
+def _establish(broker: Broker, args: argparse.Namespace, overview: Overview) -> tuple[Plan, str]:
+    while True:
+        try:
+            return establish(broker, settings_from(args), args.shards, args.retention)
+        except Unreachable as error:
+            overview.outage = f"{error}. Still trying"
+            time.sleep(1)
+
+
+async def _work(broker: Broker, plan: Plan, folder: Path, overview: Overview, seconds: float) -> None:
+    worker = Worker(broker, plan, folder, overview, seconds)
+    for number in signal.SIGINT, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, worker.leave)
+    await worker.run()
+
+
+def _serve(args: argparse.Namespace) -> None:
+    broker, settings = broker_from(args), settings_from(args)
+    with _own_folder(args.state) as folder, Overview(broker) as overview, contextlib.ExitStack() as stack:
+        display = _Display(overview, settings, serving=bool(args.listen))
+        if args.listen:
+            from ..monitor.server import Server
+
+            log.info("dashboard at %s", stack.enter_context(Server(args.listen, lambda: display.latest)).url)
+        plan, pipeline = _establish(broker, args, overview)
+        tables = _tables_folder(folder, pipeline)
+        overview.plan = plan
+        warm_up(log.info)
+        Pipeline(settings).step(to_batch([]))  # loads the kernels now, not while the stream waits for a stage
+        gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
+        # Not asyncio.run, which would wait for every task of an app that may have hung.
+        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, overview, args.checkpoint_seconds))
+
+
+def run(args: argparse.Namespace) -> NoReturn:
+    handler = logging.StreamHandler()
+    handler.addFilter(lambda record: record.name == log.name or (args.verbose and record.levelno >= logging.ERROR))
+    logging.basicConfig(format="%(asctime)s %(message)s", handlers=[handler])
+    log.setLevel(logging.DEBUG if args.verbose else logging.INFO)
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each retry
+    sys.setswitchinterval(0.001)  # or the event loop waits 5 ms for a stage's thread at every turn
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _serve(args)
+    except (Interrupted, Overtaken, Damaged, KafkaError) as error:
+        # Faust cannot be started twice in a process, and a new one is the way of recovery that is tested most.
+        log.error("%s; starting again", f"Kafka failed with {error!r}" if isinstance(error, KafkaError) else error)
+        time.sleep(1)
+        os.execv(sys.executable, sys.orig_argv)
+    except KeyboardInterrupt:
+        pass
+    except (UserError, OSError):
+        raise
+    except Exception:
+        log.exception("stopped by a fault in wowcast")
+        os._exit(1)
+    os._exit(0)  # threads of Faust's may be left, which would keep the process alive

@@ -1,0 +1,295 @@
+"""Workers and feeders as real processes, the faults that can befall them, and the check that none left a mark."""
+
+import collections
+import csv
+import itertools
+import json
+import math
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+from pathlib import Path
+
+import msgspec
+from broker import free_port
+from wowcast.agents.kafka.tickets import Outcome
+from wowcast.agents.kafka.wire import Stamp, decode
+from wowcast.streams.broker import Broker
+from wowcast.streams.events import Event
+from wowcast.streams.formats.native import to_json
+from wowcast.streams.match import Match
+
+WOWCAST = [sys.executable, "-m", "wowcast.cli"]
+PATIENCE = 300  # seconds; enough for a busy machine to compile the kernels
+COUNTS = "tweets", "retweets", "likes", "follows", "duplicates", "deliveries", "observations", "positives", "rejected"
+
+
+def until(condition, what, pause=0.1):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(pause)
+    return value
+
+
+def write_match(path, size, seed=0):
+    """A simulated match as a file. Returns its length in seconds."""
+    events = [Event(**row) for row in Match(seed=seed, size=size).events.to_pylist()]
+    Path(path).write_bytes(b"".join(to_json(event) + b"\n" for event in events))
+    times = [event.time for event in events if event.time == event.time]
+    return max(times) - min(times)
+
+
+def replay(*arguments):
+    subprocess.run([*WOWCAST, "replay", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
+class Process:
+    def __init__(self, arguments, log, **options):
+        self.path = Path(log)
+        with self.path.open("w") as out:
+            self.popen = subprocess.Popen([*WOWCAST, *map(str, arguments)], stdout=out, stderr=out, **options)
+
+    @property
+    def log(self):
+        return self.path.read_text()
+
+    def running(self):
+        return self.popen.poll() is None
+
+    def wait(self):
+        return self.popen.wait(2 * PATIENCE)
+
+    def stop(self, how=signal.SIGKILL):
+        self.popen.send_signal(how)
+        return self.wait()
+
+    def says(self, words):
+        until(lambda: words in self.log or not self.running(), f"{words!r} in {self.path}")
+        assert words in self.log, self.log
+
+
+class Worker(Process):
+    def get(self, path):
+        """The status and JSON of an answer, or 0 if it is not listening."""
+        assert self.running(), self.log
+        if not (urls := re.findall(r"dashboard at (\S+)", self.log)):
+            return 0, None
+        try:
+            with urllib.request.urlopen(urls[-1] + path, timeout=30) as answer:
+                return answer.status, json.load(answer)
+        except urllib.error.HTTPError as answer:
+            return answer.code, json.load(answer)
+        except OSError:
+            return 0, None
+
+    def snapshot(self):
+        return until(lambda: (answer := self.get("/api/snapshot"))[0] == 200 and answer[1], "a snapshot")
+
+
+class Cluster:
+    """A pipeline with a name of its own. `options` go to every worker."""
+
+    def __init__(self, server, folder, *options, connection=None):
+        self.server, self.folder, self.options = server, Path(folder), options
+        self.broker = Broker((server.address,), f"test-{uuid.uuid4().hex[:8]}")
+        self.connection = [*(connection or ["--broker", server.address]), "--name", self.broker.name]
+        self.workers, self.feeder, self._feeding = {}, None, ()
+        self._processes, self._numbers = [], itertools.count()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.stop()
+
+    def run(self, command, *arguments, kind=Process):
+        log = self.folder / f"{next(self._numbers):02}-{command}.log"
+        self._processes.append(kind([command, *self.connection, *arguments], log))
+        return self._processes[-1]
+
+    def start(self, name):
+        own = "--state", self.folder / name, "--listen", free_port(), "--verbose"
+        self.workers[name] = self.run("worker", *own, *self.options, kind=Worker)
+        return self.workers[name]
+
+    def ready(self):
+        def all_ready():
+            answers = [worker.get("/api/health") for worker in self.workers.values()]
+            return all(status == 200 and h["ready"] and h["workers"] == len(answers) for status, h in answers)
+
+        until(all_ready, "the workers to be ready", 0.3)
+
+    def feed(self, *arguments):
+        self._feeding = arguments or self._feeding
+        self.feeder = self.run("feed", *self._feeding)
+        return self.feeder
+
+    def read(self, purpose):
+        """Every record that a topic has now."""
+        with self.broker.reading(purpose) as consumer:
+            records, offsets = [], self.broker.span(consumer, purpose)
+            while offsets and (not records or records[-1].offset < offsets[-1]):
+                records += consumer.poll(1000, max_records=100_000).get(self.broker.partition(purpose), [])
+            return records
+
+    def messages(self, purpose):
+        return [json.loads(record.value) for record in self.read(purpose)]
+
+    def flowing(self):
+        """Wait until something that is sent after this call has been scored."""
+        with self.broker.reading("input") as consumer:
+            sent = self.broker.span(consumer, "input").stop
+
+        def scored():
+            assert self.feeder.running(), f"the feed ended before the faults did:\n{self.feeder.log}"
+            record = self.broker.record_at("results", -1)
+            stamp = record and msgspec.json.decode(record.key, type=Stamp)
+            return stamp and stamp.parts == 1 and decode(record.value, Outcome).ticket.end > sent + 2
+
+        until(scored, "results", 0.5)
+
+    def holder(self, seat):
+        """The name of the worker that took a stage over most lately."""
+        lines = {name: re.findall(rf"(.*) running {seat} ", worker.log) for name, worker in self.workers.items()}
+        return max(lines, key=lambda name: lines[name][-1:])
+
+
+# Each fault begins and ends with two workers, "a" and "b". It yields once the harm is done, when the pipeline
+# should recover without further help; what follows puts things back.
+
+
+def kill_worker(cluster, victim):
+    cluster.workers.pop(victim).stop()
+    yield
+    cluster.start(victim)
+
+
+def kill_in_checkpoint(cluster, victim):
+    worker = cluster.workers.pop(victim)
+
+    def saving():
+        return re.findall(r" (saving|saved) (?:shard|annotate)", worker.log)[-1:] == ["saving"]
+
+    while worker.running():
+        until(saving, "a checkpoint", 0.01)
+        worker.popen.send_signal(signal.SIGSTOP)
+        worker.stop() if saving() else worker.popen.send_signal(signal.SIGCONT)
+    yield
+    cluster.start(victim)
+
+
+def freeze_worker(cluster, victim):
+    """It wakes after its stages have gone elsewhere, and does not know."""
+    worker = cluster.workers.pop(victim)
+    worker.popen.send_signal(signal.SIGSTOP)
+    yield
+    worker.popen.send_signal(signal.SIGCONT)
+    cluster.workers[victim] = worker
+
+
+def join_worker(cluster, victim):
+    cluster.start("c").says(" running ")
+    yield
+    cluster.ready()
+    assert cluster.workers.pop("c").stop(signal.SIGTERM) == 0
+
+
+def leave_worker(cluster, victim):
+    assert cluster.workers.pop(victim).stop(signal.SIGTERM) == 0
+    yield
+    cluster.start(victim)
+
+
+def wipe_disk(cluster, victim):
+    cluster.workers.pop(victim).stop()
+    shutil.rmtree(cluster.folder / victim)
+    cluster.start(victim)
+    yield
+
+
+def restart_broker(cluster, victim):
+    cluster.server.stop(signal.SIGKILL if victim == "a" else signal.SIGTERM)
+    cluster.server.start()
+    yield
+
+
+def kill_feeder(cluster, victim):
+    cluster.feeder.stop()
+    cluster.feed()
+    yield
+
+
+FAULTS = (
+    kill_worker,
+    kill_in_checkpoint,
+    freeze_worker,
+    join_worker,
+    leave_worker,
+    wipe_disk,
+    restart_broker,
+    kill_feeder,
+)
+
+
+def suffer(cluster, fault, victim):
+    steps = fault(cluster, victim)
+    next(steps)
+    cluster.flowing()
+    next(steps, None)
+    cluster.ready()
+    cluster.flowing()
+
+
+def rows(folder, name):
+    with Path(folder, name).open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def alerts(folder):
+    names = "alerts.jsonl", "resolutions.jsonl"
+    return [json.loads(line) for name in names for line in Path(folder, name).read_bytes().splitlines()]
+
+
+def assert_same_but_for_learning(fed, replayed):
+    """Shards hear of each other's learning a little late. Nothing else may differ."""
+    ours, theirs = (json.loads(Path(folder, "summary.json").read_text()) for folder in (fed, replayed))
+    assert {key: ours[key] for key in COUNTS} == {key: theirs[key] for key in COUNTS}
+    for name, columns in ("tweets.csv", "tweet_id time user text audience"), ("forecasts.csv", "tweet_id age retweets"):
+        ours, theirs = ([[row[key] for key in columns.split()] for row in rows(f, name)] for f in (fed, replayed))
+        assert len(ours) == len(theirs) > 0, name
+        assert next((pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]), None) is None, name
+    for ours, theirs in zip(rows(fed, "tweets.csv"), rows(replayed, "tweets.csv"), strict=True):
+        # Sums over the audience are added in another order.
+        assert math.isclose(float(ours["surprise"] or 0), float(theirs["surprise"] or 0), rel_tol=1e-3, abs_tol=1e-4)
+    ours, theirs = ([alert for alert in alerts(f) if alert["kind"] == "moment"] for f in (fed, replayed))
+    assert ours == theirs
+
+
+def assert_unharmed(cluster, fed, replayed):
+    """Returns the number of alerts. The topics may repeat a message after a fault, but never change one."""
+    assert_same_but_for_learning(fed, replayed)
+    summary = json.loads(Path(replayed, "summary.json").read_text())
+    worker, keys = cluster.workers["a"], [key for key in COUNTS if key != "rejected"]
+    until(lambda: all(worker.snapshot()["counts"][key] == summary[key] for key in keys), "the monitor's own counts")
+
+    published = collections.defaultdict(dict)
+    for topic in "scores", "alerts":
+        for record in cluster.read(topic):
+            assert published[topic].setdefault(record.headers[0][1], record.value) == record.value
+    scores, sent = ([json.loads(value) for value in published[topic].values()] for topic in ("scores", "alerts"))
+    assert [score["tweet_id"] for score in scores] == [row["tweet_id"] for row in rows(fed, "tweets.csv")]
+    sent, written = (sorted((alert["id"], alert["status"]) for alert in found) for found in (sent, alerts(fed)))
+    assert sent == written
+    assert len(set(sent)) == len(sent)
+    assert {(id, "firing") for id, _ in sent} <= set(sent)
+    fired = worker.snapshot()["counts"]
+    assert sum(status == "firing" for _, status in sent) == fired["viral_alerts"] + fired["moments"]
+    return fired["viral_alerts"] + fired["moments"]

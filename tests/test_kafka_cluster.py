@@ -1,0 +1,236 @@
+"""Workers and feeders on real Kafka."""
+
+import gzip
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pytest
+from broker import NamedBroker, NoBroker, free_port, running_broker
+from cluster import (
+    FAULTS,
+    Cluster,
+    assert_same_but_for_learning,
+    assert_unharmed,
+    kill_worker,
+    replay,
+    restart_broker,
+    rows,
+    suffer,
+    until,
+    wipe_disk,
+    write_match,
+)
+from kafka import KafkaProducer
+from wowcast.agents.kafka.erase import erase
+from wowcast.agents.kafka.wire import expand
+
+
+@pytest.fixture(scope="module")
+def server(unavailable):
+    try:
+        with running_broker() as server:
+            yield server
+    except NoBroker as error:
+        unavailable(str(error))
+
+
+def produce(cluster, *messages, aborted=False):
+    """As anyone's producer might: compressed, and in a transaction."""
+    producer = KafkaProducer(bootstrap_servers=cluster.server.address, transactional_id="x", compression_type="gzip")
+    producer.init_transactions()
+    producer.begin_transaction()
+    for message in messages:
+        value = message if isinstance(message, bytes) else json.dumps(message).encode()
+        producer.send(cluster.broker.topic("input"), value)
+    producer.flush()
+    producer.abort_transaction() if aborted else producer.commit_transaction()
+    producer.close()
+
+
+def scores(cluster):
+    return {score["tweet_id"]: score for score in cluster.messages("scores")}
+
+
+class TestOneWorker:
+    @pytest.fixture(scope="class")
+    def cluster(self, server, tmp_path_factory):
+        with Cluster(server, tmp_path_factory.mktemp("one"), "--shards", 1, "--deliveries", "--viral", 20) as cluster:
+            cluster.start("a"), cluster.ready()
+            yield cluster
+
+    def test_with_one_shard_feed_writes_the_very_files_of_replay_however_often_it_is_run(self, cluster, tmp_path):
+        events = tmp_path / "match.jsonl"
+        write_match(events, 1000)
+        with events.open("a") as file:
+            file.write("not a tweet\n")
+        replay(events, "--out", tmp_path / "replayed", "--deliveries", "--viral", 20)
+        expected = {path.name: path.read_bytes() for path in (tmp_path / "replayed").glob("[!.]*")}
+        for out in "fed", "fed", "elsewhere":
+            assert cluster.feed(events, "--out", tmp_path / out).wait() == 0, cluster.feeder.log
+            written = {path.name: path.read_bytes() for path in (tmp_path / out).glob("[!.]*")}
+            assert written.keys() == expected.keys()
+            assert [name for name in expected if written[name] != expected[name]] in ([], ["report.html"])
+        assert len(cluster.read("scores")) == len(rows(tmp_path / "fed", "tweets.csv"))
+
+    def test_a_tweet_whose_deliveries_fill_many_messages(self, cluster, tmp_path):
+        (tmp_path / "follows.csv").write_text("follower,followee\n" + "".join(f"fan{i},star\n" for i in range(200_000)))
+        (tmp_path / "tweet.jsonl").write_text(json.dumps({"id": "big", "time": 1e9, "user": "star", "text": "Hello"}))
+        feeder = cluster.feed(
+            tmp_path / "tweet.jsonl", "--follows", tmp_path / "follows.csv", "--out", tmp_path / "fed"
+        )
+        assert feeder.wait() == 0, feeder.log
+        assert len({row["reader"] for row in rows(tmp_path / "fed", "deliveries.csv")}) == 200_000
+        assert any(json.loads(record.key)[-1] > 1 for record in cluster.read("results"))
+
+    def test_plain_json_goes_in_and_comes_out_and_a_quiet_stream_gets_its_forecasts(self, cluster):
+        tweet = {"id": "plain", "time": time.time() - 55, "user": "ana", "text": "What a goal!"}
+        produce(cluster, tweet | {"id": "aborted"}, aborted=True)
+        produce(cluster, b"{broken", {"type": "follow", "time": tweet["time"], "user": "bo", "target": "ana"}, tweet)
+        until(lambda: "plain" in scores(cluster), "a score", 0.5)
+        assert scores(cluster)["plain"].items() >= {"user": "ana", "text": "What a goal!", "audience": 1}.items()
+        assert "aborted" not in scores(cluster)
+        letter = cluster.messages("dead-letters")[-1]
+        assert letter["record"] == "{broken" and "not JSON" in letter["reason"]
+
+        def ages():
+            return [row["age"] for row in cluster.messages("forecasts") if row["tweet_id"] == "plain"]
+
+        until(lambda: ages()[:2] == [0, 60], "the forecast at one minute", 1)
+        until(lambda: cluster.workers["a"].snapshot()["health"]["rejected"] == len(cluster.read("dead-letters")), "it")
+
+    def test_an_erased_person_leaves_the_checkpoints_the_logs_and_the_disk(self, cluster):
+        name = "q7zk2xw9vj4mhb6y"  # compression leaves a string like this as it is
+        produce(cluster, {"id": "secret", "time": time.time(), "user": name, "text": f"I am {name}"})
+
+        def places():
+            found = {
+                "disk" for path in (cluster.folder / "a").rglob("*.*") if path.is_file() and has(path.read_bytes())
+            }
+            for topic in "shard-state", "monitor-state", "annotate-state":
+                compacted = {record.key: record.value for record in cluster.read(topic)}
+                found |= {topic for value in compacted.values() if value and has(expand(value))}
+            for topic in "events", "to-shards", "to-monitor":
+                found |= {topic for record in cluster.read(topic) if has(record.value)}
+            return found | ({"dashboard"} if name in json.dumps(cluster.workers["a"].snapshot()) else set())
+
+        def has(data):
+            return name.encode() in data
+
+        erase(cluster.broker, ["nobody"])
+        assert {"disk", "shard-state", "monitor-state"} <= places()
+        erase(cluster.broker, [name])
+        assert places() <= {"dashboard"}
+        until(lambda: name not in json.dumps(cluster.workers["a"].snapshot()), "the dashboard to forget")
+
+    @pytest.mark.parametrize(
+        ("arguments", "words"),
+        [
+            (["worker", "--deliveries", "--viral", 30], "--viral 20, not 30"),
+            (["worker", "--deliveries", "--viral", 20, "--shards", 2], "--shards 1, not 2"),
+            (["worker", "--deliveries", "--viral", 20, "--retention", 2], "retention.ms=86400000, and needs 7200000"),
+            (["feed", "--demo", "--language", "es"], "--language en, not es"),
+        ],
+    )
+    def test_other_settings_are_refused(self, cluster, arguments, words):
+        process = cluster.run(*arguments)
+        assert process.wait() == 1 and words in process.log and "Traceback" not in process.log
+
+    def test_a_folder_of_state_is_for_one_worker(self, cluster):
+        process = cluster.run("worker", "--state", cluster.folder / "a")
+        assert process.wait() == 1 and "another worker is using" in process.log
+
+    def test_without_its_broker_a_worker_is_not_ready_and_then_goes_on(self, cluster):
+        if isinstance(cluster.server, NamedBroker):
+            pytest.skip("someone else's broker cannot be stopped")
+        worker = cluster.workers["a"]
+        cluster.server.stop()
+        try:
+            until(lambda: "cannot reach Kafka" in worker.get("/readyz")[1]["problem"], "the worker to notice")
+            assert worker.get("/readyz")[0] == 503
+        finally:
+            cluster.server.start()
+        produce(cluster, {"id": "after", "time": time.time(), "user": "ana", "text": "Back"})
+        until(lambda: "after" in scores(cluster), "a score", 0.5)
+        cluster.ready()
+        assert worker.stop(signal.SIGTERM) == 0
+
+
+def test_a_topic_of_the_wrong_shape_is_refused(server, tmp_path):
+    with Cluster(server, tmp_path) as cluster:
+        with cluster.broker.admin() as admin:
+            admin.create_topics({cluster.broker.topic("input"): {"num_partitions": 3}}, wait_for_metadata=True)
+        worker = cluster.start("a")
+        assert worker.wait() == 1 and "input has 3 partitions, and needs 1" in worker.log
+
+
+def test_commands_say_that_the_broker_is_unreachable(tmp_path):
+    with Cluster(NamedBroker(f"127.0.0.1:{free_port()}"), tmp_path) as cluster:
+        worker, feeder = cluster.start("a"), cluster.feed("--demo")
+        assert feeder.wait() == 1 and feeder.log.startswith(f"wowcast: cannot reach Kafka at {cluster.server.address}")
+        worker.says("cannot reach Kafka")
+        until(lambda: "cannot reach Kafka" in worker.get("/readyz")[1]["problem"], "the reason")
+        assert worker.get("/readyz")[0] == 503
+        assert worker.stop(signal.SIGTERM) == 0
+
+
+def test_replay_and_demo_import_nothing_of_kafka(tmp_path):
+    write_match(tmp_path / "match.jsonl", 200)
+    script = f"""
+import sys
+from wowcast.cli.main import main
+assert main(["replay", {str(tmp_path / "match.jsonl")!r}, "--out", {str(tmp_path / "out")!r}]) == 0
+assert main(["demo", "--no-listen"]) == 0
+assert not {{"faust", "kafka", "aiokafka"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, stdout=subprocess.DEVNULL)
+
+
+def precision(folder, stream):
+    """The average precision of p_retweet, over all deliveries."""
+    with gzip.open(stream) as lines:
+        retweets = {(e["retweet_of"]["id"], e["user"]) for e in map(json.loads, lines) if "retweet_of" in e}
+    strings = pyarrow.csv.ConvertOptions(column_types={"tweet_id": "string", "reader": "string"})
+    table = pyarrow.csv.read_csv(folder / "deliveries.csv", convert_options=strings)
+    table = table.sort_by([("tweet_id", "ascending"), ("reader", "ascending")])
+    pairs = pc.binary_join_element_wise(table["tweet_id"], pc.utf8_lower(table["reader"]), " ")
+    hits = pc.is_in(pairs, pa.array([f"{tweet} {user.lower()}" for tweet, user in retweets])).to_numpy()
+    ranks = np.flatnonzero(hits[np.argsort(-table["p_retweet"].to_numpy(), kind="stable")]) + 1
+    return np.mean(np.arange(1, len(ranks) + 1) / ranks), table.select(["tweet_id", "reader", "surprise"])
+
+
+def test_two_workers_and_four_shards_agree_with_replay_on_a_real_stream(server, shared, tmp_path):
+    stream = shared / "streams/congress2020.jsonl.gz"
+    inputs = stream, "--follows", shared / "streams/congress2020.follows.csv.gz", "--deliveries", "--viral", 5
+    replay(*inputs, "--out", tmp_path / "replayed")
+    with Cluster(server, tmp_path, "--shards", 4, *inputs[-3:]) as cluster:
+        cluster.start("a"), cluster.start("b"), cluster.ready()
+        assert cluster.feed(*inputs, "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
+    assert_same_but_for_learning(tmp_path / "fed", tmp_path / "replayed")
+    (ours, our_rows), (theirs, their_rows) = (precision(tmp_path / name, stream) for name in ("fed", "replayed"))
+    assert our_rows.equals(their_rows)
+    assert ours > 0.95 * theirs
+
+
+def test_one_of_each_fault_leaves_no_mark(server, tmp_path):
+    events = tmp_path / "match.jsonl"
+    seconds = write_match(events, 40_000)
+    replay(events, "--out", tmp_path / "replayed")
+    with Cluster(server, tmp_path, "--checkpoint-seconds", 5) as cluster:
+        cluster.start("a"), cluster.start("b"), cluster.ready()
+        cluster.feed(events, "--out", tmp_path / "fed", "--speed", seconds / 900)
+        cluster.flowing()
+        other = {"a": "b", "b": "a"}
+        suffer(cluster, kill_worker, other[cluster.holder("monitor")])
+        for fault in FAULTS:
+            if fault is not restart_broker or not isinstance(server, NamedBroker):
+                suffer(cluster, fault, cluster.holder("annotate" if fault is wipe_disk else "monitor"))
+        cluster.feeder.stop()
+        assert cluster.feed(events, "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
+        assert assert_unharmed(cluster, tmp_path / "fed", tmp_path / "replayed") > 5
