@@ -1,0 +1,90 @@
+"""A deleted tweet's text, and an erased person, are in no output file, snapshot or stored state."""
+
+import json
+
+import msgspec
+import pyarrow.parquet
+import pytest
+from wowcast.agents.pipeline import Pipeline
+from wowcast.agents.settings import Settings
+from wowcast.agents.views import Health
+from wowcast.cli.main import main
+from wowcast.streams.archive import Archive
+
+START = 1_700_000_000
+REGRETTED, FAREWELL = "Witness sheltering behind Quillon bakery", "Leaving tonight through Vexmoor tunnel"
+SECRETS = REGRETTED, FAREWELL, "leaver7781", "LeaverHandle"
+
+
+def tweet_and_retweets(tweet_id, time, text, **author):
+    original = {"id": tweet_id, "time": time, "text": text, **author}
+    retweets = (
+        {"id": f"{tweet_id}-{n}", "time": time + n, "user": f"fan{n}", "retweet_of": original} for n in range(1, 30)
+    )
+    return [original, *retweets]
+
+
+def story(hours_later):
+    """Both tweets go viral. Returns the events up to their removal, and from then on."""
+    leaver = {"user": "leaver7781", "handle": "LeaverHandle"}
+    before = [
+        *tweet_and_retweets("kept", START, "Polls close at ten", user="ana"),
+        *tweet_and_retweets("earlier", START + 50, "Polls are busy", **leaver),
+        *tweet_and_retweets("regretted", START + 100, REGRETTED, user="ana"),
+        *tweet_and_retweets("farewell", START + 200, FAREWELL, **leaver),
+        *tweet_and_retweets("embedded", START + 240, FAREWELL, **leaver)[1:],
+        {"id": "theirs", "time": START + 280, "retweet_of": {"id": "kept", "user": "ana"}, **leaver},
+        {"id": "delivered", "time": START + 290, "user": "ana", "text": "Counting begins"},
+    ]
+    now = START + 300 + 3600 * hours_later
+    after = [
+        {"type": "delete", "time": now, "id": "regretted"},
+        {"type": "erase", "time": now, "user": "leaver7781"},
+        {"id": "late copy", "time": now + 1, "user": "bo", "retweet_of": before[60]},
+        {"id": "last", "time": now + 400, "user": "bo", "text": "Good night"},
+    ]
+    return before, after
+
+
+def saved(path, events):
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return str(path)
+
+
+def found_in(folder, wanted):
+    def contents(path):
+        return (
+            str(pyarrow.parquet.read_table(path).to_pylist()).encode()
+            if path.suffix == ".parquet"
+            else path.read_bytes()
+        )
+
+    files = {path.name: contents(path).lower() for path in folder.rglob("*") if path.is_file()}
+    return [(name, text) for name, data in files.items() for text in wanted if text.lower().encode() in data]
+
+
+@pytest.mark.parametrize(("hours_later", "format"), [(0, "csv"), (2, "parquet")])
+def test_nothing_is_left_in_files_or_state(tmp_path, hours_later, format):
+    before, after = story(hours_later)
+    out, state = tmp_path / "out", tmp_path / "state"
+    flags = ["--out", str(out), "--format", format, "--viral", "10", "--deliveries"]
+    assert main(["replay", saved(tmp_path / "before.jsonl", before), "--state", str(state), *flags]) == 0
+    for folder in out, state:
+        assert {text for _, text in found_in(folder, SECRETS)} == set(SECRETS)
+    assert main(["replay", saved(tmp_path / "after.jsonl", after), "--state", str(state), *flags]) == 0
+    assert found_in(state, SECRETS) == []
+    assert found_in(out, SECRETS) == []
+    assert main(["replay", saved(tmp_path / "whole.jsonl", before + after), *flags]) == 0
+    assert found_in(out, [*SECRETS, "Quillon"]) == []
+    assert found_in(out, ["Polls close at ten"])
+
+
+@pytest.mark.parametrize("hours_later", [0, 2])
+def test_nothing_is_left_in_the_snapshot(tmp_path, hours_later):
+    pipeline, shown = Pipeline(Settings(viral=10)), []
+    for number, events in enumerate(story(hours_later)):
+        for chunk in Archive([saved(tmp_path / f"{number}.jsonl", events)]).read():
+            pipeline.step(chunk.events)
+        snapshot = msgspec.json.encode(pipeline.snapshot(Health())).decode()
+        shown.append([secret for secret in (REGRETTED, FAREWELL, "LeaverHandle", "Quillon") if secret in snapshot])
+    assert shown == [[REGRETTED, FAREWELL, "LeaverHandle", "Quillon"], []]
