@@ -16,7 +16,7 @@ from .story import END, FULL_TIME, HALF_TIME, KICKOFF, PHRASES, SECOND_HALF, STA
 _CHOICE = re.compile(r"\[([^][]*)\]")
 _STYLE = PHRASES["style"]
 _HASHTAGS = "#HARVEL", "#HARVEL", "#CoastCupFinal"
-_FACES = {"for": "🔥🙌⚽😍👏🎉", "against": "😡😭🙄😩💔🤦", "": "👀😬😂😅🤔🙏"}
+_FACES = {"for": "🔥🙌⚽😍👏🎉", "against": "😡😭🙄😩💔🤦", "tense": "👀😬😱😳", "idle": "👀😬😂😅🤔🙏"}
 _AFTERTHOUGHTS = 0.25  # of an incident's tweets
 _SPAM_FLOODS = 2
 
@@ -103,18 +103,18 @@ class Talk:
         text = self._expand(rng.choice(phrases)).format_map(slots | incident.details if incident else slots)
         return text.replace(" ,", ",")
 
-    def _casual(self, text: str, author: int, mood: str = "") -> str:
+    def _casual(self, text: str, author: int, mood: str = "idle") -> str:
         """A fan's own way of typing."""
         rng, team = self._rng, TEAMS[self._crowd.sides[author]]
-        if not mood and text[-1].isalpha() and rng.random() < 0.15:
+        if mood == "idle" and text[-1].isalpha() and rng.random() < 0.12:
             text = f"{text} {self._expand(_STYLE['closers'])}"
-        elif not mood and rng.random() < 0.15:
+        elif mood == "idle" and rng.random() < 0.12:
             text = f"{self._expand(_STYLE['openers'])} {text.lower()}"
         if author % 5 == 0:
             text = text.lower()
         elif mood == "for" and rng.random() < 0.25:
             text = text.upper()
-        if rng.random() < (0.4 if mood else 0.15):
+        if rng.random() < (0.15 if mood == "idle" else 0.4):
             text += " " + rng.choice(_FACES[mood] + team["colour"]) * rng.choice([1, 1, 2, 3])
         return f"{text} {rng.choice([*_HASHTAGS, team['tag']])}" if rng.random() < 0.55 else text
 
@@ -130,7 +130,7 @@ class Talk:
         if rng.random() < 0.08:
             friend = self._crowd.names[rng.choice([*self._crowd.followers[author][:3], rng.choice(PRESS)])]
             return Post(time, author, theme, f"@{friend} {self._say(_STYLE['replies'], time, author)}", 0, friend)
-        off_pitch = stage and (THEMES[theme] == "action" or (stage == "before" and theme < THEMES.index("banter")))
+        off_pitch = stage and (THEMES[theme] == "action" or (stage != "interval" and theme < THEMES.index("banter")))
         text = self._say(PHRASES["stages"][stage] if off_pitch else phrases["fans"], time, author)
         return Post(time, author, 0 if off_pitch else theme, self._casual(text, author), self._pull(0.25))
 
@@ -146,7 +146,7 @@ class Talk:
             if "later" in phrases and rng.random() < _AFTERTHOUGHTS:
                 view, delay = "later", 60 + rng.lognormvariate(5.5, 1)
             text = self._say(phrases[view], incident.time + delay, author, incident)
-            text = self._casual(text, author, view if good_news and view != "later" else "")
+            text = self._casual(text, author, "idle" if view == "later" else view if good_news else "tense")
             yield Post(incident.time + delay, author, _theme_of(incident), text, self._pull(0.3))
 
     def _reports(self, incident: Incident) -> Iterator[Post]:
