@@ -12,7 +12,7 @@ from ..models import blend, features, surprise, v2s
 from ..models.compiled import Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import u64
-from ..models.instructions import add_products, prefetch
+from ..models.instructions import LANES, add_products, copy_bytes, covered, lowest_bit, prefetch
 from ..models.maths import f32, sigmoid
 from ..models.terms import MAX_TERMS, count_of, is_bigram
 from ..models.topics import TOPICS, TWEET_TOPICS
@@ -35,6 +35,9 @@ _COUNT, _WEIGHT, _TIMES, _TWEETS = range(4)
 DELIVERY = record(
     reader=STRING, row=np.int32, surprise=np.float32, v2s=np.float32, p_retweet=np.float32, surprised=np.bool_
 )
+# A tweet's terms are laid out like a reader's filter, at most one to a word, so a whole layer is tested at once.
+_LAYER = record(masks=(np.uint32, LANES), codes=(np.uint32, LANES), terms=(np.uint16, LANES), lanes=np.int64)
+_PASSED = record(lanes=np.int64, follower=np.uint32, layer=np.uint32)
 _MATCH = record(cell=np.int64, follower=np.int32, term=np.int32)
 
 
@@ -43,13 +46,15 @@ class Group(NamedTuple):
 
     cells: np.ndarray  # of the followers' links
     readers: np.ndarray
+    next_cells: np.ndarray  # the same for the group after
+    next_readers: np.ndarray
     values: np.ndarray
     surprised: np.ndarray
-    words: np.ndarray  # each term's place in a reader's filter
-    bits: np.ndarray
-    passed: np.ndarray  # the terms that passed one reader's filter
-    matches: np.ndarray  # those of the whole group
+    layers: np.ndarray  # _LAYER
+    passed: np.ndarray  # _PASSED
+    matches: np.ndarray  # _MATCH
     known: np.ndarray
+    inputs: np.ndarray  # the features of each delivery and its reader
     units: np.ndarray  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: np.ndarray  # its plain gains, its lengths, and for each topic its weight times the two viralities
 
@@ -63,21 +68,37 @@ def new_group() -> Group:
         readers=np.zeros(GROUP + 1, np.uint64),
         values=floats(_Z + TWEET_TOPICS, GROUP),
         surprised=np.zeros(GROUP, np.bool_),
-        words=np.zeros(MAX_TERMS, np.uint64),
-        bits=np.zeros(MAX_TERMS, np.uint64),
-        passed=np.zeros(MAX_TERMS + 1, np.int32),
+        next_cells=np.zeros(GROUP + 1, np.uint64),
+        next_readers=np.zeros(GROUP + 1, np.uint64),
+        layers=np.zeros(MAX_TERMS + 1, _LAYER),
+        passed=np.zeros(GROUP * MAX_TERMS + 1, _PASSED),
         matches=np.zeros(GROUP * MAX_TERMS, _MATCH),
         known=floats(4, GROUP * MAX_TERMS + 8),
+        inputs=np.zeros((GROUP, _TWEET_ROWS), np.int8),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
     )
 
 
 @formula
+def _lay_out(layers: np.ndarray, terms: np.ndarray) -> int:
+    """Returns how many layers the terms need."""
+    depth = 0
+    for t in range(len(terms)):
+        word, bits = priors.filter_place(terms[t]["code"])
+        at = 0
+        while at < depth and layers[at]["lanes"] >> word & 1:
+            at += 1
+        layer = layers[at]
+        layer["lanes"] = layer["lanes"] * (at < depth) | 1 << word
+        layer["masks"][word], layer["codes"][word], layer["terms"][word] = bits, terms[t]["code"], t
+        depth = max(depth, at + 1)
+    return depth
+
+
+@formula
 def _prepare(state: Audience, group: Group, post: Row, terms: np.ndarray, total: Row) -> None:
     """Work out all that is the same for every follower."""
-    for t in range(len(terms)):
-        group.words[t], group.bits[t] = priors.filter_place(terms[t]["code"])
     for kind in range(2):
         group.tweet[0, kind], group.tweet[1, kind] = surprise.plain_gains(terms, kind)
     shared, author, audience = (
@@ -96,39 +117,55 @@ def _prepare(state: Audience, group: Group, post: Row, terms: np.ndarray, total:
 
 
 @formula
-def _next_group(cells: np.ndarray, readers: np.ndarray, group: Group, at: int, end: int) -> tuple[int, int]:
+def expect_reader(readers: np.ndarray, slot: int) -> None:
+    prefetch(readers, slot)
+    prefetch(readers[slot]["filter"], 0)
+    prefetch(readers[slot]["filter"], LANES - 1)
+
+
+@formula
+def _next_group(cells: np.ndarray, group: Group, at: int, end: int) -> tuple[int, int]:
     """Returns the group's size, and the cell to go on from."""
     size = 0
     while at < end and size < GROUP:
         link = cells[u64(at)]
-        group.cells[u64(size)], group.readers[u64(size)] = at, link["reader"] - 1
+        group.next_cells[u64(size)], group.next_readers[u64(size)] = at, link["reader"] - 1
         size += link["contact"] & links.FOLLOWS
         at += 1
-    for i in range(size):
-        prefetch(readers, group.readers[i])
-        prefetch(readers[group.readers[i]]["filter"], 0)
     return size, at
 
 
 @formula
-def _filter_terms(state: Audience, group: Group, size: int, post: Row, terms: np.ndarray) -> int:
-    """List the terms that each follower's prior may hold, and ask for the memory that later passes need."""
-    matches = 0
+def _filter_terms(state: Audience, group: Group, size: int, depth: int) -> int:
+    """List the terms that each follower's prior may hold. No branch here depends on the outcome, which is random."""
+    found = matches = done = 0
     for i in range(size):
-        reader, passed = state.readers.rows[group.readers[i]], 0
+        words = state.readers.rows[group.readers[i]]["filter"]
+        for at in range(depth):
+            passed = group.passed[u64(found)]
+            passed["lanes"] = lanes = covered(words, group.layers[at]["masks"]) & group.layers[at]["lanes"]
+            passed["follower"], passed["layer"] = i, at
+            found += lanes != 0
+    while done < found:
+        passed, match = group.passed[u64(done)], group.matches[u64(matches)]
+        lanes, layer = passed["lanes"], group.layers[passed["layer"]]
+        word, reader = u64(lowest_bit(lanes)), state.readers.rows[group.readers[passed["follower"]]]
+        match["cell"] = priors.first_cell(reader, layer["codes"][word])
+        match["follower"], match["term"] = passed["follower"], layer["terms"][word]
+        prefetch(state.priors.cells, match["cell"])
+        passed["lanes"] = lanes & (lanes - 1)
+        done += lanes & (lanes - 1) == 0
+        matches += 1
+    return matches
+
+
+@formula
+def _expect_rest(state: Audience, group: Group, size: int, post: Row) -> None:
+    for i in range(size):
+        reader = state.readers.rows[group.readers[i]]
         prefetch(state.histories.timelines[group.readers[i]], reader["head"])
         for j in range(TWEET_TOPICS):
             prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
-        if reader["prior_class"]:
-            for t in range(len(terms)):
-                group.passed[u64(passed)] = t
-                passed += reader["filter"][group.words[t]] & group.bits[t] == group.bits[t]
-        for t in group.passed[:passed]:
-            match = group.matches[u64(matches)]
-            match["cell"], match["follower"], match["term"] = priors.first_cell(reader, terms[u64(t)]["code"]), i, t
-            prefetch(state.priors.cells, match["cell"])
-            matches += 1
-    return matches
 
 
 @formula
@@ -206,26 +243,34 @@ def _passes_threshold(reader: Row, wows: float) -> bool:
 
 
 @formula
-def _enter(state: Audience, group: Group, size: int, post: Row, terms: int, use_surprise: bool) -> None:
+def _enter(state: Audience, group: Group, size: int, coming: int, post: Row, terms: int, use_surprise: bool) -> None:
     """Write the tweet into each timeline, with the features that the blend scores now and learns from later."""
-    values, weights, per_term = group.values, state.blend.weights[1], f32(1 / (terms + 2))
+    values, per_term = group.values, f32(1 / (terms + 2))
     for i in range(size):
         reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
         entry = state.histories.timelines[group.readers[i], reader["head"]]
+        if i < coming:
+            expect_reader(state.readers.rows, group.next_readers[i])
         entry["post"], wows = post["number"], values[_SURPRISE, i]
         evidence = values[_FAMILIARITY, i] * per_term, values[_TYPICALITY, i], values[_SIGNATURE, i]
         scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence)
         named = reader["named_in"] == post["number"]
         features.describe_delivery(entry["features"], post["time"], reader, link, named, scores)
-        add_products(group.units[i], group.units[GROUP], entry["features"], weights)
-        add_products(group.units[i], group.units[i], reader["features"], weights[DELIVERY_FEATURES:])
+        copy_bytes(group.inputs[i], entry["features"])
+        copy_bytes(group.inputs[i, DELIVERY_FEATURES:], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
         links.count_delivery(link)
         reader["delivered"] += 1
         reader["unread"] += reader["unread"] < 65535
         reader["head"] = reader["head"] + 1 if reader["head"] < TIMELINE - 1 else 0
+
+
+@formula
+def _blend(group: Group, size: int, weights: np.ndarray, floors: np.ndarray) -> None:
     for i in range(size):
-        values[_P, i] = blend.logit(weights, state.blend.floors, group.units[i])
+        add_products(group.units[i], group.units[GROUP], group.inputs[i, :_TWEET_ROWS], weights)
+    for i in range(size):
+        group.values[_P, i] = blend.logit(weights, floors, group.units[i])
 
 
 @inner
@@ -251,16 +296,25 @@ def deliver(
 ) -> None:
     """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
     author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[TOPICS + v2s.READER])
+    end = np.int64(author["links"]) + block_size(author["links_class"])
+    coming, at = _next_group(state.links.cells, group, np.int64(author["links"]), end)
+    for i in range(coming):
+        expect_reader(state.readers.rows, group.next_readers[i])
     _prepare(state, group, post, terms, total)
-    at = np.int64(author["links"])
-    end = at + block_size(author["links_class"])
-    while at < end:
-        size, at = _next_group(state.links.cells, state.readers.rows, group, at, end)
-        kept = _look_up(state, group, _filter_terms(state, group, size, post, terms), terms)
+    depth = _lay_out(group.layers, terms)
+    while coming:
+        size = coming
+        for i in range(size):
+            group.cells[i], group.readers[i] = group.next_cells[i], group.next_readers[i]
+        matches = _filter_terms(state, group, size, depth)
+        _expect_rest(state, group, size, post)
+        coming, at = _next_group(state.links.cells, group, at, end)
+        kept = _look_up(state, group, matches, terms)
         _weigh(group.known, kept)
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
-        _enter(state, group, size, post, len(terms), use_surprise)
+        _enter(state, group, size, coming, post, len(terms), use_surprise)
+        _blend(group, size, state.blend.weights[1], state.blend.floors)
         first = total["audience"]
         _add_up(group.values, group.surprised, size, total, usual)
         for i in range(size if len(out) else 0):

@@ -131,8 +131,7 @@ def step(state: Audience, desk: Desk, has_peers: bool) -> None:
         state.readers,
         state.authors,
     )
-    count = tally["pending"]
-    for i in range(count):
+    for i in range(BATCH):
         post, reader = (
             state.posts.rows[u64(state.pending[i]["post"])],
             readers.rows[u64(max(state.pending[i]["reader"], 0))],
@@ -144,7 +143,7 @@ def step(state: Audience, desk: Desk, has_peers: bool) -> None:
             desk.z[v2s.READER, j, i] = v2s.user_z(shared, v2s.READER, readers.profiles, reader, k)
             desk.z[v2s.TOPIC, j, i], desk.weights[j, i] = v2s.topic_z(shared, k), post["topic_weights"][j]
     v2s.gradients(desk.z, desk.weights, batch.reads, batch.labels, desk.gradients)
-    for i in range(count):
+    for i in range(BATCH):
         post, reader = (
             state.posts.rows[u64(state.pending[i]["post"])],
             readers.rows[u64(max(state.pending[i]["reader"], 0))],
@@ -153,7 +152,6 @@ def step(state: Audience, desk: Desk, has_peers: bool) -> None:
             continue
         author, topics = authors.rows[u64(post["author"])], post["topics"]
         if batch.labels[i]:
-            shared.retweets[topics[0]] += 1
             v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, topics[0], 1)
             v2s.note_retweets(shared, v2s.READER, readers.profiles, reader, topics[0], 1)
         by_author = desk.gradients[v2s.AUTHOR, :, i]
@@ -165,8 +163,8 @@ def step(state: Audience, desk: Desk, has_peers: bool) -> None:
             _note_lesson(
                 state.untold, authors, state.pending[i]["post"], post, by_author, batch.reads[i], batch.labels[i]
             )
-    v2s.step_shared(shared, desk.gradients, count)
-    tally["loss"] += blend.learn(state.blend, count)
+    v2s.step_shared(shared, desk.gradients, state.blend.counts[1])
+    tally["loss"] += blend.learn(state.blend)
     tally["reads"], tally["hits"] = tally["reads"] * _RATE_MEMORY, max(tally["hits"] * _RATE_MEMORY, 0.1)
     tally["steps"] += 1
     tally["pending"] = 0

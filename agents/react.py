@@ -16,7 +16,7 @@ from ..state.memory import record
 from ..state.strings import Strings
 from ..state.users import Users
 from ..streams.events import Kind
-from .deliver import Group, deliver
+from .deliver import Group, deliver, expect_reader
 from .observe import Desk, list_reads, observe, overall_rate, step
 
 MAX_MENTIONS = 100  # of one tweet, that count towards links
@@ -149,14 +149,14 @@ def _tweet(state: Audience, batch: Batch, group: Group, row: Row, author: int, r
             out[d]["row"] = control["row"]
             control["deliveries"] += 1
     if reader != keys.ABSENT:
-        state.histories.pasts[reader]["tweets"] += 1
         _link_mentions(state, batch, row, reader)
 
 
 @formula
 def _read(state: Audience, batch: Batch, desk: Desk, row: Row, reader: int, retweeted: int) -> None:
     control = batch.control[0]
-    for read in desk.reads[: list_reads(state, desk.reads, reader, retweeted)]:
+    count = list_reads(state, desk.reads, reader, retweeted)
+    for read in desk.reads[:count]:
         observe(state, reader, read)
         if len(batch.observations):
             out, post = batch.observations[control["observations"]], state.posts.rows[read["post"]]
@@ -175,6 +175,8 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
     if post != keys.ABSENT:
         state.posts.rows[post]["retweets"] += 1
         number = np.int64(state.posts.rows[post]["number"])
+    if row["terms"]:
+        state.factors.retweets[row["topics"][0]] += 1
     as_author = keys.find(state.authors.keys, row["user"])
     if as_author != keys.ABSENT:
         state.authors.rows[as_author]["last_retweet"] = now
@@ -188,7 +190,6 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
     _read(state, batch, desk, row, reader, number)
     state.readers.rows[reader]["last_retweet"] = now
     state.histories.pasts[reader]["retweets"] += 1
-    features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall_rate(state.tally[0]))
     if author != keys.ABSENT and row["author"] != row["user"]:
         link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
         links.count_retweet(link, now)
@@ -200,10 +201,9 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
 def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> None:
     row, reader, author = batch.rows[i], keys.ABSENT, keys.ABSENT
     kind, now, owned = row["kind"], row["clock"], _owns(batch.control[0], row["user"])
+    known = keys.held(state.readers.keys)
     if owned:
         reader = _meet_by_handle(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
-        if state.readers.rows[reader]["features"][1] == 0 and state.readers.rows[reader]["reads"] == 0:
-            features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], 1.0)
     if row["author"] != NO_KEY and (kind <= Kind.RETWEET or (owned and kind != Kind.LIKE)):
         ids, handles = (batch.user, batch.handle) if kind == Kind.TWEET else (batch.ref_user, batch.ref_handle)
         author = _meet_by_handle(state.authors, state.names, row["author"], ids, handles, i, now)
@@ -220,6 +220,9 @@ def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> N
     if owned and kind != Kind.TWEET and row["terms"]:
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
+    if owned and (kind == Kind.RETWEET or keys.held(state.readers.keys) > known):
+        overall = overall_rate(state.tally[0])
+        features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall)
 
 
 @formula
@@ -229,7 +232,6 @@ def _look_ahead(state: Audience, rows: np.ndarray, i: int) -> None:
     keys.expect(state.readers.keys, far["user"])
     keys.expect(state.authors.keys, far["author"])
     reader, author = keys.guess(state.readers.keys, near["user"]), keys.guess(state.authors.keys, near["author"])
-    prefetch(state.readers.rows, reader)
     prefetch(state.readers.identities, reader)
     prefetch(state.authors.rows, author)
     prefetch(state.authors.identities, author)
@@ -238,6 +240,7 @@ def _look_ahead(state: Audience, rows: np.ndarray, i: int) -> None:
         keys.expect(state.authors.keys, far["user"])
         keys.expect(state.readers.keys, far["author"])
         prefetch(state.histories.pasts, reader)
+        expect_reader(state.readers.rows, reader)
         prefetch(state.posts.rows, keys.guess(state.posts.keys, near["tweet"]))
         prefetch(state.authors.rows, keys.guess(state.authors.keys, near["user"]))
         keys.guess(state.readers.keys, near["author"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiled import formula, inner
-from .features import FEATURES, NAMES, ONE
+from .features import FEATURES, NAMES, ONE, TWEET_FEATURES
 from .hashing import mix
 from .instructions import LANES, add_products, copy_bytes
 from .maths import LOG2_E, f32, log2, sigmoid
@@ -18,11 +18,15 @@ BATCH = 128
 UNITS = LANES  # unit 0 is not rectified: it is the logistic model
 MEMORY = 1 << 17  # observations kept for rehearsal
 _REHEARSAL_BUDGET = 1 << 20  # after n observations, each batch is followed by budget / n rehearsals
+_MOST_REHEARSALS = 16
+_BLUR = 22  # the most that a tweet's feature is moved in a rehearsal
+_RATE, _DECAY = f32(0.003), f32(0.05)
+_TINY = f32(1e-12)  # keeps an idle unit's weights from decaying into denormal numbers, which are slow
 _OUTPUT = FEATURES  # the last row of the weights joins the units
 
 # Log odds for each unit of a feature, before anything is learned. Surprise starts with no sign.
 _START = {"constant": -1.5, "stream_rate": 1.0, "reader_rate": 0.3, "author_rate": 0.3, "pair_lately": 0.4}
-_START |= {"pair_rate": 0.3, "familiarity": 0.3, "contact": 0.4, "reply": -0.6}
+_START |= {"pair_rate": 0.3, "familiarity": 0.3, "contact": 0.4, "reply": -0.6, "thread": -0.4}
 
 
 class Examples(NamedTuple):
@@ -36,7 +40,7 @@ class Workspace(NamedTuple):
     units: np.ndarray
     logits: np.ndarray
     gradient: np.ndarray
-    tune: np.ndarray
+    noise: np.ndarray
 
 
 class Blend(NamedTuple):
@@ -54,19 +58,17 @@ def _examples(count: int) -> Examples:
     return Examples(np.zeros((count, FEATURES), np.int8), np.ones(count, np.int8), np.zeros(count, np.int8))
 
 
-TUNE = np.array([0.003, 0.1, 16, 0.01, 0.1, 0, 0, 0], np.float32)
-
-
 def new_blend() -> Blend:
     weights = np.random.RandomState(0).normal(0, FEATURES**-0.5, (FEATURES + 1, UNITS)).astype(np.float32)
     weights[:FEATURES, 0] = [_START.get(name, 0) for name in NAMES]
-    weights[_OUTPUT] = TUNE[4] * (-1) ** np.arange(UNITS)
+    weights[_OUTPUT] = 0.1 * (-1) ** np.arange(UNITS)
     weights[_OUTPUT, 0] = 1
     floors = np.zeros(UNITS, np.float32)
     floors[0] = -1e9
-    space = Workspace(
-        _examples(BATCH), np.zeros((BATCH, UNITS), np.float32), np.zeros(BATCH, np.float32), 0 * weights, TUNE
-    )
+    noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
+    noise[:, : FEATURES - TWEET_FEATURES] = noise[:, -1] = 0
+    units, logits = np.zeros((BATCH, UNITS), np.float32), np.zeros(BATCH, np.float32)
+    space = Workspace(_examples(BATCH), units, logits, np.zeros_like(weights), noise)
     pair = np.stack([weights, weights])
     counts, tags = np.zeros(2, np.int64), np.zeros(MEMORY, np.int32)
     return Blend(pair, np.zeros_like(pair), floors, counts, _examples(BATCH), _examples(MEMORY), tags, space)
@@ -82,30 +84,30 @@ def logit(weights: np.ndarray, floors: np.ndarray, units: np.ndarray) -> float:
 
 
 @inner
-def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, count: int, space: Workspace) -> float:
-    """The summed log loss of the first `count` examples. Its gradient, times ONE, goes into the workspace."""
+def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, space: Workspace) -> float:
+    """The summed log loss of a batch. Its gradient, times ONE, goes into the workspace."""
     units, errors, gradient = space.units, space.logits, space.gradient
     for f in range(FEATURES + 1):
         for h in range(UNITS):
             gradient[f, h] = 0
-    for i in range(count):
+    for i in range(len(errors)):
         add_products(units[i], gradient[0], batch.features[i], weights)
-    for i in range(count):
+    for i in range(len(errors)):
         errors[i] = logit(weights, floors, units[i])
     loss = f32(0)
-    for i in range(count):
+    for i in range(len(errors)):
         p, reads, label = sigmoid(errors[i]), f32(batch.reads[i]), f32(batch.labels[i])
         loss -= reads * log2(f32(1) - p + f32(1e-7)) / LOG2_E + label * errors[i]
         errors[i] = reads * p - label
-    for i in range(count):
-        back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
+    for i in range(len(errors)):
+        _back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
     for f in range(FEATURES):
-        add_products(gradient[f], gradient[f], batch.features[:count, f], units)
+        add_products(gradient[f], gradient[f], batch.features[:, f], units)
     return loss
 
 
 @formula
-def back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np.ndarray, error: float) -> None:
+def _back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np.ndarray, error: float) -> None:
     """Add to the output row's gradient, and replace the units' inputs with the loss's slope by them."""
     for h in range(len(units)):
         live = error if units[h] > floors[h] else f32(0)
@@ -114,26 +116,21 @@ def back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np
 
 
 @inner
-def _descend(blend: Blend, batch: Examples, count: int) -> float:
-    loss = loss_and_gradient(blend.weights[0], blend.floors, batch, count, blend.scratch)
+def _descend(blend: Blend, batch: Examples) -> float:
+    loss = loss_and_gradient(blend.weights[0], blend.floors, batch, blend.scratch)
     blend.counts[0] += 1
-    tune = blend.scratch.tune
     young = f32(1 / blend.counts[0])
-    rate, decay, averaging = (
-        tune[0],
-        tune[1] * tune[0] * min(f32(1), f32(tune[5] + 1) / f32(blend.counts[1] + 1)) ** tune[6],
-        max(tune[3], young),
-    )
-    momentum, memory = max(f32(0.1), young), max(f32(0.002), young)
+    momentum, memory, averaging = max(f32(0.1), young), max(f32(0.002), young), max(f32(0.01), young)
     for f in range(FEATURES + 1):
         weights, averages, gradient = blend.weights[0, f], blend.weights[1, f], blend.scratch.gradient[f]
-        means, squares, floors = blend.moments[0, f], blend.moments[1, f], blend.floors
+        means, squares, linear = blend.moments[0, f], blend.moments[1, f], blend.weights[0, f, 0]
         for h in range(len(weights)):
-            means[h] += momentum * (gradient[h] + f32(1e-20) - means[h])
+            means[h] += momentum * (gradient[h] + _TINY - means[h])
             squares[h] += memory * (gradient[h] * gradient[h] + f32(1e-2) - squares[h])
-            weights[h] -= (
-                rate * means[h] / np.sqrt(squares[h]) + (decay if floors[h] == 0 else decay * tune[7]) * weights[h]
-            )
+        for h in range(len(weights)):
+            weights[h] -= _RATE * (means[h] / np.sqrt(squares[h]) + _DECAY * weights[h])
+        weights[0] += _RATE * _DECAY * linear  # the logistic model does not decay
+        for h in range(len(weights)):
             averages[h] += averaging * (weights[h] - averages[h])
     return loss
 
@@ -161,14 +158,24 @@ def remember(blend: Blend, i: int, tag: int) -> None:
             return
 
 
+@formula
+def _recall(blend: Blend) -> None:
+    """Draw a batch from memory. A tweet's features are blurred, or its many readers would teach it by heart."""
+    drawn, kept = blend.scratch.rehearsal, min(blend.counts[1], MEMORY)
+    for i in range(BATCH):
+        _copy(blend.memory, (mix(blend.counts[0] * BATCH + i) & 0xFFFFFFFF) * kept >> 32, drawn, i)
+    noise = blend.scratch.noise[blend.counts[0] * 37 % (len(blend.scratch.noise) - BATCH) :]
+    for i in range(BATCH):
+        example, blur = drawn.features[i], noise[i]
+        for f in range(len(example)):
+            example[f] = min(max(example[f] + blur[f], -127), 127)
+
+
 @inner
-def learn(blend: Blend, count: int) -> float:
-    """Step on the batch's first `count` examples, then rehearse. Returns their log loss before the step."""
-    loss = _descend(blend, blend.batch, count)
-    met = blend.counts[1]
-    for _ in range(min(_REHEARSAL_BUDGET // (met + 1), int(blend.scratch.tune[2]), met // BATCH)):
-        for i in range(BATCH):
-            drawn = (mix(blend.counts[0] * BATCH + i) & 0xFFFFFFFF) * min(met, MEMORY) >> 32
-            _copy(blend.memory, drawn, blend.scratch.rehearsal, i)
-        _descend(blend, blend.scratch.rehearsal, BATCH)
+def learn(blend: Blend) -> float:
+    """Step on the full batch, then rehearse. Returns the batch's log loss before the step."""
+    loss, met = _descend(blend, blend.batch), blend.counts[1]
+    for _ in range(min(_REHEARSAL_BUDGET // (met + 1), _MOST_REHEARSALS, 4 * met // BATCH)):
+        _recall(blend)
+        _descend(blend, blend.scratch.rehearsal)
     return loss

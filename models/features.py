@@ -15,15 +15,16 @@ OF_DELIVERY = (
     *("surprise", "v2s", "familiarity", "typicality", "signature", "idle"),
     *("unread", "pair_retweets", "pair_rate", "pair_lately", "pair_gap", "contact"),
 )
-OF_READER = "reader_rate", "reader_reads", "reader_retweets", "from_timeline", "reader_yield", "reader_tweets"
+OF_READER = "reader_rate", "reader_reads", "reader_retweets", "from_timeline", "reader_yield", "reader_focus"
 OF_TWEET = (
     *("audience", "followers", "gap", "usual_gap", "author_tweets", "author_yield", "author_lately", "last_yield"),
     *("author_rate", "author_reads", "since_retweeted", "since_retweeting", "stream_rate", "length", "mentions"),
-    *("stream_surprise", "reply", "link", "hashtag", "question", "exclamation", "constant"),
+    *("stream_surprise", "reply", "link", "hashtag", "question", "thread", "constant"),
 )
 NAMES = OF_DELIVERY + OF_READER + OF_TWEET
 DELIVERY_FEATURES, READER_FEATURES, TWEET_FEATURES, FEATURES = map(len, (OF_DELIVERY, OF_READER, OF_TWEET, NAMES))
 SURPRISE, STREAM_SURPRISE = NAMES.index("surprise"), OF_TWEET.index("stream_surprise")
+_THREAD_SECONDS = 10  # a tweet so soon after the author's last goes on from it
 ONE = 32  # the byte that the blend reads as 1
 NEVER = 2.0**23  # seconds; the delay since something that has not happened
 
@@ -83,7 +84,7 @@ def describe_reader(reader: Row, past: Row, overall: float) -> None:
     out[2] = scaled(past["retweets"] + 1, 3, 16)
     out[3] = scaled((past["hits"] + 0.3) / (past["retweets"] + 1), -2, 28)
     out[4] = scaled((past["hits"] + 0.1) / (reader["delivered"] + 5), -5, 16)
-    out[5] = scaled(past["tweets"] + 1, 2, 16)
+    out[5] = scaled(past["prior_squares"] / (reader["prior_tweets"] + 2) ** 2 + 0.125, -1, 28)
 
 
 @inner
@@ -109,5 +110,5 @@ def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, last_y
     out[17] = ONE * (row["traits"] & Trait.LINK.value != 0)
     out[18] = ONE * (row["traits"] & Trait.HASHTAG.value != 0)
     out[19] = ONE * (row["traits"] & Trait.QUESTION.value != 0)
-    out[20] = ONE * (row["traits"] & Trait.EXCLAMATION.value != 0)
+    out[20] = 2 * ONE * (now - author["last_tweet"] < _THREAD_SECONDS)
     out[21] = 2 * ONE

@@ -1,76 +1,100 @@
-"""Machine instructions that numba does not offer, or does not find by itself. Only kernels can call them."""
+"""Machine instructions that numba does not offer, or does not find by itself. Only kernels can call them.
+
+They are written in LLVM's portable vectors, so they suit any processor.
+"""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+LANES = 32
+_WORD = ir.IntType(32)
+_intrinsic: Any = intrinsic
 
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], index, types.intp)
-        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
 
-    return types.void(array, index), generate
+def _instruction(returns: Any, emit: Callable[..., Any], *given: Any) -> tuple[Any, Callable[..., Any]]:
+    """`emit` gets LLVM's builder, then each argument: an array as its struct, and a number as a 64-bit integer."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        values = [
+            context.make_array(kind)(context, builder, value)
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for kind, value in zip(given, arguments, strict=True)
+        ]
+        return emit(builder, *values)
+
+    return returns(*given), generate
+
+
+def _vector_at(builder: Any, array: Any, element: Any) -> Any:
+    return builder.bitcast(array.data, ir.VectorType(element, LANES).as_pointer())
+
+
+def _emit_prefetch(builder: Any, array: Any, index: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _WORD, _WORD, _WORD])
+    address = builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t)
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _WORD(0), _WORD(3), _WORD(1)])
+
+
+def _emit_copy(builder: Any, target: Any, source: Any) -> None:
+    cgutils.raw_memcpy(builder, target.data, source.data, source.nitems, 1)
+
+
+def _emit_products(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> None:
+    vector, rows = ir.VectorType(ir.FloatType(), LANES), _vector_at(builder, matrix, ir.FloatType())
+    first = builder.load(_vector_at(builder, start, ir.FloatType()), align=4)
+    # Even and odd rows have their own sums, so that each addition need not wait for the last.
+    sums = cgutils.alloca_once_value(builder, first), cgutils.alloca_once_value(builder, vector(None))
+    count, stride = builder.extract_value(inputs.shape, 0), builder.extract_value(inputs.strides, 0)
+    with cgutils.for_range_slice(builder, count.type(0), count, count.type(2)) as (even, _):
+        for row, total in zip((even, builder.add(even, count.type(1))), sums, strict=True):
+            value = builder.sitofp(builder.load(builder.gep(inputs.data, [builder.mul(row, stride)])), ir.FloatType())
+            lane = builder.insert_element(vector(None), value, _WORD(0))
+            spread = builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, LANES)(None))
+            product = builder.fmul(spread, builder.load(builder.gep(rows, [row]), align=4), flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+    builder.store(builder.fadd(*map(builder.load, sums)), _vector_at(builder, out, ir.FloatType()), align=4)
+
+
+def _emit_covered(builder: Any, words: Any, masks: Any) -> Any:
+    have, want = (builder.load(_vector_at(builder, array, _WORD), align=4) for array in (words, masks))
+    lanes = builder.icmp_unsigned("==", builder.and_(have, want), want)
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
 
 
 def _reinterpret(source: Any, target: Any) -> Any:
-    def typer(_: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.bitcast(arguments[0], context.get_value_type(target))
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
 
-        return target(source), generate
-
-    return intrinsic(typer)
+    return _intrinsic(lambda _, value: (target(source), generate))
 
 
-# `prefetch(array, i)` asks for the cache line of item i, counted flat, without waiting for it.
-prefetch: Callable[[np.ndarray, Any], None] = cast(Any, intrinsic(_prefetch))
+# Ask for the cache line of an array's item, counted flat, without waiting for it.
+prefetch: Callable[[np.ndarray, Any], None] = _intrinsic(
+    lambda _, array, index: _instruction(types.void, _emit_prefetch, array, index)
+)
+# target[:len(source)] = source, for contiguous bytes that do not overlap.
+copy_bytes: Callable[[np.ndarray, np.ndarray], None] = _intrinsic(
+    lambda _, target, source: _instruction(types.void, _emit_copy, target, source)
+)
+# out = start + inputs @ matrix[:len(inputs)], for an even number of int8 inputs and float32 rows of LANES. The sum
+# stays in registers, where a plain loop would go through memory at every row.
+add_products: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None] = _intrinsic(
+    lambda _, out, start, inputs, matrix: _instruction(types.void, _emit_products, out, start, inputs, matrix)
+)
+# Bit i of the result says whether words[i] has every bit of masks[i], for LANES 32-bit words.
+covered: Callable[[np.ndarray, np.ndarray], int] = _intrinsic(
+    lambda _, words, masks: _instruction(types.int64, _emit_covered, words, masks)
+)
+# The position of the lowest bit that is set.
+lowest_bit: Callable[[Any], int] = _intrinsic(
+    lambda _, bits: _instruction(types.int64, lambda builder, value: builder.cttz(value, cgutils.false_bit), bits)
+)
 float_bits: Callable[[Any], Any] = _reinterpret(types.float32, types.int32)
 bits_float: Callable[[Any], Any] = _reinterpret(types.int32, types.float32)
-LANES = 32
-
-
-def _add_products(_: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        arrays = [context.make_array(t)(context, builder, a) for t, a in zip(signature.args, arguments, strict=True)]
-        vector, word = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
-        out_at, start_at, rows = (builder.bitcast(arrays[i].data, vector.as_pointer()) for i in (0, 1, 3))
-        total = cgutils.alloca_once_value(builder, builder.load(start_at, align=4))
-        stride = builder.extract_value(arrays[2].strides, 0)
-        with cgutils.for_range(builder, builder.extract_value(arrays[2].shape, 0)) as loop:
-            byte = builder.load(builder.gep(arrays[2].data, [builder.mul(loop.index, stride)]))
-            first = builder.insert_element(vector(None), builder.sitofp(byte, ir.FloatType()), word(0))
-            spread = builder.shuffle_vector(first, first, ir.VectorType(word, LANES)(None))
-            product = builder.fmul(spread, builder.load(builder.gep(rows, [loop.index]), align=4), flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        builder.store(builder.load(total), out_at, align=4)
-
-    return types.void(out, start, inputs, matrix), generate
-
-
-# `add_products(out, start, inputs, matrix)` is out = start + inputs @ matrix[:len(inputs)], for int8 inputs and float32
-# rows of LANES. The sum stays in registers, where a plain loop would go through memory at every row.
-add_products: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None] = cast(Any, intrinsic(_add_products))
-
-
-def _copy_bytes(_: Any, target: Any, source: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, origin = (
-            context.make_array(t)(context, builder, a) for t, a in zip(signature.args, arguments, strict=True)
-        )
-        cgutils.raw_memcpy(builder, to.data, origin.data, origin.nitems, 1)
-
-    return types.void(target, source), generate
-
-
-# `copy_bytes(target, source)` is target[:len(source)] = source, for contiguous bytes that do not overlap.
-copy_bytes: Callable[[np.ndarray, np.ndarray], None] = cast(Any, intrinsic(_copy_bytes))

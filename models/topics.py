@@ -36,7 +36,7 @@ class Workspace(NamedTuple):
 
 class Topics(NamedTuple):
     codes: np.ndarray  # of the word in each row
-    labels: np.ndarray  # its spelling when first met
+    labels: np.ndarray  # its spelling, kept only once a second tweet has used it
     counts: np.ndarray  # n_kw, by row and topic
     word_totals: np.ndarray
     topic_totals: np.ndarray
@@ -60,6 +60,9 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
     first = term_of(code) * _WAYS % WORDS
     for row in range(first, first + _WAYS):
         if term_of(topics.codes[row]) == term_of(code):
+            if topics.labels[row, 0] == 0:
+                for i in range(min(len(spelling), _LABEL_BYTES)):
+                    topics.labels[row, i] = spelling[i]
             return row
     rarest = first
     for row in range(first, first + _WAYS):
@@ -72,7 +75,7 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
         topics.topic_totals[k] = max(topics.topic_totals[k] - topics.counts[rarest, k], f32(0))
         topics.counts[rarest, k] = 0
     for i in range(_LABEL_BYTES):
-        topics.labels[rarest, i] = spelling[i] if i < len(spelling) else 0
+        topics.labels[rarest, i] = 0
     return rarest
 
 

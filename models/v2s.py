@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiled import Row, formula, inner
-from .maths import f32, sigmoid
+from .maths import f32, i32, sigmoid
 from .topics import TOPICS, TWEET_TOPICS
 
 USER_ALPHA = USER_BETA = 1e-4  # the paper's weights for its regularisers,
@@ -122,9 +122,8 @@ def gradients(z: np.ndarray, weights: np.ndarray, reads: np.ndarray, labels: np.
 
 
 @formula
-def _move_offset(profiles: Profiles, profile: int, topic: int, step: float) -> None:
-    moved = f32(profiles.offsets[profile, topic]) + step / OFFSET_UNIT
-    profiles.offsets[profile, topic] = np.int16(np.rint(min(max(moved, f32(-32767)), f32(32767))))
+def _moved(offset: int, step: float) -> int:
+    return i32(np.rint(min(max(f32(offset) + step * f32(1 / OFFSET_UNIT), f32(-32767)), f32(32767))))
 
 
 @formula
@@ -136,8 +135,9 @@ def step_user(profiles: Profiles, user: Row, topics: np.ndarray, gradient: np.nd
     rate = f32(1) / np.sqrt(user["squares"] + f32(4))
     user["level"] -= _LEVEL_RATE * rate * total
     if user["profile"]:
+        offsets = profiles.offsets[user["profile"]]
         for j in range(TWEET_TOPICS):
-            _move_offset(profiles, user["profile"], topics[j], -_OFFSET_RATE * rate * gradient[j])
+            offsets[topics[j]] = _moved(offsets[topics[j]], -_OFFSET_RATE * rate * gradient[j])
 
 
 @formula
@@ -171,28 +171,33 @@ def note_retweets(shared: Shared, side: int, profiles: Profiles, user: Row, topi
         for k in range(TOPICS):
             retweets[k] >>= 1
     retweets[topic] = min(retweets[topic] + count, 255)
-    for k in range(TOPICS):
-        shared.scratch[0, k], counts[k] = user_z(shared, side, profiles, user, k), retweets[k]
+    offsets, level = profiles.offsets[user["profile"]], shared.z[TOPICS + side] + user["level"]
+    for k in range(len(offsets)):
+        shared.scratch[0, k], counts[k] = level + f32(offsets[k]) * OFFSET_UNIT, retweets[k]
     _regularise(shared, counts, f32(USER_ALPHA), f32(USER_BETA))
-    for k in range(TOPICS):
-        _move_offset(profiles, user["profile"], k, -_OFFSET_RATE * shared.scratch[2, k])
+    for k in range(len(offsets)):
+        offsets[k] = _moved(offsets[k], -_OFFSET_RATE * shared.scratch[2, k])
 
 
 @inner
 def step_shared(shared: Shared, gradients: np.ndarray, observations: int) -> None:
-    """Step the bases, and the topics, whose gradients are summed in the scratch's last row."""
+    """Step the bases, and the topics, whose gradients are summed in the scratch's last row.
+
+    The batch carries its share of the regulariser, which so counts for more while `observations` so far are few.
+    """
+    share = f32(gradients.shape[2] / min(observations, PAPER_OBSERVATIONS))
     for side in range(3):
         total = f32(0)
         for j in range(TWEET_TOPICS):
-            for i in range(observations):
+            for i in range(gradients.shape[2]):
                 total += gradients[side, j, i]
         shared.scratch[3, TOPICS + side] = total
     for k in range(TOPICS):
         shared.scratch[0, k] = topic_z(shared, k)
-        shared.retweets[k] *= _FORGETTING
+        shared.retweets[k] = shared.retweets[k] * _FORGETTING + f32(1e-6)
     _regularise(shared, shared.retweets, f32(TOPIC_ALPHA), f32(TOPIC_BETA))
     for k in range(len(shared.z)):
-        gradient = shared.scratch[3, k] + shared.scratch[2, k] * f32(observations / PAPER_OBSERVATIONS)
+        gradient = shared.scratch[3, k] + shared.scratch[2, k] * share
         shared.squares[k] = shared.squares[k] * _FORGETTING + gradient * gradient
         shared.z[k] -= _SHARED_RATE * gradient / np.sqrt(shared.squares[k] + f32(4))
         shared.scratch[3, k] = 0

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..models.compiled import Row, formula, inner
 from ..models.hashing import u64
+from ..models.instructions import LANES
 from ..models.terms import count_of, is_bigram, term_of
 from .blocks import Blocks, block_size, class_for, give_back, home, take
-from .users import FILTER_WORDS
 
 MAX_PRIOR_TERMS = 6000
 _SMALLEST = 32
@@ -18,9 +18,9 @@ _SMALLEST = 32
 
 @formula
 def filter_place(code: int) -> tuple[int, int]:
-    """A term's word in a reader's filter, and its two bits there."""
-    term = u64(term_of(code))
-    return term_of(code) % FILTER_WORDS, u64(1) << (term >> u64(3) & u64(63)) | u64(1) << (term >> u64(9) & u64(63))
+    """A term's word in a reader's filter, and its three bits there."""
+    term = term_of(code)
+    return term & (LANES - 1), 1 << (term >> 5 & 31) | 1 << (term >> 10 & 31) | 1 << (term >> 15 & 31)
 
 
 @formula
@@ -45,6 +45,7 @@ def _add(cells: np.ndarray, reader: Row, past: Row, code: int, count: int) -> in
     after = min(before + count, 255)
     cells[at] = term_of(code) << 8 | after
     past["prior_terms"] += before == 0
+    past["prior_squares"] += after * (after - 1) - before * (before - 1)
     reader["mass"][is_bigram(code)] += after - before
     word, bits = filter_place(code)
     reader["filter"][word] |= bits
@@ -56,8 +57,8 @@ def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: 
     old, old_class = np.int64(reader["prior"]), reader["prior_class"]
     reader["prior"], reader["prior_class"] = take(priors, size_class), size_class
     reader["prior_tweets"] >>= halvings
-    reader["mass"][0] = reader["mass"][1] = past["prior_terms"] = 0
-    for word in range(FILTER_WORDS):
+    reader["mass"][0] = reader["mass"][1] = past["prior_terms"] = past["prior_squares"] = 0
+    for word in range(LANES):
         reader["filter"][word] = 0
     if old_class:
         for code in priors.cells[old : old + block_size(old_class)]:

@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.features import READER_FEATURES
+from ..models.instructions import LANES
 from ..models.topics import TOPICS
 from ..models.v2s import Profiles
 from .keys import Keys, new_keys
 from .memory import record, reserve
 from .strings import STRING
 
-FILTER_WORDS = 8
-
-# All that a delivery needs of its reader, in two cache lines.
+# All that a delivery needs of its reader, in three cache lines.
 READER = record(
     last_retweet=np.float64,  # stream times are 0 for never
     prior=np.uint32,  # the start of its block
@@ -31,9 +30,9 @@ READER = record(
     features=(np.int8, READER_FEATURES),
     prior_class=np.uint8,  # 0 while there is no prior
     head=np.uint8,  # where in the timeline the next delivery goes
-    filter=(np.uint64, FILTER_WORDS),  # a Bloom filter of the prior's terms
+    filter=(np.uint32, LANES),  # a Bloom filter of the prior's terms
 )
-READER_PAST = record(hits=np.float32, retweets=np.float32, tweets=np.float32, prior_terms=np.int32)
+READER_PAST = record(hits=np.float32, retweets=np.float32, prior_terms=np.int32, prior_squares=np.float32)
 
 AUTHOR = record(
     reads=np.float32,
