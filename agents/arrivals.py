@@ -12,6 +12,11 @@ from ..models.terms import Trait, is_bigram, term_of
 from ..state import habits, keys
 from ..state.cascades import WORDS
 
+_LAST_SYMBOL = ord("@")  # a term that starts with a later byte starts with a letter
+_COMMON = 1e-4  # a word's share of the stream
+_SENTENCE = 4  # words, not counting stop words
+_WARM_UP = 10  # tweets
+
 
 class Batch(NamedTuple):
     """The columns of a batch of events. Ids, users, handles and texts are those of the tweet that an event is about."""
@@ -104,27 +109,45 @@ def read_text(forecaster: forecast.Forecaster, row: Row, terms: np.ndarray, exam
     signs["stream_surprise"] = ln(row["surprise"] + 0.1) if row["length"] else 0.0
 
 
+@formula
+def _note_word(cascade: Row, term: Row, rarity: float) -> None:
+    dullest = 0
+    for i in range(1, WORDS):
+        if cascade["word_wows"][i] < cascade["word_wows"][dullest]:
+            dullest = i
+    if rarity > cascade["word_wows"][dullest]:
+        cascade["word_wows"][dullest] = rarity
+        cascade["word_starts"][dullest], cascade["word_ends"][dullest] = term["start"], term["end"]
+
+
 @inner
-def describe(cascade: Row, row: Row, terms: np.ndarray) -> None:
-    """Note the rarest words, each with its part of the tweet's surprise, and how novel the tweet is."""
+def describe(cascade: Row, stream: Row, row: Row, terms: np.ndarray, text: np.ndarray) -> None:
+    """Note the rarest words, each with its part of the tweet's surprise, and the tweet's novelty.
+
+    Novelty is how much rarer than usual its words are on average, so length earns nothing. Only a sentence has any:
+    not a string of hashtags, names or numbers, nor one of words that nobody else uses.
+    """
     cascade["surprise"], cascade["topic"] = row["surprise"], row["topics"][0]
-    words, bits = 0, 0.0
+    unigrams, words, common, total, rarities = 0, 0, 0, 0.0, 0.0
     for term in terms:
         if not is_bigram(term["code"]):
             rarity = -ln(term["share"])
-            words, bits = words + 1, bits + rarity
-            dullest = 0
-            for i in range(1, WORDS):
-                if cascade["word_wows"][i] < cascade["word_wows"][dullest]:
-                    dullest = i
-            if rarity > cascade["word_wows"][dullest]:
-                cascade["word_wows"][dullest] = rarity
-                cascade["word_starts"][dullest], cascade["word_ends"][dullest] = term["start"], term["end"]
+            unigrams, total = unigrams + 1, total + rarity
+            if text[term["start"]] > _LAST_SYMBOL:
+                words, common, rarities = words + 1, common + (term["share"] > _COMMON), rarities + rarity
+            _note_word(cascade, term, rarity)
     for i in range(WORDS):
-        cascade["word_wows"][i] *= row["surprise"] / max(bits, 1e-6)
-    cascade["novelty"] = bits / words if words >= 5 else 0.0
+        cascade["word_wows"][i] *= row["surprise"] / max(total, 1e-6)
+    if words >= _SENTENCE and 3 * words >= 2 * unigrams and 3 * common >= words:
+        stream["described"] += 1
+        excess, pull = rarities / words - stream["rarity"], max(1 / np.sqrt(stream["described"]), 0.005)
+        if stream["described"] > _WARM_UP:
+            cascade["novelty"] = min(max(excess / stream["rarity_deviation"], 0.0), 3.0) * words / (words + 3)
+        stream["rarity"] += pull * excess
+        stream["rarity_deviation"] += pull * (min(abs(excess), 2.0) + 0.01 - stream["rarity_deviation"])
 
 
 @formula
 def interest(cascade: Row) -> float:
-    return cascade["novelty"] * ln(2 + cascade["retweets"])
+    """Novel, and thought worth passing on."""
+    return cascade["novelty"] * np.sqrt(ln(1.2 + cascade["retweets"]))

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import forecast, signs, threshold
+from ..models import forecast, signs, threshold, timing
 from ..models.compiled import Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, mix
-from ..models.signs import ARRIVAL, HOUR, ln
+from ..models.signs import ARRIVAL, ln
 from ..models.terms import Trait
+from ..models.timing import HOUR, MARKS
 from ..state import cascades, habits, keys, timers
-from ..state.cascades import INTEREST, MARKS, REPORTED, RISING, VIRAL
+from ..state.cascades import INTEREST, REPORTED, RISING, VIRAL
 from ..state.strings import keep
 from ..streams.events import Kind
 from . import arrivals, forecasting, outbox
@@ -19,7 +20,6 @@ from .forecasting import reforecast, remember
 
 _AT_ARRIVAL = -1.0  # the age that stands for it
 _MARK_WEIGHT, _RETWEET_WEIGHT = 0.6, 0.3  # one tweet's examples repeat each other, so each counts for less than one
-_EARLY_TRUST = 0.4
 _AHEAD = 8
 
 
@@ -36,7 +36,7 @@ class Following(NamedTuple):
 def _rank(ranks: np.ndarray, slot: int, cascade: Row, levels: Row) -> None:
     cascade["level"] = threshold.move(levels, cascade["level"], cascade["forecast"])
     if not cascade["deleted"]:
-        ranks[slot, RISING] = cascade["forecast"]
+        ranks[slot, RISING] = cascade["forecast"] - cascade["retweets"]
         ranks[slot, VIRAL] = 0 if np.isnan(cascade["viral_at"]) else cascade["retweets"]
         ranks[slot, INTEREST] = arrivals.interest(cascade)
 
@@ -76,10 +76,11 @@ def _pass_mark(state: Following) -> None:
     if mark >= REPORTED - 1 and cascade["instructive"]:
         if not cascade["joined"]:
             habits.credit(state.users, stream, store.table.authors[slot], cascade, ln(1 + cascade["forecast"]))
-        if age == HOUR:
-            forecasting.review(learner, cascade, age, 1.0)
-        elif due < stream["began"] + HOUR:
-            forecasting.review(learner, cascade, age / 3, _EARLY_TRUST)
+        if cascade["retweets"] and cascade["at_last_mark"] >= 0:
+            timing.learn(learner.timing[0], mark, cascade["at_last_mark"], cascade["retweets"])
+        if age == HOUR or due < stream["began"] + HOUR:
+            forecasting.review(learner, cascade, age)
+    cascade["at_last_mark"] = -1 if cascade["joined"] else cascade["retweets"]
     if age < HOUR:
         remember(learner, cascade, example, _MARK_WEIGHT)
         _wait(store.timers, cascade, slot, mark + 1)
@@ -132,6 +133,7 @@ def _set_hour(clocks: timers.Timers, cascade: Row, slot: int, row: Row, joined: 
         next_mark = mark + 1 if passed and row["kind"] == Kind.RETWEET else next_mark
         if mark < REPORTED:
             cascade["by_mark"][mark] = 0 if passed else cascade["retweets"]
+    cascade["at_last_mark"] = -1
     _wait(clocks, cascade, slot, next_mark)
 
 
@@ -159,7 +161,7 @@ def _first_forecast(state: Following, batch: Batch, i: int, cascade: Row, author
 
 
 @formula
-def _label(store: cascades.Cascades, batch: Batch, i: int, slot: int) -> None:
+def _label(store: cascades.Cascades, stream: Row, batch: Batch, i: int, slot: int) -> None:
     """Take from an event whatever is still unknown of its tweet."""
     row, cascade = batch.rows[i], store.table.rows[slot]
     cascade["id"] = cascade["id"] or keep(store.strings, batch.ids, i)
@@ -169,11 +171,12 @@ def _label(store: cascades.Cascades, batch: Batch, i: int, slot: int) -> None:
         cascade["handle"] = cascade["handle"] or keep(store.strings, batch.handles, i)
         cascade["text"] = cascade["text"] or keep(store.strings, batch.texts, i)
         if row["first_sight"] and not cascade["surprise"]:
-            arrivals.describe(cascade, row, batch.terms[row["first_term"] :][: row["terms"]])
+            terms = batch.terms[row["first_term"] :][: row["terms"]]
+            arrivals.describe(cascade, stream, row, terms, batch.texts.data[batch.texts.offsets[i] :])
 
 
 @formula
-def _count(batch: Batch, i: int, cascade: Row, habit: float) -> bool:
+def _count(profile: Row, batch: Batch, i: int, cascade: Row, habit: float) -> bool:
     """Returns whether the count has grown enough, by half, to be worth another example."""
     before = cascade["retweets"]
     if cascade["joined"] and not before:
@@ -182,7 +185,8 @@ def _count(batch: Batch, i: int, cascade: Row, habit: float) -> bool:
     known = batch.ref_counts[i] - cascade["uncounted"] if batch.ref_counts[i] > 0 else before + 1
     added = max(known - before, cascade["seen"] + 1 - before, 0)
     time = batch.times[i] if batch.times[i] < batch.rows[i]["clock"] else batch.rows[i]["clock"]
-    signs.count_retweets(cascade, max(time - cascade["start"], 0.0), added, batch.rows[i]["followers"], habit)
+    now = timing.elapsed(profile, cascade, max(time - cascade["start"], 0.0))
+    signs.count_retweets(cascade, now, added, batch.rows[i]["followers"], habit)
     for mark in range(REPORTED):
         cascade["by_mark"][mark] += added * (time <= cascade["start"] + MARKS[mark])
     grown = cascade["retweets"] >= cascade["next_example"]
@@ -217,15 +221,16 @@ def _judge(state: Following, slot: int, clock: float, alert_probability: float) 
     table, levels = state.cascades.table, state.learner.threshold[0]
     cascade = table.rows[slot]
     viral = cascade["viral"] or threshold.viral_count(levels)
-    chance = cascade["p_viral"] if cascade["retweets"] >= signs.UNDER_WAY * viral else 0.0
-    if cascade["retweets"] < viral:
-        cascade["peak"] = max(cascade["peak"], chance)
-    elif np.isnan(cascade["viral_at"]):
-        cascade["viral_at"] = clock
-    if chance >= alert_probability and not cascade["viral"] and not cascade["deleted"]:
-        cascade["viral"], cascade["alerted_at"] = viral, clock
-        cascades.silence(state.cascades.silenced, table.keys.key[slot])
-        outbox.fire(state.scratch, cascade, table.authors[slot])
+    if threshold.is_settled(levels, clock - state.stream[0]["began"]):
+        chance = cascade["p_viral"] if cascade["retweets"] >= signs.UNDER_WAY * viral else 0.0
+        if cascade["retweets"] < viral:
+            cascade["peak"] = max(cascade["peak"], chance)
+        elif np.isnan(cascade["viral_at"]):
+            cascade["viral_at"] = clock
+        if chance >= alert_probability and not cascade["viral"] and not cascade["deleted"]:
+            cascade["viral"], cascade["alerted_at"] = viral, clock
+            cascades.silence(state.cascades.silenced, table.keys.key[slot])
+            outbox.fire(state.scratch, cascade, table.authors[slot])
     _rank(table.ranks, slot, cascade, levels)
 
 
@@ -240,11 +245,11 @@ def _meet(state: Following, batch: Batch, i: int, alert_probability: float) -> N
     slot = _find(state, row)
     if slot != keys.ABSENT and not state.cascades.table.rows[slot]["finished"]:
         cascade = state.cascades.table.rows[slot]
-        _label(state.cascades, batch, i, slot)
+        _label(state.cascades, stream, batch, i, slot)
         if not cascade["mark"] or (own and not cascade["arrived"]):
             _introduce(state, batch, i, slot, author)
         if not own:
-            grown = _count(batch, i, cascade, habit)
+            grown = _count(state.learner.timing[0], batch, i, cascade, habit)
             example = reforecast(state.learner, cascade, clock - cascade["start"])
             cascades.plot(state.cascades.curves, cascade, clock - cascade["start"])
             if grown:

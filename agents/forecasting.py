@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import calibration, forecast, signs, threshold
+from ..models import calibration, forecast, signs, threshold, timing
 from ..models.compiled import Row, formula, inner
 from ..models.maths import sigmoid
-from ..models.signs import ARRIVAL, HOUR, JOINED, QUIET, SPREADING
+from ..models.signs import ARRIVAL, JOINED, QUIET, SPREADING
+from ..models.timing import HOUR
 from ..state.memory import record, reserve
 
 RANGE = 0.8
+_EARLY_TRUST = 0.4
 _EXAMPLES = 1 << 17
 # A fast stream has more to teach than is worth the time. Each phase, and large cascades apart, may take so many
 # examples a second, in bursts of so many; an hour of them all fits in the ring.
@@ -38,6 +40,7 @@ class Learner(NamedTuple):
     examples: Examples
     allowances: np.ndarray
     threshold: np.ndarray
+    timing: np.ndarray
     scratch: Drafts
 
 
@@ -52,6 +55,7 @@ def new_learner(viral: int) -> Learner:
         Examples(np.ones(1, np.int64), reserve(_EXAMPLES, forecast.EXAMPLE)),
         np.zeros(len(signs.STARTS) + 1, ALLOWANCE),
         levels,
+        timing.new_timing(),
         Drafts(drafts, *(features.view(names) for features, names in named)),
     )
 
@@ -59,12 +63,12 @@ def new_learner(viral: int) -> Learner:
 @inner
 def reforecast(learner: Learner, cascade: Row, age: float) -> Row:
     """Bring a tweet's outlook up to an age, and return the example that it rests on. At arrival that is drafted."""
-    drafts = learner.scratch
+    drafts, gone = learner.scratch, timing.elapsed(learner.timing[0], cascade, age)
     phase = SPREADING if cascade["retweets"] else QUIET if age >= 0 else ARRIVAL
     if phase == SPREADING:
-        signs.read_spreading(cascade, age, drafts.spreading[0])
+        signs.read_spreading(cascade, gone, drafts.spreading[0])
     elif phase == QUIET:
-        signs.read_quiet(cascade, age, drafts.quiet[0])
+        signs.read_quiet(cascade, gone, drafts.quiet[0])
     example = drafts.examples[phase]
     example["phase"] = JOINED if cascade["joined"] and phase == SPREADING else phase
     example["retweets"], example["age"] = cascade["retweets"], age
@@ -105,12 +109,17 @@ def _is_held(examples: Examples, number: int) -> bool:
 
 
 @inner
-def review(learner: Learner, cascade: Row, age: float, trust: float) -> None:
-    """Learn from a tweet's examples up to an age. Before its hour ends, its present outlook stands for the outcome."""
+def review(learner: Learner, cascade: Row, age: float) -> None:
+    """Learn from a tweet's examples.
+
+    Before its hour ends, its present outlook can stand for the outcome, but only for examples that knew much less:
+    a phase that learned from its own forecasts would run away with them.
+    """
+    trust = 1.0 if age == HOUR else _EARLY_TRUST
     number = cascade["example"]
     while _is_held(learner.examples, number):
         example = learner.examples.ring[number % _EXAMPLES]
-        if example["age"] <= age:
+        if age == HOUR or (example["retweets"] == 0 and example["age"] < age / 3):
             if cascade["retweets"] > example["retweets"]:
                 any_more, more = 1.0, cascade["forecast"] - example["retweets"]
             else:

@@ -7,7 +7,8 @@ import numpy as np
 from ..models import threshold
 from ..models.compiled import Row, formula, inner
 from ..models.signs import ln
-from ..state.cascades import MARKS, REPORTED, Litter
+from ..models.timing import MARKS
+from ..state.cascades import REPORTED, Litter
 from ..state.memory import record, reserve
 from ..state.strings import STRING
 from .forecasting import bounds

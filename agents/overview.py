@@ -9,7 +9,7 @@ import numpy as np
 
 from ..models import threshold
 from ..models.compiled import Row, kernel
-from ..models.signs import HOUR
+from ..models.timing import HOUR
 from ..state import strings
 from ..state.cascades import CURVE_POINTS, INTEREST, LABELS, RISING, VIRAL
 from .following import Following
@@ -19,7 +19,9 @@ from .outbox import Outcomes
 from .views import Accuracy, CurvePoint, Moment, Threshold, Topic, Tweet, Word
 
 LISTED = 20  # tweets in each list
-_CANDIDATES = 2 * LISTED
+_CANDIDATES = 200  # ranks are as of a tweet's last retweet or mark, so more are looked at than listed
+_HOPEFULS = 5
+_OPENING = 40  # characters
 _CHANCES = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
 
 
@@ -85,19 +87,29 @@ def _tweet(state: Following, row: dict, labels: tuple[str, ...], low: float, hig
     )
 
 
+def _rising(copies: np.ndarray) -> np.ndarray:
+    """By the retweets still to come, with some places kept for those likeliest to go viral that have not yet."""
+    order = np.argsort(copies["retweets"] - copies["forecast"], kind="stable")
+    hopes = np.where(np.isnan(copies["viral_at"]), copies["p_viral"], 0)[order]
+    favoured = np.zeros(len(order), bool)
+    favoured[np.argsort(-hopes, kind="stable")[:_HOPEFULS]] = True
+    return order[np.sort(np.argsort(~favoured, kind="stable")[:LISTED])]
+
+
 def _list(state: Following, rank: int, clock: float) -> list[Tweet]:
-    table = state.cascades.table
+    table, store = state.cascades.table, state.cascades.strings
     copies = table.rows[_highest(table.ranks[: table.keys.used[0], rank])]
     ranges = np.zeros((len(copies), 2))
     _look(state.learner, copies, clock, ranges)
-    columns = [strings.to_arrow(state.cascades.strings, copies[name]).to_pylist() for name in LABELS]
-    order = np.argsort(-copies["forecast"], kind="stable") if rank == RISING else range(len(copies))
-    # Copies of one text would crowd the others out of the most surprising.
-    chosen = {columns[-1][i] if rank == INTEREST else i: i for i in reversed(order)}.values()
-    labels, rows = list(zip(*columns, strict=True)), copies.tolist()
+    chosen = _rising(copies) if rank == RISING else np.arange(len(copies))
+    if rank == INTEREST:  # copies of one text would crowd out the rest
+        openings = [text[:_OPENING] for text in strings.to_arrow(store, copies["text"]).to_pylist()]
+        chosen = np.sort(np.unique(openings, return_index=True)[1])
+    copies, ranges = copies[chosen[:LISTED]], ranges[chosen[:LISTED]]
+    labels = zip(*(strings.to_arrow(store, copies[name]).to_pylist() for name in LABELS), strict=True)
     return [
-        _tweet(state, dict(zip(copies.dtype.names, rows[i], strict=True)), labels[i], *ranges[i].tolist(), clock)
-        for i in [i for i in order if i in chosen][:LISTED]
+        _tweet(state, dict(zip(copies.dtype.names, row, strict=True)), its_labels, low, high, clock)
+        for row, its_labels, (low, high) in zip(copies.tolist(), labels, ranges.tolist(), strict=True)
     ]
 
 

@@ -122,7 +122,7 @@ class Snapshot(msgspec.Struct, kw_only=True):
     counts: Counts  # since the state began
     series: list[Point]  # a few hundred steps over the recent past, or a replay's whole span
     moments: list[Moment]  # the latest, oldest first
-    rising: list[Tweet]  # within their hour, by forecast
+    rising: list[Tweet]  # within their hour, by the retweets still to come
     went_viral: list[Tweet]  # the largest so far
     surprising: list[Tweet]
     firing: list[Alert]

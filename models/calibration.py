@@ -10,7 +10,8 @@ import numpy as np
 from . import regression
 from .compiled import Row, formula, inner
 from .maths import sigmoid
-from .signs import HOUR, UNDER_WAY, ln
+from .signs import UNDER_WAY, ln
+from .timing import HOUR
 
 _IN_THE_RUNNING = 0.05
 _DRIFT = 0.01

@@ -15,11 +15,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
 from numba.core import config as numba_config
-from numba.extending import intrinsic
+from numba.core import types
 
 from .linking import KernelCompiler, PartCompiler
 

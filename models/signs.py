@@ -10,7 +10,6 @@ from .compiled import Row, formula, inner
 from .maths import LOG2_E, exp2, f32, log2, sigmoid
 from .regression import WIDTH
 
-HOUR = 3600
 ARRIVAL, QUIET, SPREADING, JOINED = range(4)  # a joined tweet was already old, or of unknown age, when first seen
 
 # Until a tweet has this share of a viral count, its forecast rests more on its author than on itself.
@@ -114,17 +113,12 @@ def follower_scale(followers: int) -> float:
 
 
 @inner
-def elapsed(cascade: Row, age: float) -> float:
-    """The share of an hour's retweets that have usually come by now, for a rate that falls as 1 / (300 s + age)."""
-    delay = 300 + min(cascade["start"] - cascade["time"], 6.0 * HOUR)
-    return max(ln(1 + min(age, HOUR) / delay) / ln(1 + HOUR / delay), 0.0)
+def count_retweets(cascade: Row, now: float, retweets: int, followers: int, habit: float) -> None:
+    """See a retweet, and add so many to the count. Those that the stream left out are spread evenly since the last.
 
-
-@inner
-def count_retweets(cascade: Row, age: float, retweets: int, followers: int, habit: float) -> None:
-    """See a retweet, and add so many to the count. Those that the stream left out are spread evenly since the last."""
+    Here and below, `now` and `gone` are times as `models.timing` measures them, from 0 to 1.
+    """
     before = cascade["elapsed"]
-    now = elapsed(cascade, age)
     new, unseen = min(retweets, 1), max(retweets - 1, 0)
     cascade["lateness"] += new * now + unseen * (now + before) / 2
     cascade["lateness_cubed"] += new * now * now * now + unseen * (now + before) * (now * now + before * before) / 4
@@ -143,16 +137,15 @@ def _first_mean(cascade: Row) -> float:
 
 
 @inner
-def read_quiet(cascade: Row, age: float, signs: Row) -> None:
-    gone = elapsed(cascade, age)
+def read_quiet(cascade: Row, gone: float, signs: Row) -> None:
     signs["constant"], signs["elapsed"], signs["remaining"] = 1, gone, ln(max(1 - gone, 1e-3)) + gone
     signs["first_odds"], signs["first_size"] = min(max(cascade["first_odds"], -8.0), 8.0), cascade["first_size"]
     signs["missed"] = ln(1 + _first_mean(cascade) * gone)
 
 
 @inner
-def read_spreading(cascade: Row, age: float, signs: Row) -> None:
-    gone, count, seen = max(elapsed(cascade, age), cascade["elapsed"]), cascade["retweets"], cascade["seen"]
+def read_spreading(cascade: Row, gone: float, signs: Row) -> None:
+    gone, count, seen = max(gone, cascade["elapsed"]), cascade["retweets"], cascade["seen"]
     remaining, span = max(1 - gone, 1e-3), gone + 0.01
     # A gamma-Poisson rate, whose prior gives way as retweets come. The retweet that showed us an old tweet says
     # nothing of its rate, and neither does its author's fame.
@@ -171,7 +164,7 @@ def read_spreading(cascade: Row, age: float, signs: Row) -> None:
     signs["fresh_reach"] = ln(1 + cascade["fresh_reach"] / (span * seen * 1000))
     signs["habit"], signs["strangers"] = cascade["habit"] / (2 * seen + 2), cascade["strangers"] / (seen + 1)
     signs["fading_forecast"] = cascade["first_forecast"] / np.sqrt(count + 1)
-    signs["fading_size"] = cascade["first_size"] * exp(-age / 100)
+    signs["fading_size"] = cascade["first_size"] * exp(-8 * gone)
     signs["lull"] = ln(1 + (gone - cascade["elapsed"]) * seen / span)
     signs["record_excess"], signs["luck"] = cascade["record_excess"], cascade["luck"]
     signs["retweet_ratio"] = cascade["retweet_ratio"]

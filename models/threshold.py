@@ -30,6 +30,12 @@ def viral_count(threshold: Row) -> int:
     return threshold["fixed"] or _LEVELS[threshold["level"]]
 
 
+@formula
+def is_settled(threshold: Row, seconds: float) -> bool:
+    """The first tweets of a busy stream are all in its top 1%; alerts wait for a hundred, or for five minutes."""
+    return threshold["fixed"] > 0 or threshold["tweets"] * _TOP >= 1 or seconds >= 300
+
+
 @inner
 def _adjust(threshold: Row) -> None:
     level, above = len(_LEVELS) - 1, 0.0

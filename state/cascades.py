@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.compiled import Row, formula, inner
-from ..models.signs import HOUR, ln
+from ..models.signs import ln
+from ..models.timing import HOUR
 from . import blocks, keys
 from .memory import record, reserve
 from .strings import STRING, Strings, drop, new_strings
 from .timers import Timers, new_timers
 
-MARKS = np.array([0, 60, 300, 900, HOUR])  # the ages at which a tweet is looked at, whether retweeted or not
-REPORTED = 3  # the first so many marks give rows of forecasts.csv
+REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv
 WORDS = 4
 KEPT = 40  # finished tweets, in each of the two halls
 VIRAL, INTEREST, RISING = range(3)  # a tweet's ranks; the first two have halls
@@ -34,6 +34,7 @@ CASCADE = record(
     seen=np.int32,  # fewer, if the stream is a sample
     uncounted=np.int32,  # retweets from before its hour
     by_mark=(np.int32, REPORTED),
+    at_last_mark=np.int32,  # -1 if unknown
     viral=np.int32,  # the threshold, fixed when it alerts
     curve=np.int32,  # 1 + the start of its block, or 0
     followers=np.int32,

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..models.compiled import Row, formula, inner
 from ..models.hashing import NO_KEY, mix
-from ..models.signs import HOUR, exp
+from ..models.signs import exp
+from ..models.timing import HOUR
 from ..models.topics import TOPICS, TWEET_TOPICS
 from . import keys
 from .memory import record, reserve
@@ -43,6 +44,9 @@ STREAM = record(
     luck=np.float64,
     surprise=np.float64,  # the running mean of surprise to the stream, and of its deviation
     surprise_deviation=np.float64,
+    rarity=np.float64,  # likewise of the mean rarity of a tweet's words, over so many tweets
+    rarity_deviation=np.float64,
+    described=np.float64,
     topic_tweets=(np.float64, TOPICS),
     topic_retweets=(np.float64, TOPICS),
     topic_trends=(np.float64, TOPICS),
