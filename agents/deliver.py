@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import blend, features, surprise, v2s
+from ..models import blend, features, likeness, surprise, v2s
 from ..models.compiled import Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import u64
@@ -17,7 +17,7 @@ from ..models.maths import f32, sigmoid
 from ..models.terms import MAX_TERMS, count_of, is_bigram
 from ..models.topics import TOPICS, TWEET_TOPICS
 from ..state import links, priors
-from ..state.audience import TIMELINE, Audience
+from ..state.audience import GONE, TIMELINE, Audience, Posts, newest_post, post_slot
 from ..state.blocks import block_size
 from ..state.memory import record
 from ..state.strings import STRING
@@ -57,6 +57,8 @@ class Group(NamedTuple):
     inputs: np.ndarray  # the features of each delivery and its reader
     units: np.ndarray  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: np.ndarray  # its plain gains, its lengths, and for each topic its weight times the two viralities
+    likenesses: np.ndarray
+    tastes: np.ndarray
 
 
 def new_group() -> Group:
@@ -77,6 +79,8 @@ def new_group() -> Group:
         inputs=np.zeros((GROUP, _TWEET_ROWS), np.int8),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
+        likenesses=floats(likeness.RECALLED),
+        tastes=floats(likeness.RECALLED // 4, 16),
     )
 
 
@@ -94,6 +98,18 @@ def _lay_out(layers: np.ndarray, terms: np.ndarray) -> int:
         layer["masks"][word], layer["codes"][word], layer["terms"][word] = bits, terms[t]["code"], t
         depth = max(depth, at + 1)
     return depth
+
+
+@formula
+def _compare(posts: Posts, group: Group, slot: int) -> None:
+    """With the author's last tweets, which form a chain."""
+    newest, previous = newest_post(posts), posts.sketches[slot]["previous"]
+    for age in range(likeness.RECALLED):
+        earlier, group.likenesses[age] = post_slot(posts, newest, previous) if previous else GONE, 0
+        if earlier != GONE:
+            previous = posts.sketches[earlier]["previous"]
+            group.likenesses[age] = likeness.likeness(posts.sketches[slot]["bits"], posts.sketches[earlier]["bits"])
+    likeness.tabulate(group.likenesses, group.tastes)
 
 
 @formula
@@ -253,7 +269,8 @@ def _enter(state: Audience, group: Group, size: int, coming: int, post: Row, ter
             expect_reader(state.readers.rows, group.next_readers[i])
         entry["post"], wows = post["number"], values[_SURPRISE, i]
         evidence = values[_FAMILIARITY, i] * per_term, values[_TYPICALITY, i], values[_SIGNATURE, i]
-        scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence)
+        pair = likeness.taste(group.tastes, link["history"]), links.since_retweet(link, post["time"])
+        scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence, *pair)
         named = reader["named_in"] == post["number"]
         features.describe_delivery(entry["features"], post["time"], reader, link, named, scores)
         copy_bytes(group.inputs[i], entry["features"])
@@ -292,15 +309,17 @@ def _add_up(values: np.ndarray, surprised: np.ndarray, size: int, total: Row, us
 
 @formula
 def deliver(
-    state: Audience, group: Group, post: Row, terms: np.ndarray, total: Row, out: np.ndarray, use_surprise: bool
+    state: Audience, group: Group, slot: int, terms: np.ndarray, total: Row, out: np.ndarray, use_surprise: bool
 ) -> None:
     """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
+    post = state.posts.rows[slot]
     author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[TOPICS + v2s.READER])
     end = np.int64(author["links"]) + block_size(author["links_class"])
     coming, at = _next_group(state.links.cells, group, np.int64(author["links"]), end)
     for i in range(coming):
         expect_reader(state.readers.rows, group.next_readers[i])
     _prepare(state, group, post, terms, total)
+    _compare(state.posts, group, slot)
     depth = _lay_out(group.layers, terms)
     while coming:
         size = coming

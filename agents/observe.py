@@ -13,8 +13,7 @@ from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import mix, u64
 from ..models.instructions import copy_bytes, prefetch
 from ..models.topics import TOPICS, TWEET_TOPICS
-from ..state import keys
-from ..state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, post_slot
+from ..state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, newest_post, post_slot
 from ..state.memory import record
 from ..state.users import Users
 
@@ -55,7 +54,7 @@ def overall_rate(tally: Row) -> float:
 def list_reads(state: Audience, reads: np.ndarray, slot: int, retweeted: int) -> int:
     """List what a reader newly reads on retweeting the post with a number (or -1), oldest first."""
     reader, timeline, count = state.readers.rows[slot], state.histories.timelines[slot], 0
-    newest = (keys.pushed(state.posts.keys) - 1) % len(state.posts.rows)
+    newest = newest_post(state.posts)
     depth = reader["delivered"] if retweeted >= 0 else reader["unread"]
     for age in range(min(np.int64(depth), TIMELINE), 0, -1):
         at = reader["head"] - age + TIMELINE * (age > reader["head"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import features
+from ..models import features, likeness
 from ..models.blend import BATCH
 from ..models.compiled import Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, Utf8
@@ -96,16 +96,19 @@ def _note_contact(state: Audience, author: int, user: int) -> int:
 
 
 @formula
-def _post(state: Audience, control: Row, row: Row, slot: int) -> int:
+def _post(state: Audience, control: Row, row: Row, terms: np.ndarray, slot: int) -> int:
     """Keep a tweet, described as of now, and count it in its author's past."""
     posts, author = state.posts, state.authors.rows[slot]
     last = posts.rows[max(author["last_post"] - 1, 0)]
-    last_yield = last["retweets"] if author["last_post"] and last["author"] == slot else 0
+    last_yield, previous = (
+        (last["retweets"], last["number"]) if author["last_post"] and last["author"] == slot else (0, 0)
+    )
     at = keys.find(posts.keys, row["tweet"])
     if at == keys.ABSENT:
         at = keys.push(posts.keys, row["tweet"])
         posts.rows[at]["number"] = keys.pushed(posts.keys) % POST_NUMBERS
-    post = posts.rows[at]
+    post, posts.sketches[at]["previous"] = posts.rows[at], previous
+    likeness.draw_sketch(posts.sketches[at]["bits"], terms)
     post["time"], post["author"], post["retweets"], post["lesson"] = row["clock"], slot, 0, 0
     for j in range(len(post["topics"])):
         post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
@@ -115,6 +118,7 @@ def _post(state: Audience, control: Row, row: Row, slot: int) -> int:
     author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
     author["last_tweet"], author["last_post"] = row["clock"], at + 1
     author["tweets"] += 1
+    post["serial"] = int(author["tweets"])
     author["retweeted_lately"] *= 0.7 * (author["retweeted_lately"] > 1e-3)
     return at
 
@@ -135,16 +139,15 @@ def _link_mentions(state: Audience, batch: Batch, row: Row, reader: int) -> None
 
 @formula
 def _tweet(state: Audience, batch: Batch, group: Group, row: Row, author: int, reader: int) -> None:
-    control = batch.control[0]
-    post = state.posts.rows[_post(state, control, row, author)]
+    control, terms = batch.control[0], batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
+    slot = _post(state, control, row, terms, author)
     for m in range(row["first_mention"], row["first_mention"] + min(row["mentions"], MAX_MENTIONS)):
         named = _note_contact(state, author, batch.mentions[m])
         if named != keys.ABSENT:
-            state.readers.rows[named]["named_in"] = post["number"]
+            state.readers.rows[named]["named_in"] = state.posts.rows[slot]["number"]
     if state.authors.rows[author]["audience"]:
         total, out = batch.totals[control["tweets"]], batch.deliveries[control["deliveries"] :]
-        terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
-        deliver(state, group, post, terms, total, out, control["use_surprise"])
+        deliver(state, group, slot, terms, total, out, control["use_surprise"])
         for d in range(total["audience"] if len(out) else 0):
             out[d]["row"] = control["row"]
             control["deliveries"] += 1
@@ -170,7 +173,7 @@ def _read(state: Audience, batch: Batch, desk: Desk, row: Row, reader: int, retw
 
 @formula
 def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, reader: int) -> None:
-    now, number = row["clock"], -1
+    now, number, age = row["clock"], -1, likeness.RECALLED
     post = keys.find(state.posts.keys, row["tweet"])
     if post != keys.ABSENT:
         state.posts.rows[post]["retweets"] += 1
@@ -182,6 +185,8 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
         state.authors.rows[as_author]["last_retweet"] = now
         _note_contact(state, as_author, row["author"])
     if author != keys.ABSENT:
+        if post != keys.ABSENT:
+            age = int(state.authors.rows[author]["tweets"]) - state.posts.rows[post]["serial"] & 0xFFFF
         state.authors.rows[author]["last_retweeted"] = now
         state.authors.rows[author]["retweeted"] += 1
         state.authors.rows[author]["retweeted_lately"] += 1
@@ -192,7 +197,7 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
     state.histories.pasts[reader]["retweets"] += 1
     if author != keys.ABSENT and row["author"] != row["user"]:
         link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
-        links.count_retweet(link, now)
+        links.count_retweet(link, now, age)
         if link["retweets"] >= batch.control[0]["link_retweets"] > 0:
             links.follow(state.authors.rows[author], link)
 
@@ -288,6 +293,7 @@ def react(state: Audience, batch: Batch, group: Group, desk: Desk) -> int:
             post = keys.find(state.posts.keys, row["tweet"])
             if post != keys.ABSENT:
                 state.posts.rows[post]["author"] = GONE
+                likeness.draw_sketch(state.posts.sketches[post]["bits"], batch.terms[:0])
         control["tweets"] += row["kind"] == Kind.TWEET
         control["row"] += 1
     return Pause.DONE.value

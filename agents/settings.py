@@ -26,6 +26,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     max_users: Annotated[
         int, Meta(ge=1024, le=100_000_000, description="readers, and authors, kept per shard; the idlest go first")
     ] = 5_000_000
+    idle_days: Annotated[
+        int, Meta(ge=1, le=100_000, description="days of stream time without a sign, after which a user is forgotten")
+    ] = 1825
     max_tweets: Annotated[
         int, Meta(ge=64, le=100_000_000, description="recent tweets kept for retweets and timelines to refer to")
     ] = 2_000_000

@@ -58,7 +58,7 @@ class Shard:
         self.state = new_audience(settings.max_users, settings.max_tweets)
         self.notes = NoNotes()
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
-        self._shards = of
+        self._shards, self._idle_days = of, settings.idle_days
         self._group, self._desk = new_group(), new_desk()
         self._deliveries = np.zeros(_ROOM * settings.deliveries, DELIVERY)
         self._observations = np.zeros(_ROOM * record, OBSERVATION)
@@ -78,7 +78,7 @@ class Shard:
                 break
             row = rows[control[0]["row"]]
             if pause == Pause.SWEEP:
-                forgetting.sweep(self.state, row["clock"], MAX_MENTIONS + 1)
+                forgetting.sweep(self.state, row["clock"], self._idle_days, MAX_MENTIONS + 1)
             elif pause == Pause.ERASE:
                 if row["user"] != NO_KEY:
                     forgetting.erase(self.state, row["user"])

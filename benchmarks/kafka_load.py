@@ -114,9 +114,8 @@ def main() -> None:
         f"{args.mode}: {len(source.events):,} events offered at {rate:,g}/s, scored at {tweets[-1] / scored[-1]:,.0f}/s"
     )
     print(f"delay: median {p50:.3f} s, p99 {p99:.3f} s, worst {worst:.3f} s")
-    print(
-        f"{snapshot['counts']['deliveries']:,} deliveries; {snapshot['health']['checkpoints'] - saved} checkpoints of stages"
-    )
+    checkpoints = snapshot["health"]["checkpoints"] - saved
+    print(f"{snapshot['counts']['deliveries']:,} deliveries; {checkpoints} checkpoints of stages")
     print(f"CPU seconds of the producer, each worker and the broker: {', '.join(f'{s:.1f}' for s in used)}")
 
 

@@ -17,16 +17,19 @@ from .maths import LOG2_E, f32, log2, sigmoid
 BATCH = 128
 UNITS = LANES  # unit 0 is not rectified: it is the logistic model
 MEMORY = 1 << 17  # observations kept for rehearsal
-_REHEARSAL_BUDGET = 1 << 20  # after n observations, each batch is followed by budget / n rehearsals
-_MOST_REHEARSALS = 16
+_REHEARSAL_BUDGET = 1 << 19  # after n observations, each batch is followed by (budget / n) squared rehearsals
+_MOST_REHEARSALS = 32
 _BLUR = 22  # the most that a tweet's feature is moved in a rehearsal
-_RATE, _DECAY = f32(0.003), f32(0.05)
+_RATE, _DECAY, _LINEAR_DECAY = f32(0.002), f32(0.08), f32(0.3)
 _TINY = f32(1e-12)  # keeps an idle unit's weights from decaying into denormal numbers, which are slow
 _OUTPUT = FEATURES  # the last row of the weights joins the units
 
 # Log odds for each unit of a feature, before anything is learned. Surprise starts with no sign.
-_START = {"constant": -1.5, "stream_rate": 1.0, "reader_rate": 0.3, "author_rate": 0.3, "pair_lately": 0.4}
-_START |= {"pair_rate": 0.3, "familiarity": 0.3, "contact": 0.4, "reply": -0.6, "thread": -0.4}
+_START = {"constant": -1.5, "stream_rate": 1.0, "reader_rate": 0.3, "author_rate": 0.3, "from_timeline": 0.1}
+_START |= {"pair_retweets": 0.3, "taste": 0.25, "pair_rate": 0.2, "pair_gap": -0.1, "contact": 0.4, "idle": -0.15}
+_START |= {"familiarity": 0.2, "typicality": 0.3, "signature": 0.2, "reply": -0.6, "thread": -0.4}
+_START_WEIGHTS = np.array([_START.get(name, 0) for name in NAMES] + [1], np.float32)
+_OF_READERS = FEATURES - TWEET_FEATURES  # the features that differ from one reader of a tweet to the next
 
 
 class Examples(NamedTuple):
@@ -60,13 +63,13 @@ def _examples(count: int) -> Examples:
 
 def new_blend() -> Blend:
     weights = np.random.RandomState(0).normal(0, FEATURES**-0.5, (FEATURES + 1, UNITS)).astype(np.float32)
-    weights[:FEATURES, 0] = [_START.get(name, 0) for name in NAMES]
+    weights[_OF_READERS : FEATURES - 1] *= 0.2
     weights[_OUTPUT] = 0.1 * (-1) ** np.arange(UNITS)
-    weights[_OUTPUT, 0] = 1
+    weights[:, 0] = _START_WEIGHTS
     floors = np.zeros(UNITS, np.float32)
     floors[0] = -1e9
     noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
-    noise[:, : FEATURES - TWEET_FEATURES] = noise[:, -1] = 0
+    noise[:, :_OF_READERS] = noise[:, -1] = 0
     units, logits = np.zeros((BATCH, UNITS), np.float32), np.zeros(BATCH, np.float32)
     space = Workspace(_examples(BATCH), units, logits, np.zeros_like(weights), noise)
     pair = np.stack([weights, weights])
@@ -129,7 +132,8 @@ def _descend(blend: Blend, batch: Examples) -> float:
             squares[h] += memory * (gradient[h] * gradient[h] + f32(1e-2) - squares[h])
         for h in range(len(weights)):
             weights[h] -= _RATE * (means[h] / np.sqrt(squares[h]) + _DECAY * weights[h])
-        weights[0] += _RATE * _DECAY * linear  # the logistic model does not decay
+        # The logistic model does not decay, but its readers' features are drawn back to where they started.
+        weights[0] += _RATE * (_DECAY * linear + _LINEAR_DECAY * (_START_WEIGHTS[f] - linear) * (f < _OF_READERS))
         for h in range(len(weights)):
             averages[h] += averaging * (weights[h] - averages[h])
     return loss
@@ -175,7 +179,7 @@ def _recall(blend: Blend) -> None:
 def learn(blend: Blend) -> float:
     """Step on the full batch, then rehearse. Returns the batch's log loss before the step."""
     loss, met = _descend(blend, blend.batch), blend.counts[1]
-    for _ in range(min(_REHEARSAL_BUDGET // (met + 1), _MOST_REHEARSALS, 4 * met // BATCH)):
+    for _ in range(min(int((_REHEARSAL_BUDGET / (met + 1)) ** 2), _MOST_REHEARSALS, 4 * met // BATCH)):
         _recall(blend)
         _descend(blend, blend.scratch.rehearsal)
     return loss

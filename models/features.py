@@ -13,7 +13,7 @@ from .terms import Trait
 
 OF_DELIVERY = (
     *("surprise", "v2s", "familiarity", "typicality", "signature", "idle"),
-    *("unread", "pair_retweets", "pair_rate", "pair_lately", "pair_gap", "contact"),
+    *("unread", "pair_retweets", "pair_rate", "taste", "pair_gap", "contact"),
 )
 OF_READER = "reader_rate", "reader_reads", "reader_retweets", "from_timeline", "reader_yield", "reader_focus"
 OF_TWEET = (
@@ -60,7 +60,7 @@ def term_evidence(count: float, weight: float, tweets: float) -> tuple[float, fl
 
 @formula
 def describe_delivery(out: np.ndarray, now: float, reader: Row, link: Row, named: bool, scores: tuple) -> None:
-    surprise, v2s, familiarity, typicality, signature = scores
+    surprise, v2s, familiarity, typicality, signature, taste, pair_gap = scores
     out[0] = scaled(surprise + f32(0.05), 0, 28)
     out[1] = scaled(v2s, -5, 16)
     out[2] = scaled(familiarity + f32(0.25), 0, 32)
@@ -70,8 +70,8 @@ def describe_delivery(out: np.ndarray, now: float, reader: Row, link: Row, named
     out[6] = scaled(reader["unread"] + 1, 2, 16)
     out[7] = scaled(link["retweets"] + 1, 1, 32)
     out[8] = scaled((f32(link["retweets"]) + f32(0.3)) / f32(link["deliveries"] + 2), -3, 20)
-    out[9] = scaled(link["lately"] + 3, 4, 18)
-    out[10] = delay(now, link["last_retweet"] * 16.0)
+    out[9] = int(taste * f32(2 * ONE))
+    out[10] = delay(pair_gap, 0.0)
     out[11] = 127 if named else scaled((link["contact"] >> 1 & 15) + (link["contact"] >> 5) + 1, 0, 12)
 
 

@@ -96,5 +96,8 @@ covered: Callable[[np.ndarray, np.ndarray], int] = _intrinsic(
 lowest_bit: Callable[[Any], int] = _intrinsic(
     lambda _, bits: _instruction(types.int64, lambda builder, value: builder.cttz(value, cgutils.false_bit), bits)
 )
+count_bits: Callable[[Any], int] = _intrinsic(
+    lambda _, bits: _instruction(types.int64, lambda builder, value: builder.ctpop(value), bits)
+)
 float_bits: Callable[[Any], Any] = _reinterpret(types.float32, types.int32)
 bits_float: Callable[[Any], Any] = _reinterpret(types.int32, types.float32)

@@ -26,8 +26,6 @@ class Trait(IntEnum):
     LINK = 2
     HASHTAG = 4
     QUESTION = 8
-    EXCLAMATION = 16
-    NUMBER = 32
 
 
 @formula

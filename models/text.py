@@ -112,7 +112,6 @@ def tokenize(whole: np.ndarray, tokens: Tokens) -> tuple[int, int]:
         end = at
         if kind == LETTER:
             at = end = _word_end(text, at, tokens.classes, LETTER)
-            traits |= Trait.NUMBER.value * _is_digit(text, start)
             if _starts_link(text, start, end):
                 while at < len(text) and 32 < text[at] < 128:
                     at += 1
@@ -128,7 +127,7 @@ def tokenize(whole: np.ndarray, tokens: Tokens) -> tuple[int, int]:
             at = end = _word_end(text, at, tokens.classes, UNSPACED)
             traits |= Trait.HASHTAG.value if byte == 35 else Trait.REPLY.value * (start == 0)
         elif kind == SPACE:
-            traits |= Trait.QUESTION.value * (byte == 63) | Trait.EXCLAMATION.value * (byte == 33)
+            traits |= Trait.QUESTION.value * (byte == 63)
             continue
         token = tokens.found[count]
         token["start"], token["end"] = start, min(end, len(text))

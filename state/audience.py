@@ -7,6 +7,7 @@ import numpy as np
 from ..models import blend, v2s
 from ..models.compiled import formula
 from ..models.features import DELIVERY_FEATURES, TWEET_FEATURES
+from ..models.likeness import SKETCH_WORDS
 from ..models.topics import TWEET_TOPICS
 from .blocks import Blocks, new_blocks
 from .keys import Keys, new_keys, pushed
@@ -30,8 +31,10 @@ POST = record(
     topic_weights=(np.float32, TWEET_TOPICS),
     topics=(np.uint8, TWEET_TOPICS),
     features=(np.int8, TWEET_FEATURES),
+    serial=np.uint16,  # how many tweets its author had posted, modulo 2 ** 16
     lesson=np.int32,  # 1 + its place among the untold lessons, if it has one
 )
+SKETCH = record(bits=(np.uint64, SKETCH_WORDS), previous=np.int64)  # the number of the author's last post, or 0
 ENTRY = record(post=np.uint32, features=(np.int8, DELIVERY_FEATURES))
 # What this shard has learned of a post's author and not yet told the others.
 LESSON = record(
@@ -58,6 +61,7 @@ TALLY = record(
 class Posts(NamedTuple):
     keys: Keys
     rows: np.ndarray
+    sketches: np.ndarray
 
 
 class Untold(NamedTuple):
@@ -100,7 +104,7 @@ def new_audience(users: int, posts: int) -> Audience:
         authors=new_users(users, AUTHOR),
         links=new_blocks(2**31, LINK),
         names=new_strings(),
-        posts=Posts(new_keys(posts), reserve(posts, POST)),
+        posts=Posts(new_keys(posts), reserve(posts, POST), reserve(posts, SKETCH)),
         factors=v2s.new_shared(),
         blend=blend.new_blend(),
         pending=np.zeros(blend.BATCH, PENDING),
@@ -113,3 +117,8 @@ def post_slot(posts: Posts, newest: int, number: int) -> int:
     """The slot of the post with a number, given the newest post's slot; or GONE if it has left the ring."""
     age = (pushed(posts.keys) - number) & (POST_NUMBERS - 1)
     return GONE if age >= len(posts.rows) else newest - age + len(posts.rows) * (age > newest)
+
+
+@formula
+def newest_post(posts: Posts) -> int:
+    return (pushed(posts.keys) - 1) % len(posts.rows)

@@ -10,7 +10,6 @@ from .strings import Strings
 from .users import Users
 
 DAY = 86_400
-IDLE_LIMIT = 365 * DAY
 SWEEP_EVERY = 7 * DAY
 
 
@@ -67,7 +66,8 @@ def forget(state: Audience, readers: np.ndarray, authors: np.ndarray) -> None:
         lessons = state.untold.lessons[: state.untold.used[0]]
         lessons["author"][np.isin(lessons["author"], state.authors.keys.key[authors])] = 0
         posts = state.posts.rows["author"][: state.posts.keys.used[0]]
-        posts[_marks(state.authors, authors)[posts + 1]] = GONE
+        theirs = np.flatnonzero(_marks(state.authors, authors)[posts + 1])
+        posts[theirs], state.posts.sketches[theirs] = GONE, 0
         _blank(state.authors, state.names, authors)
     if len(readers):
         with_prior = state.readers.rows[readers][state.readers.rows["prior_class"][readers] > 0]
@@ -83,16 +83,16 @@ def erase(state: Audience, key: int) -> None:
     forget(state, *(np.flatnonzero(u.keys.key[: u.keys.used[0]] == key) for u in (state.readers, state.authors)))
 
 
-def _idlest(users: Users, now: float, headroom: int) -> np.ndarray:
+def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> np.ndarray:
     slots, active = keys.live_slots(users.keys), users.identities["active"]
     active[slots[active[slots] == -np.inf]] = now  # known only from a follows file, before the clock began
-    count = np.count_nonzero(active[slots] < now - IDLE_LIMIT)
+    count = np.count_nonzero(active[slots] < now - idle_days * DAY)
     if len(slots) + headroom > len(users.rows):
         count = max(count, len(users.rows) // 8)
     return slots[np.argsort(active[slots], kind="stable")[:count]] if count else slots[:0]
 
 
-def sweep(state: Audience, now: float, headroom: int) -> None:
+def sweep(state: Audience, now: float, idle_days: int, headroom: int) -> None:
     """Forget the idle, and an eighth of the readers or authors if there is no room for `headroom` more."""
-    forget(state, _idlest(state.readers, now, headroom), _idlest(state.authors, now, headroom))
+    forget(state, *(_idlest(users, now, idle_days, headroom) for users in (state.readers, state.authors)))
     state.tally["next_sweep"] = now + SWEEP_EVERY

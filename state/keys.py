@@ -78,10 +78,6 @@ def pushed(keys: Keys) -> int:
     return keys.used[_PUSHED]
 
 
-def count(keys: Keys) -> int:
-    return int(keys.used[_COUNT])
-
-
 def live_slots(keys: Keys) -> np.ndarray:
     return np.flatnonzero(keys.key[: keys.used[_SLOTS]] & 1)
 
@@ -147,15 +143,9 @@ def remove(keys: Keys, slot: int) -> None:
 
 
 @formula
-def next_slot(keys: Keys) -> int:
-    """The slot that `push` will take next."""
-    return pushed(keys) % len(keys.key)
-
-
-@formula
 def push(keys: Keys, key: int) -> int:
     """Give a key that has none the next slot of the ring, in place of the oldest key."""
-    slot = next_slot(keys)
+    slot = pushed(keys) % len(keys.key)
     if holds(keys, slot):
         _displace(keys, slot)
     keys.used[_PUSHED] += 1

@@ -3,17 +3,19 @@
 import numpy as np
 
 from ..models.compiled import Row, formula, inner
+from ..models.likeness import RECALLED
 from .blocks import Blocks, block_size, give_back, home, take
 from .memory import record
 
 FOLLOWS, MENTION, CONTACT = 1, 2, 32
+TICK = 512  # seconds
 
 LINK = record(
     reader=np.int32,  # 1 + the reader's slot; 0 in an empty cell
-    last_retweet=np.int32,  # in units of 16 seconds
+    last_retweet=np.uint16,  # in TICKs, and so modulo about a year
+    history=np.uint16,  # bit n: the reader retweeted the author's nth last tweet, counting from 0
     retweets=np.uint8,  # this and `deliveries` are halved together when either is full
     deliveries=np.uint8,
-    lately=np.uint8,  # rises with each retweet and falls with each delivery
     # Bit 0: follows. Four bits: the reader's tweets that named the author. Three: the author's that named or retweeted
     contact=np.uint8,
 )
@@ -76,7 +78,7 @@ def follow(author: Row, link: Row) -> None:
 def unfollow(author: Row, link: Row) -> None:
     """The evidence goes too, so that only new contact links the two again."""
     author["audience"] -= link["contact"] & FOLLOWS
-    link["contact"] = link["retweets"] = link["deliveries"] = link["lately"] = link["last_retweet"] = 0
+    link["contact"] = link["retweets"] = link["deliveries"] = link["history"] = link["last_retweet"] = 0
 
 
 @formula
@@ -89,14 +91,26 @@ def _make_room(link: Row, count: int) -> None:
 def count_delivery(link: Row) -> None:
     _make_room(link, link["deliveries"])
     link["deliveries"] += 1
-    link["lately"] = link["lately"] * 3 >> 2
+    link["history"] <<= 1
 
 
 @formula
-def count_retweet(link: Row, now: float) -> None:
+def count_retweet(link: Row, now: float, age: int) -> None:
+    """The author has posted `age` tweets since the one retweeted."""
     _make_room(link, link["retweets"])
     link["retweets"] += 1
-    link["lately"], link["last_retweet"] = min(link["lately"] + 64, 255), int(min(max(now / 16, 0.0), 2e9))
+    link["history"] |= (age < RECALLED) << (age % RECALLED)
+    link["last_retweet"] = _ticks(now)
+
+
+@formula
+def _ticks(now: float) -> int:
+    return int(max(now / TICK, 0.0)) & 0xFFFF
+
+
+@formula
+def since_retweet(link: Row, now: float) -> float:
+    return ((_ticks(now) - link["last_retweet"] & 0xFFFF) + 0.3) * TICK if link["retweets"] else np.inf
 
 
 @formula

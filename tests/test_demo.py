@@ -1,3 +1,4 @@
+import filecmp
 import json
 import re
 import signal
@@ -17,9 +18,10 @@ def test_the_demo_and_a_replay_of_its_saved_match_agree(tmp_path, capsys):
     assert "Simulated" in output.err and "Dashboard:" not in output.err
     alerts = [json.loads(line) for line in (played / "alerts.jsonl").read_text("utf-8").splitlines()]
     assert {alert["kind"] for alert in alerts} == {"moment", "viral"}
-    assert main(["demo", "--save", str(saved)]) == main(["replay", str(saved), "--out", str(replayed)]) == 0
+    assert main(["demo", "--save", str(saved)]) == 0
+    assert main(["replay", str(saved), "--out", str(replayed), "--viral", "50"]) == 0
     for name in "tweets.csv", "forecasts.csv", "alerts.jsonl":
-        assert (played / name).read_bytes() == (replayed / name).read_bytes()
+        assert filecmp.cmp(played / name, replayed / name, shallow=False), name
 
 
 def test_saving_never_replaces_a_file(tmp_path, capsys):
