@@ -78,6 +78,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: float  # stream time of this message
     tweet_id: str
     user: str = ""  # the name to show
+    user_id: str = ""
     text: str = ""
     words: list[str] = []  # a moment's telling words
     surprise: float | None = None

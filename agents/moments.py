@@ -68,6 +68,7 @@ class Named(msgspec.Struct):
             time=self.time if self.end is None else self.end,
             tweet_id=self.said.id,
             user=self.said.user,
+            user_id=self.said.user_id,
             text=self.said.text,
             words=self.words,
             surprise=self.surprise,
@@ -207,7 +208,7 @@ class MomentWatch:
             columns = events.select(["id", "handle", "user", "text"]).take(self.state.scratch[slots]).to_pydict()
             keys = window.heard[["tweet", "author"]][slots].tolist()
             for number, tweet_id, handle, user, text, own in zip(new, *columns.values(), keys, strict=True):
-                said[number] = Said(tweet_id, handle or user, text, *own)
+                said[number] = Said(tweet_id, handle or user, user, text, *own)
         present = (window.heard["tweet"] != NO_KEY).tolist()
         self.notes.said = {n: tweet for n, tweet in said.items() if n >= oldest and present[n % SLOTS]}
 

@@ -88,6 +88,7 @@ def _alert(notice: tuple, tweet_id: str, user: str, handle: str, text: str) -> A
         time=time,
         tweet_id=tweet_id,
         user=handle or user,
+        user_id=user,
         text=text,
         surprise=round(surprise, 3),
         retweets=retweets,
@@ -214,7 +215,7 @@ class Monitor:
         gone, erased_at = set(deleted), dict(zip(rows["user"][erasures].tolist(), rows["clock"][erasures], strict=True))
         for tweet_id, noted in resolved.items():
             if tweet_id in gone or noted.alert.time <= erased_at.get(noted.author, -math.inf):
-                resolved[tweet_id] = Noted(0, msgspec.structs.replace(noted.alert, user="", text=""))
+                resolved[tweet_id] = Noted(0, msgspec.structs.replace(noted.alert, user="", user_id="", text=""))
         return deleted, annotated.events["user"].take(erasures).to_pylist()
 
 

@@ -25,6 +25,7 @@ class Said(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     id: str = ""
     user: str = ""
+    user_id: str = ""
     text: str = ""
     tweet: int = 0  # keys, by which a delete or an erasure finds it
     author: int = 0

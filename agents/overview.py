@@ -147,7 +147,7 @@ def topics(stream: Row, words: list[list[str]], factors: list[Factors]) -> list[
     return [
         Topic(
             number=number,
-            words=words[number],
+            words=words[number] if words else [],  # on Kafka they come from another worker, a little later
             popularity=float(tweets[number]),
             retweet_popularity=float(retweets[number]),
             virality=sum(shard.virality[number] for shard in factors) / max(len(factors), 1),

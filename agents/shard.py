@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ..models import v2s
 from ..models.compiled import kernel
-from ..models.hashing import NO_KEY, utf8
+from ..models.hashing import NO_KEY, user_keys, utf8
 from ..state import forgetting, keys, strings
 from ..state.audience import new_audience
 from ..state.pages import NoNotes
@@ -126,6 +126,17 @@ class Shard:
 
     def users(self) -> pa.Table:
         return user_table(self.state)
+
+    def accounts(self, names: list[str]) -> list[tuple[str, str]]:
+        """Each name, with the id of every user who has it as their id or handle."""
+        found, wanted = [], user_keys(pa.array(names, pa.string()))
+        for users in self.state.readers, self.state.authors:
+            identities, ids = users.identities[: users.keys.used[0]], users.keys.key[: users.keys.used[0]]
+            handles = user_keys(strings.to_arrow(self.state.names, identities["handle"]))
+            for name, key in zip(names, wanted, strict=True):
+                theirs = strings.to_arrow(self.state.names, identities["id"][(ids == key) | (handles == key)])
+                found += [(name, account) for account in theirs.to_pylist()]
+        return found
 
     def plant(self, topic_virality: np.ndarray, authors: Values, readers: Values) -> None:
         plant(self.state, topic_virality, authors, readers)

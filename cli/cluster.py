@@ -54,5 +54,5 @@ def broker_from(args: argparse.Namespace) -> Broker:
     password = file.read_text("utf-8-sig").rstrip("\r\n") if file else os.environ.get("WOWCAST_SASL_PASSWORD", "")
     if bool(password) != bool(args.sasl_user):
         raise UserError("SASL needs both --sasl-user and a password, in WOWCAST_SASL_PASSWORD or --sasl-password-file")
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it logs each retry; what matters comes as an exception
+    logging.getLogger("kafka").propagate = False  # it logs each retry; what matters comes as an exception
     return Broker(args.broker, args.name, _tls(args), args.sasl_mechanism, args.sasl_user, password)

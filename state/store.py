@@ -11,6 +11,7 @@ A crash before step 2 leaves the old checkpoint in force, and one after it the n
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -44,7 +45,7 @@ def exists(folder: Path) -> bool:
 class Store:
     """A context manager. While it is open, no other process can open the folder."""
 
-    def __init__(self, folder: Path | str) -> None:
+    def __init__(self, folder: PathLike[str] | str) -> None:
         self._folder = Path(folder)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:

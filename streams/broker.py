@@ -1,7 +1,7 @@
 """How to reach a Kafka cluster, and kafka-python's clients for it."""
 
 import contextlib
-import socket
+import logging
 import ssl
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -94,32 +94,37 @@ class Broker:
         """Turns the client's errors into messages."""
         try:
             yield
-        except errors.SaslAuthenticationFailedError:
-            raise UserError(f"Kafka at {self} refused the user {self.user!r} or its password") from None
         except errors.KafkaError as error:
             if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-                self._check_certificate()
                 secured = ", and that its TLS and SASL settings match" if self.tls or self.user else ""
                 raise Unreachable(f"cannot reach Kafka at {self}: check that it is running{secured}") from error
             raise UserError(f"Kafka at {self} refused a request: {error}") from None
 
-    def _check_certificate(self) -> None:
-        """kafka-python reports a broker that it does not trust as one that does not answer."""
-        if self.tls is None:
-            return
-        host, _, port = self.addresses[0].rpartition(":")
+    @contextlib.contextmanager
+    def _refusals(self) -> Iterator[None]:
+        """kafka-python takes a failed login for no answer, and gives the cause only to its log."""
+        log, causes = logging.getLogger("kafka.net.manager"), []
+
+        def overhear(record: logging.LogRecord) -> bool:
+            causes.extend(str(cause) for cause in record.args or () if isinstance(cause, Exception))
+            return False
+
+        log.setLevel(logging.WARNING)
+        log.filters.insert(0, overhear)
         try:
-            with socket.create_connection((host.strip("[]"), int(port)), 2) as connection:
-                self.tls.wrap_socket(connection, server_hostname=host.strip("[]")).close()
-        except ssl.SSLCertVerificationError as error:
-            problem = f"the certificate of Kafka at {self} is not trusted ({error.verify_message}): see --tls-ca"
-            raise UserError(problem) from None
-        except OSError:
-            pass
+            yield
+        except errors.KafkaError:
+            if any("SaslAuthenticationFailed" in cause for cause in causes):
+                raise UserError(f"Kafka at {self} refused the user {self.user!r} or its password") from None
+            if any("CERTIFICATE_VERIFY_FAILED" in cause for cause in causes):
+                raise UserError(f"the certificate of Kafka at {self} is not trusted: see --tls-ca") from None
+            raise
+        finally:
+            log.removeFilter(overhear)
 
     def _connect(self, kind: type, **settings: Any) -> Any:
         sasl = {"sasl_mechanism": self.mechanism, "sasl_plain_username": self.user}
-        with self.explained():
+        with self.explained(), self._refusals():
             return kind(
                 bootstrap_servers=list(self.addresses),
                 client_id=self.name,

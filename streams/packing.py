@@ -30,6 +30,7 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     problem: str = ""
     source: str = ""
     report: bool = False  # asks for the snapshot and the table of users with the results
+    find: list[str] = []  # asks which accounts have these names
     save: bool = False  # asks every stage for a checkpoint at once
 
 

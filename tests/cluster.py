@@ -26,7 +26,7 @@ from wowcast.streams.formats.native import to_json
 from wowcast.streams.match import Match
 
 WOWCAST = [sys.executable, "-m", "wowcast.cli"]
-PATIENCE = 300  # seconds; enough for a busy machine to compile the kernels
+PATIENCE = 120  # seconds; enough for a busy machine to compile the kernels
 COUNTS = "tweets", "retweets", "likes", "follows", "duplicates", "deliveries", "observations", "positives", "rejected"
 
 
@@ -64,7 +64,7 @@ class Process:
         return self.popen.poll() is None
 
     def wait(self):
-        return self.popen.wait(2 * PATIENCE)
+        return self.popen.wait(PATIENCE)
 
     def stop(self, how=signal.SIGKILL):
         self.popen.send_signal(how)

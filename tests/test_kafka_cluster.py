@@ -28,7 +28,6 @@ from cluster import (
     write_match,
 )
 from kafka import KafkaProducer
-from wowcast.agents.kafka.erase import erase
 from wowcast.agents.kafka.wire import expand
 
 
@@ -97,7 +96,7 @@ class TestOneWorker:
         assert scores(cluster)["plain"].items() >= {"user": "ana", "text": "What a goal!", "audience": 1}.items()
         assert "aborted" not in scores(cluster)
         letter = cluster.messages("dead-letters")[-1]
-        assert letter["record"] == "{broken" and "not JSON" in letter["reason"]
+        assert letter["record"] == "{broken" and "not valid JSON" in letter["reason"]
 
         def ages():
             return [row["age"] for row in cluster.messages("forecasts") if row["tweet_id"] == "plain"]
@@ -107,7 +106,7 @@ class TestOneWorker:
 
     def test_an_erased_person_leaves_the_checkpoints_the_logs_and_the_disk(self, cluster):
         name = "q7zk2xw9vj4mhb6y"  # compression leaves a string like this as it is
-        produce(cluster, {"id": "secret", "time": time.time(), "user": name, "text": f"I am {name}"})
+        produce(cluster, {"id": "secret", "time": time.time(), "user": "7", "handle": name, "text": f"I am {name}"})
 
         def places():
             found = {
@@ -123,9 +122,10 @@ class TestOneWorker:
         def has(data):
             return name.encode() in data
 
-        erase(cluster.broker, ["nobody"])
+        unknown = cluster.run("erase", "nobody")
+        assert unknown.wait() == 1 and "holds nobody called" in unknown.log
         assert {"disk", "shard-state", "monitor-state"} <= places()
-        erase(cluster.broker, [name])
+        assert cluster.run("erase", f"@{name}").wait() == 0
         assert places() <= {"dashboard"}
         until(lambda: name not in json.dumps(cluster.workers["a"].snapshot()), "the dashboard to forget")
 

@@ -88,3 +88,25 @@ def test_nothing_is_left_in_the_snapshot(tmp_path, hours_later):
         snapshot = msgspec.json.encode(pipeline.snapshot(Health())).decode()
         shown.append([secret for secret in (REGRETTED, FAREWELL, "LeaverHandle", "Quillon") if secret in snapshot])
     assert shown == [[REGRETTED, FAREWELL, "LeaverHandle", "Quillon"], []]
+
+
+@pytest.mark.parametrize("name", ["leaver7781", "@leaverhandle"])
+def test_erase_takes_a_person_out_of_stored_state(tmp_path, capsys, name):
+    state, theirs = tmp_path / "state", [FAREWELL, "leaver7781", "LeaverHandle"]
+    replay = ["replay", saved(tmp_path / "before.jsonl", story(0)[0]), "--state", str(state), "--viral", "10"]
+    assert main(replay) == 0
+    assert main(["erase", name, "--state", str(state)]) == 0
+    assert found_in(state, theirs) == [] and found_in(state, [REGRETTED])
+    assert main(["erase", name, "--state", str(state)]) == 1
+    assert "holds nobody called" in capsys.readouterr().err
+    assert main(replay) == 0
+    assert "already been through" in capsys.readouterr().err and found_in(state, theirs) == []
+
+
+def test_erase_refuses_to_guess(tmp_path, capsys):
+    tweets = [{"id": user, "time": START, "user": user, "handle": "ana", "text": "Hello"} for user in ("11", "22")]
+    assert main(["erase", "ana", "--state", str(tmp_path / "state")]) == 1
+    assert "holds no state" in capsys.readouterr().err and not (tmp_path / "state").exists()
+    assert main(["replay", saved(tmp_path / "in.jsonl", tweets), "--state", str(tmp_path / "state")]) == 0
+    assert main(["erase", "ana", "--state", str(tmp_path / "state")]) == 1
+    assert "11, 22 have all been called ana" in capsys.readouterr().err

@@ -2,24 +2,51 @@
 
 import contextlib
 import time
+from collections.abc import Iterable
 
 from ...streams.broker import PATIENCE, Broker
 from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
 from ...streams.packing import Label, pack
 from .status import Overview
-from .topics import stored_plan
+from .tickets import Outcome
+from .topics import Plan, stored_plan
+from .wire import Inbox, decode
+
+
+def _plan(broker: Broker) -> Plan:
+    if (stored := stored_plan(broker)) is None:
+        raise UserError(f"Kafka at {broker} has no pipeline named {broker.name!r}")
+    return stored[0]
+
+
+def _send(broker: Broker, events: Iterable[Event], label: Label) -> int:
+    """Returns the message's offset."""
+    value, headers = pack(to_batch(events), label)
+    with broker.explained(), contextlib.closing(broker.producer()) as producer:
+        return producer.send(broker.topic("input"), value, headers=headers).get(PATIENCE).offset
+
+
+def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> list[tuple[str, str]]:
+    """What the shards' `accounts` say."""
+    _plan(broker)
+    with broker.reading("results") as results:
+        results.seek(broker.partition("results"), broker.span(results, "results").stop)
+        offset, inbox, deadline = _send(broker, [], Label(find=names)), Inbox(gapless=False), time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            for record in results.poll(500).get(broker.partition("results"), ()):
+                message = inbox.receive(record.key, record.value)
+                if message and (outcome := decode(message[1], Outcome)).ticket.end == offset + 1:
+                    return outcome.accounts
+    raise UserError("nobody was erased, as the workers do not answer; is `wowcast worker` running?")
 
 
 def erase(broker: Broker, users: list[str], timeout: float = 600) -> None:
     """Returns once every stage has forgotten the users, taken a checkpoint, and dropped its older ones."""
-    if (stored := stored_plan(broker)) is None:
-        raise UserError(f"Kafka at {broker} has no pipeline named {broker.name!r}")
-    value, headers = pack(to_batch(Event(Kind.ERASE, user=user) for user in users), Label(save=True))
-    with broker.explained(), contextlib.closing(broker.producer()) as producer:
-        offset = producer.send(broker.topic("input"), value, headers=headers).get(PATIENCE).offset
+    plan = _plan(broker)
+    offset = _send(broker, (Event(Kind.ERASE, user=user) for user in users), Label(save=True))
     with Overview(broker) as overview:
-        overview.plan = plan = stored[0]
+        overview.plan = plan
         deadline = time.monotonic() + timeout
         healthy_at = time.monotonic()
         while (now := time.monotonic()) < deadline and now - healthy_at < min(timeout, 60) and not overview.outage:

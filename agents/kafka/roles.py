@@ -72,6 +72,8 @@ class Audience(Role):
         part = Part(self._shard.step(batch.annotated))
         if batch.ticket.label.report:
             part.factors, part.users = self.view(), self._shard.users()
+        if batch.ticket.label.find:
+            part.accounts = self._shard.accounts(batch.ticket.label.find)
         yield Send(LOGS["monitor"], 0, cut(encode(part), name, ledger.batches))
         ledger.batches, ledger.reached = ledger.batches + 1, batch.ticket.end
         self.save_now |= batch.ticket.label.save
@@ -126,6 +128,7 @@ class Watch(Role):
         first, *others = (queue.pop(0) for queue in ledger.waiting.values())
         batch, parts = decode(first, Batch), [decode(body, Part) for body in others]
         outcome = Outcome(batch.ticket, self._monitor.step(batch.annotated, [part.scored for part in parts]))
+        outcome.accounts = [account for part in parts for account in part.accounts]
         ledger.reached, ledger.intake = batch.ticket.end, batch.ticket.intake
         self.save_now |= batch.ticket.label.save
         if batch.words is not None:
@@ -146,6 +149,8 @@ class Watch(Role):
 
 def _merged(users: list[pa.Table]) -> pa.Table:
     """A reader is in one shard, but an author is in several, each with its own copy of the factors."""
+    if len(users) == 1:
+        return users[0]
     keys = ["user_id", "role", "topic"]
     ways = {"user": "last", "retweets": "max", "virality": "mean", "susceptibility": "mean"}
     table = pa.concat_tables(users).group_by(keys, use_threads=False).aggregate(list(ways.items()))

@@ -57,6 +57,7 @@ class Part(msgspec.Struct):
     scored: Scored
     factors: Factors | None = None  # for a report
     users: pa.Table | None = None
+    accounts: list[tuple[str, str]] = []  # for a label's `find`
 
 
 class Outcome(msgspec.Struct):
@@ -64,3 +65,4 @@ class Outcome(msgspec.Struct):
     results: Results
     snapshot: Snapshot | None = None  # for a report
     users: pa.Table | None = None
+    accounts: list[tuple[str, str]] = []  # for a label's `find`

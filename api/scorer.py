@@ -1,0 +1,121 @@
+"""A pipeline in this process, for notebooks and programs."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ..agents import saving
+from ..agents.pipeline import Pipeline
+from ..agents.settings import Settings
+from ..agents.views import Snapshot
+from ..agents.warmup import warm_up
+from ..state.store import Store
+from ..streams.archive import Archive
+from ..streams.errors import UserError
+from ..streams.events import Event, to_batch
+from ..streams.formats import Parser, Unreadable
+from ..streams.inputs import PathLike
+from ..streams.source import Chunk, Reject
+from .scores import Scores, gathered
+
+Record = Mapping[str, Any] | str | bytes
+_BATCH = 8192
+_FUTURE = 86_400  # seconds
+
+
+def _plain(value: Any) -> Any:
+    """A data frame's cell as JSON has it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return None if str(value) in ("NaT", "<NA>") else str(value)
+
+
+class Scorer:
+    """`settings` are the commands' model settings, as in `viral=50`. With `state`, it goes on from that folder."""
+
+    def __init__(self, state: PathLike | None = None, **settings: Any) -> None:
+        if unknown := settings.keys() - set(Settings.__struct_fields__):
+            raise UserError(f"there is no setting {min(unknown)!r}; there are {', '.join(Settings.__struct_fields__)}")
+        chosen, self._parser, self._whole = Settings(**settings), Parser(), True
+        warm_up(lambda message: print(message, file=sys.stderr))
+        with ExitStack() as stack:
+            self._store = stack.enter_context(Store(state)) if state else None
+            self._pipeline, self._progress = (
+                saving.load(self._store, chosen) if self._store else (Pipeline(chosen), None)
+            )
+            self._release = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def score(self, records: Iterable[Record] | Record) -> Scores:
+        """Take dictionaries or lines of JSON, in any known format, in the order given."""
+        return self._run(self._chunks([records] if isinstance(records, Mapping | str | bytes) else records))
+
+    def replay(self, *files: PathLike, follows: PathLike | None = None, columns: dict | None = None) -> Scores:
+        """Take archives, sorted by time."""
+        return self._run(Archive(files, follows, columns).read())
+
+    def snapshot(self) -> Snapshot:
+        """All that the dashboard shows."""
+        return self._pipeline.snapshot()
+
+    def users(self) -> pa.Table:
+        return self._pipeline.shard.users()
+
+    def save(self) -> None:
+        if not self._store:
+            raise UserError("there is nowhere to save: this Scorer is closed, or was made without `state`")
+        if not self._whole:
+            raise UserError("an interrupted call has left the state half updated, so the last save stands")
+        saving.save(self._store, self._pipeline, self._progress)
+
+    def close(self) -> None:
+        """Save, and unlock the state."""
+        try:
+            if self._store and self._whole:
+                self.save()
+        finally:
+            self._store = None
+            self._release()
+
+    def _run(self, chunks: Iterable[Chunk]) -> Scores:
+        rejects: list[Reject] = []
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for chunk in chunks:
+                rejects.extend(chunk.rejects)
+                yield chunk.events
+
+        was_whole, self._whole = self._whole, False
+        results = list(self._pipeline.run(batches())) or [self._pipeline.step(to_batch([]))]
+        self._whole = was_whole
+        return gathered(results, rejects)
+
+    def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:
+        numbered, encode = enumerate(records, 1), msgspec.json.Encoder(enc_hook=_plain).encode
+        while some := list(itertools.islice(numbered, _BATCH)):
+            events: list[Event] = []
+            rejects, latest = [], time.time() + _FUTURE
+            for number, record in some:
+                line = record.encode(errors="surrogatepass") if isinstance(record, str) else record
+                line = line if isinstance(line, bytes) else encode(line)
+                try:
+                    parsed = self._parser.parse(line) if line.strip() else []
+                    if any(event.time > latest for event in parsed):
+                        raise Unreadable("its time is in the future, which would move the whole stream's clock")
+                    events += parsed
+                except Unreadable as error:
+                    events += error.salvaged
+                    rejects.append(Reject("", number, error.reason, line[:200].decode(errors="replace")))
+            yield Chunk(to_batch(events), "", rejects)
