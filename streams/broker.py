@@ -118,6 +118,10 @@ class Broker:
                 raise UserError(f"Kafka at {self} refused the user {self.user!r} or its password") from None
             if any("CERTIFICATE_VERIFY_FAILED" in cause for cause in causes):
                 raise UserError(f"the certificate of Kafka at {self} is not trusted: see --tls-ca") from None
+            if self.user and causes and all("disconnected" in cause for cause in causes):
+                # The broker's refusal is usually lost as it hangs up. A proxy with no broker behind it looks the same.
+                problem = f"Kafka at {self} hangs up on the user {self.user!r}: check the password and the TLS settings"
+                raise Unreachable(problem) from None
             raise
         finally:
             log.removeFilter(overhear)

@@ -59,7 +59,8 @@ def scores(cluster):
 
 class TestOneWorker:
     @pytest.fixture(scope="class")
-    def cluster(self, server, tmp_path_factory):
+    @classmethod
+    def cluster(cls, server, tmp_path_factory):
         with Cluster(server, tmp_path_factory.mktemp("one"), "--shards", 1, "--deliveries", "--viral", 20) as cluster:
             cluster.start("a"), cluster.ready()
             yield cluster

@@ -70,9 +70,10 @@ def test_a_wrong_password_or_an_untrusted_broker_is_named(secure, tmp_path, monk
     server, login, certificates, _ = secure
     monkeypatch.setenv("WOWCAST_SASL_PASSWORD", "wrong-horse")
     with Cluster(server, tmp_path, connection=login + certificates[2 * (fault == "certificate") :]) as cluster:
-        worker = cluster.start("a")
-        assert worker.wait() == 1
-        assert fault in worker.log and "wrong-horse" not in worker.log and "Traceback" not in worker.log
+        worker, feeder = cluster.start("a"), cluster.feed("--demo")
+        assert feeder.wait() == 1 and fault in feeder.log
+        worker.says(fault)
+        assert "wrong-horse" not in worker.log + feeder.log and "Traceback" not in worker.log + feeder.log
 
 
 def test_compose_accepts_the_file(unavailable):
