@@ -200,7 +200,6 @@ def _fill(rows: np.ndarray, kinds: np.ndarray, keyed: tuple, times: tuple, count
         row["kind"], row["user"], row["followers"] = kinds[i], users[i], followers[i]
         row["tweet"], row["author"] = (ids[i], users[i]) if own else (ref_ids[i], ref_users[i])
         row["time"] = times[0][i] if own else times[1][i]
-        row["first_mention"] = mention_offsets[i]
         row["mentions"] = own * min(mention_offsets[i + 1] - mention_offsets[i], 32767)
 
 
@@ -243,13 +242,14 @@ class Annotator:
                 work = work._replace(terms=np.concatenate([work.terms, np.zeros_like(work.terms)]))
             else:
                 self._stem(work, done)
-        mentions = user_keys(events["mentions"].values)
         if (blanked := np.flatnonzero(fates == _BLANKED)).size:
             texts = np.array(events["text"].to_pylist(), object)
             texts[blanked] = ""
             events = events.set_column(events.schema.get_field_index("text"), "text", pa.array(texts, pa.string()))
         if duplicates := int(np.count_nonzero(fates == _REPEAT)):
             events, rows = events.filter(fates != _REPEAT), rows[fates != _REPEAT]
+        offsets, mentions = events["mentions"].offsets.to_numpy(), user_keys(events["mentions"].flatten())
+        rows["first_mention"] = offsets[:-1] - offsets[0]
         return Annotated(events, rows, work.terms[: work.written[0]], mentions, duplicates)
 
     def topic_words(self) -> list[list[str]]:

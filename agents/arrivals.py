@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import forecast
-from ..models.compiled import Row, formula, inner
+from ..models.compiled import Array, Row, formula, inner
 from ..models.hashing import Utf8
 from ..models.signs import follower_scale, ln
 from ..models.terms import Trait, is_bigram, term_of
@@ -21,14 +21,14 @@ _WARM_UP = 10  # tweets
 class Batch(NamedTuple):
     """The columns of a batch of events. Ids, users, handles and texts are those of the tweet that an event is about."""
 
-    rows: np.ndarray
-    terms: np.ndarray
-    mentions: np.ndarray
-    audiences: np.ndarray  # the shards' sums for each tweet, then a row of zeros
-    tweet_numbers: np.ndarray  # each event's row in those
-    times: np.ndarray
-    ref_followers: np.ndarray
-    ref_counts: np.ndarray
+    rows: Array
+    terms: Array
+    mentions: Array
+    audiences: Array  # the shards' sums for each tweet, then a row of zeros
+    tweet_numbers: Array  # each event's row in those
+    times: Array
+    ref_followers: Array
+    ref_counts: Array
     ids: Utf8
     users: Utf8
     handles: Utf8
@@ -53,7 +53,7 @@ def read_author(author: Row, stream: Row, cascade: Row, signs: Row) -> None:
 
 
 @formula
-def _against(stream: Row, counts: np.ndarray, short: int) -> float:
+def _against(stream: Row, counts: Array, short: int) -> float:
     """The log of a count over one span, against what the next longer span would have it be."""
     usual = counts[short + 1] * stream["seconds"][short] / stream["seconds"][short + 1]
     return ln((counts[short] + 1) / (usual + 1))
@@ -73,7 +73,7 @@ def read_stream(stream: Row, audience: Row, signs: Row) -> None:
 
 
 @inner
-def read_names(users: habits.Users, mentions: np.ndarray, signs: Row) -> None:
+def read_names(users: habits.Users, mentions: Array, signs: Row) -> None:
     followers, activity = 0, 0.0
     for key in mentions:
         slot = keys.find(users.keys, key)
@@ -93,7 +93,7 @@ def list_cues(row: Row, cascade: Row, opening: int, example: Row) -> None:
 
 
 @inner
-def read_text(forecaster: forecast.Forecaster, row: Row, terms: np.ndarray, example: Row, signs: Row) -> None:
+def read_text(forecaster: forecast.Forecaster, row: Row, terms: Array, example: Row, signs: Row) -> None:
     """Adds to the example's cues."""
     count, pairs, echoes = example["cue_count"], 0, 0
     for term in terms[: forecast.MAX_CUES - count]:
@@ -121,7 +121,7 @@ def _note_word(cascade: Row, term: Row, rarity: float) -> None:
 
 
 @inner
-def describe(cascade: Row, stream: Row, row: Row, terms: np.ndarray, text: np.ndarray) -> None:
+def describe(cascade: Row, stream: Row, row: Row, terms: Array, text: Array) -> None:
     """Note the rarest words, each with its part of the tweet's surprise, and the tweet's novelty.
 
     Novelty is how much rarer than usual its words are on average, so length earns nothing. Only a sentence has any:

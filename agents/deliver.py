@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import blend, features, likeness, surprise, v2s
-from ..models.compiled import Row, formula, inner
+from ..models.compiled import Array, Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
-from ..models.hashing import u64
+from ..models.hashing import i64, u64
 from ..models.instructions import LANES, add_products, copy_bytes, covered, lowest_bit, prefetch
 from ..models.maths import f32, sigmoid
 from ..models.terms import MAX_TERMS, count_of, is_bigram
@@ -44,25 +44,25 @@ _MATCH = record(cell=np.int64, follower=np.int32, term=np.int32)
 class Group(NamedTuple):
     """Working space."""
 
-    cells: np.ndarray  # of the followers' links
-    readers: np.ndarray
-    next_cells: np.ndarray  # the same for the group after
-    next_readers: np.ndarray
-    values: np.ndarray
-    surprised: np.ndarray
-    layers: np.ndarray  # _LAYER
-    passed: np.ndarray  # _PASSED
-    matches: np.ndarray  # _MATCH
-    known: np.ndarray
-    inputs: np.ndarray  # the features of each delivery and its reader
-    units: np.ndarray  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
-    tweet: np.ndarray  # its plain gains, its lengths, and for each topic its weight times the two viralities
-    likenesses: np.ndarray
-    tastes: np.ndarray
+    cells: Array  # of the followers' links
+    readers: Array
+    next_cells: Array  # the same for the group after
+    next_readers: Array
+    values: Array
+    surprised: Array
+    layers: Array  # _LAYER
+    passed: Array  # _PASSED
+    matches: Array  # _MATCH
+    known: Array
+    inputs: Array  # the features of each delivery and its reader
+    units: Array  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
+    tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
+    likenesses: Array
+    tastes: Array
 
 
 def new_group() -> Group:
-    def floats(*shape: int) -> np.ndarray:
+    def floats(*shape: int) -> Array:
         return np.zeros(shape, np.float32)
 
     return Group(
@@ -85,7 +85,7 @@ def new_group() -> Group:
 
 
 @formula
-def _lay_out(layers: np.ndarray, terms: np.ndarray) -> int:
+def _lay_out(layers: Array, terms: Array) -> int:
     """Returns how many layers the terms need."""
     depth = 0
     for t in range(len(terms)):
@@ -113,7 +113,7 @@ def _compare(posts: Posts, group: Group, slot: int) -> None:
 
 
 @formula
-def _prepare(state: Audience, group: Group, post: Row, terms: np.ndarray, total: Row) -> None:
+def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row) -> None:
     """Work out all that is the same for every follower."""
     for kind in range(2):
         group.tweet[0, kind], group.tweet[1, kind] = surprise.plain_gains(terms, kind)
@@ -133,14 +133,14 @@ def _prepare(state: Audience, group: Group, post: Row, terms: np.ndarray, total:
 
 
 @formula
-def expect_reader(readers: np.ndarray, slot: int) -> None:
+def expect_reader(readers: Array, slot: int) -> None:
     prefetch(readers, slot)
     prefetch(readers[slot]["filter"], 0)
     prefetch(readers[slot]["filter"], LANES - 1)
 
 
 @formula
-def _next_group(cells: np.ndarray, group: Group, at: int, end: int) -> tuple[int, int]:
+def _next_group(cells: Array, group: Group, at: int, end: int) -> tuple[int, int]:
     """Returns the group's size, and the cell to go on from."""
     size = 0
     while at < end and size < GROUP:
@@ -185,7 +185,7 @@ def _expect_rest(state: Audience, group: Group, size: int, post: Row) -> None:
 
 
 @formula
-def _look_up(state: Audience, group: Group, matches: int, terms: np.ndarray) -> int:
+def _look_up(state: Audience, group: Group, matches: int, terms: Array) -> int:
     """Keep the matches that are real, with what the arithmetic needs of each."""
     kept, known = 0, group.known
     for m in range(matches):
@@ -201,7 +201,7 @@ def _look_up(state: Audience, group: Group, matches: int, terms: np.ndarray) -> 
 
 
 @inner
-def _weigh(known: np.ndarray, kept: int) -> None:
+def _weigh(known: Array, kept: int) -> None:
     """In place: the change in each term's gain, and its familiarity, typicality and signature."""
     for m in range(kept):
         count, weight, times = known[_COUNT, m], known[_WEIGHT, m], known[_TIMES, m]
@@ -231,7 +231,7 @@ def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> N
 
 
 @inner
-def _score(values: np.ndarray, size: int, tweet: np.ndarray, weights: np.ndarray) -> None:
+def _score(values: Array, size: int, tweet: Array, weights: Array) -> None:
     words, pairs = tweet[1, 0], tweet[1, 1]
     for i in range(size):
         values[_SURPRISE, i] = surprise.wows(
@@ -283,7 +283,7 @@ def _enter(state: Audience, group: Group, size: int, coming: int, post: Row, ter
 
 
 @formula
-def _blend(group: Group, size: int, weights: np.ndarray, floors: np.ndarray) -> None:
+def _blend(group: Group, size: int, weights: Array, floors: Array) -> None:
     for i in range(size):
         add_products(group.units[i], group.units[GROUP], group.inputs[i, :_TWEET_ROWS], weights)
     for i in range(size):
@@ -291,7 +291,7 @@ def _blend(group: Group, size: int, weights: np.ndarray, floors: np.ndarray) -> 
 
 
 @inner
-def _add_up(values: np.ndarray, surprised: np.ndarray, size: int, total: Row, usual: float) -> None:
+def _add_up(values: Array, surprised: Array, size: int, total: Row, usual: float) -> None:
     wows = by_v2s = by_blend = expected = lift = passed = f32(0)
     for i in range(size):
         values[_P, i] = sigmoid(values[_P, i])
@@ -308,14 +308,12 @@ def _add_up(values: np.ndarray, surprised: np.ndarray, size: int, total: Row, us
 
 
 @formula
-def deliver(
-    state: Audience, group: Group, slot: int, terms: np.ndarray, total: Row, out: np.ndarray, use_surprise: bool
-) -> None:
+def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, out: Array, use_surprise: bool) -> None:
     """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
     post = state.posts.rows[slot]
     author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[TOPICS + v2s.READER])
-    end = np.int64(author["links"]) + block_size(author["links_class"])
-    coming, at = _next_group(state.links.cells, group, np.int64(author["links"]), end)
+    end = i64(author["links"]) + block_size(author["links_class"])
+    coming, at = _next_group(state.links.cells, group, i64(author["links"]), end)
     for i in range(coming):
         expect_reader(state.readers.rows, group.next_readers[i])
     _prepare(state, group, post, terms, total)

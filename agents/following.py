@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import forecast, signs, threshold, timing
-from ..models.compiled import Row, formula, inner, kernel
+from ..models.compiled import Array, Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, mix
 from ..models.signs import ARRIVAL, ln
 from ..models.terms import Trait
@@ -26,14 +26,14 @@ _AHEAD = 8
 class Following(NamedTuple):
     cascades: cascades.Cascades
     users: habits.Users
-    stream: np.ndarray
+    stream: Array
     learner: forecasting.Learner
     outcomes: outbox.Outcomes
     scratch: outbox.Outbox
 
 
 @inner
-def _rank(ranks: np.ndarray, slot: int, cascade: Row, levels: Row) -> None:
+def _rank(ranks: Array, slot: int, cascade: Row, levels: Row) -> None:
     cascade["level"] = threshold.move(levels, cascade["level"], cascade["forecast"])
     if not cascade["deleted"]:
         ranks[slot, RISING] = cascade["forecast"] - cascade["retweets"]
@@ -145,7 +145,9 @@ def _first_forecast(state: Following, batch: Batch, i: int, cascade: Row, author
     cascade["audience"], cascade["reply"] = audience["audience"], row["traits"] & Trait.REPLY.value
     cascade["lifts"][0], cascade["lifts"][1] = audience["author_lift"], audience["topic_lift"]
     cascade["lifts"][2] = audience["audience_lift"]
-    opening = batch.texts.data[batch.texts.offsets[i]] if batch.texts.offsets[i + 1] > batch.texts.offsets[i] else 0
+    opening = (
+        batch.texts.data[int(batch.texts.offsets[i])] if batch.texts.offsets[i + 1] > batch.texts.offsets[i] else 0
+    )
     arrivals.list_cues(row, cascade, opening, example)
     arrivals.read_author(author, state.stream[0], cascade, features)
     arrivals.read_stream(state.stream[0], audience, features)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import calibration, forecast, signs, threshold, timing
-from ..models.compiled import Row, formula, inner
+from ..models.compiled import Array, Row, formula, inner
 from ..models.maths import sigmoid
 from ..models.signs import ARRIVAL, JOINED, QUIET, SPREADING
 from ..models.timing import HOUR
@@ -21,26 +21,26 @@ ALLOWANCE = record(spent=np.float64, at=np.float64)
 
 
 class Examples(NamedTuple):
-    used: np.ndarray  # how many were ever taken, from 1
-    ring: np.ndarray
+    used: Array  # how many were ever taken, from 1
+    ring: Array
 
 
 class Drafts(NamedTuple):
     """The example being written for each of the first three phases, and its features by name."""
 
-    examples: np.ndarray
-    arrival: np.ndarray
-    quiet: np.ndarray
-    spreading: np.ndarray
+    examples: Array
+    arrival: Array
+    quiet: Array
+    spreading: Array
 
 
 class Learner(NamedTuple):
     forecaster: forecast.Forecaster
     calibration: calibration.Calibration
     examples: Examples
-    allowances: np.ndarray
-    threshold: np.ndarray
-    timing: np.ndarray
+    allowances: Array
+    threshold: Array
+    timing: Array
     scratch: Drafts
 
 

@@ -132,14 +132,14 @@ class Monitor:
         own = rows["kind"] == Kind.TWEET
         audiences = _add_up(scored)
         labels = [_choose(own, events[f"ref_{column}"], events[column]) for column in ("id", "user", "handle")]
-        batch = Batch(
-            *(np.require(part, requirements="CW") for part in (rows, annotated.terms, annotated.mentions)),
+        parts = [
+            *(np.require(part, requirements=["C", "W"]) for part in (rows, annotated.terms, annotated.mentions)),
             audiences,
             np.where(own, np.cumsum(own) - 1, len(audiences) - 1),
             *(np.array(events[column]) for column in ("time", "ref_followers", "ref_count")),
             *map(utf8, (*labels, events["text"])),
-        )
-        forecasts, viral_alerts = self._follow(batch)
+        ]
+        forecasts, viral_alerts = self._follow(Batch._make(parts))
         alerts = list(heapq.merge(self._watch.step(annotated), viral_alerts, key=attrgetter("time")))
         deleted, erased = self._forget(annotated)
         counts = _counts(annotated, scored, alerts)
@@ -182,7 +182,7 @@ class Monitor:
     def _follow(self, batch: Batch) -> tuple[pa.RecordBatch, list[Alert]]:
         following, forecasts, alerts, done = self.state.following, [], [], 0
         box, store = following.scratch, following.cascades
-        while not forecasts or done < len(batch.rows) or store.scratch.count[0]:
+        while not forecasts or done < len(batch.rows) or store.scratch.filled[0]:
             box.counts[:] = 0
             done = follow(following, batch, done, float(self._settings.alert_probability))
             rows, notices = box.forecasts[: box.counts[0]], box.notices[: box.counts[1]]

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..models import blend, v2s
 from ..models.blend import BATCH
-from ..models.compiled import Row, formula
+from ..models.compiled import Array, Row, formula
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
-from ..models.hashing import mix, u64
+from ..models.hashing import i64, mix, u64
 from ..models.instructions import copy_bytes, prefetch
 from ..models.topics import TOPICS, TWEET_TOPICS
 from ..state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, newest_post, post_slot
@@ -34,10 +34,10 @@ _RATE_MEMORY = 1 - 1 / 2000  # of the stream's retweet rate, per step
 class Desk(NamedTuple):
     """Working space."""
 
-    reads: np.ndarray  # READ
-    z: np.ndarray
-    weights: np.ndarray
-    gradients: np.ndarray
+    reads: Array  # READ
+    z: Array
+    weights: Array
+    gradients: Array
 
 
 def new_desk() -> Desk:
@@ -51,12 +51,12 @@ def overall_rate(tally: Row) -> float:
 
 
 @formula
-def list_reads(state: Audience, reads: np.ndarray, slot: int, retweeted: int) -> int:
+def list_reads(state: Audience, reads: Array, slot: int, retweeted: int) -> int:
     """List what a reader newly reads on retweeting the post with a number (or -1), oldest first."""
     reader, timeline, count = state.readers.rows[slot], state.histories.timelines[slot], 0
     newest = newest_post(state.posts)
     depth = reader["delivered"] if retweeted >= 0 else reader["unread"]
-    for age in range(min(np.int64(depth), TIMELINE), 0, -1):
+    for age in range(min(i64(depth), TIMELINE), 0, -1):
         at = reader["head"] - age + TIMELINE * (age > reader["head"])
         number, first = timeline[u64(at)]["post"], age <= reader["unread"]
         if first or number == retweeted:
@@ -103,9 +103,7 @@ def observe(state: Audience, slot: int, read: Row) -> None:
 
 
 @formula
-def _note_lesson(
-    untold: Untold, authors: Users, slot: int, post: Row, gradient: np.ndarray, reads: int, hit: int
-) -> None:
+def _note_lesson(untold: Untold, authors: Users, slot: int, post: Row, gradient: Array, reads: int, hit: int) -> None:
     lesson = untold.lessons[max(post["lesson"] - 1, 0)]
     if not 0 < post["lesson"] <= untold.used[0] or lesson["post"] != slot:
         if untold.used[0] == len(untold.lessons):

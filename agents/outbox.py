@@ -79,7 +79,7 @@ def new_outcomes() -> Outcomes:
 
 @formula
 def is_full(outbox: Outbox, litter: Litter) -> bool:
-    return max(outbox.counts[0], outbox.counts[1]) + _MARGIN > ROWS or litter.count[0] + _MARGIN > LITTER
+    return max(outbox.counts[0], outbox.counts[1]) + _MARGIN > ROWS or litter.filled[0] + _MARGIN > LITTER
 
 
 @inner

@@ -108,7 +108,7 @@ def _list(state: Following, rank: int, clock: float) -> list[Tweet]:
     copies, ranges = copies[chosen[:LISTED]], ranges[chosen[:LISTED]]
     labels = zip(*(strings.to_arrow(store, copies[name]).to_pylist() for name in LABELS), strict=True)
     return [
-        _tweet(state, dict(zip(copies.dtype.names, row, strict=True)), its_labels, low, high, clock)
+        _tweet(state, dict(zip(copies.dtype.names or (), row, strict=True)), its_labels, low, high, clock)
         for row, its_labels, (low, high) in zip(copies.tolist(), labels, ranges.tolist(), strict=True)
     ]
 

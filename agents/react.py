@@ -7,8 +7,8 @@ import numpy as np
 
 from ..models import features, likeness
 from ..models.blend import BATCH
-from ..models.compiled import Row, formula, inner, kernel
-from ..models.hashing import NO_KEY, Utf8
+from ..models.compiled import Array, Row, formula, inner, kernel
+from ..models.hashing import NO_KEY, Utf8, i64
 from ..models.instructions import prefetch
 from ..state import keys, links, priors, strings
 from ..state.audience import GONE, POST_NUMBERS, TIMELINE, Audience
@@ -45,18 +45,18 @@ class Pause(IntEnum):
 
 
 class Batch(NamedTuple):
-    control: np.ndarray
-    rows: np.ndarray
-    terms: np.ndarray
-    mentions: np.ndarray
+    control: Array
+    rows: Array
+    terms: Array
+    mentions: Array
     user: Utf8
     handle: Utf8
     ref_user: Utf8
     ref_handle: Utf8
     mention_names: Utf8
-    totals: np.ndarray  # AUDIENCE
-    deliveries: np.ndarray  # empty unless they are wanted
-    observations: np.ndarray  # likewise
+    totals: Array  # AUDIENCE
+    deliveries: Array  # empty unless they are wanted
+    observations: Array  # likewise
 
 
 @formula
@@ -65,7 +65,7 @@ def _owns(control: Row, user: int) -> bool:
 
 
 @inner
-def _meet(table: keys.Keys, identities: np.ndarray, names: Strings, key: int, ids: Utf8, i: int, now: float) -> int:
+def _meet(table: keys.Keys, identities: Array, names: Strings, key: int, ids: Utf8, i: int, now: float) -> int:
     """A user's slot, made if need be."""
     slot = keys.find(table, key)
     if slot == keys.ABSENT:
@@ -96,7 +96,7 @@ def _note_contact(state: Audience, author: int, user: int) -> int:
 
 
 @formula
-def _post(state: Audience, control: Row, row: Row, terms: np.ndarray, slot: int) -> int:
+def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> int:
     """Keep a tweet, described as of now, and count it in its author's past."""
     posts, author = state.posts, state.authors.rows[slot]
     last = posts.rows[max(author["last_post"] - 1, 0)]
@@ -125,7 +125,7 @@ def _post(state: Audience, control: Row, row: Row, terms: np.ndarray, slot: int)
 
 @formula
 def _link_mentions(state: Audience, batch: Batch, row: Row, reader: int) -> None:
-    authors, needed, first = state.authors, batch.control[0]["link_mentions"], np.int64(row["first_mention"])
+    authors, needed, first = state.authors, batch.control[0]["link_mentions"], i64(row["first_mention"])
     for m in range(first, first + min(row["mentions"], MAX_MENTIONS)):
         named, fresh = batch.mentions[m], True
         for earlier in range(first, m):
@@ -177,7 +177,7 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
     post = keys.find(state.posts.keys, row["tweet"])
     if post != keys.ABSENT:
         state.posts.rows[post]["retweets"] += 1
-        number = np.int64(state.posts.rows[post]["number"])
+        number = i64(state.posts.rows[post]["number"])
     if row["terms"]:
         state.factors.retweets[row["topics"][0]] += 1
     as_author = keys.find(state.authors.keys, row["user"])
@@ -231,7 +231,7 @@ def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> N
 
 
 @formula
-def _look_ahead(state: Audience, rows: np.ndarray, i: int) -> None:
+def _look_ahead(state: Audience, rows: Array, i: int) -> None:
     """Prefetch in three steps, each of which needs the one before: hash tables, then rows, then blocks."""
     far, near, close = rows[min(i + 8, len(rows) - 1)], rows[min(i + 4, len(rows) - 1)], rows[min(i + 1, len(rows) - 1)]
     keys.expect(state.readers.keys, far["user"])

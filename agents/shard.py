@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models import v2s
-from ..models.compiled import kernel
+from ..models.compiled import Row, kernel
 from ..models.hashing import NO_KEY, user_keys, utf8
 from ..state import forgetting, keys, strings
 from ..state.audience import new_audience
@@ -67,16 +67,20 @@ class Shard:
     def step(self, annotated: Annotated) -> Scored:
         events, rows = annotated.events, annotated.rows
         control = np.array([(*self._rules, 0, 0, 0, 0, 0)], CONTROL)
-        names = [utf8(events[name]) for name in ("user", "handle", "ref_user", "ref_handle")]
+        names = map(
+            utf8, (*events.select(["user", "handle", "ref_user", "ref_handle"]).columns, events["mentions"].flatten())
+        )
         totals = np.zeros(np.count_nonzero(rows["kind"] == Kind.TWEET), AUDIENCE)
-        inputs = control, rows, annotated.terms, annotated.mentions, *names, utf8(events["mentions"].values), totals
+        inputs: list = [control, rows, annotated.terms, annotated.mentions, *names, totals]
         deliveries = []
         while True:
-            pause = react(self.state, Batch(*inputs, self._deliveries, self._observations), self._group, self._desk)
+            pause = react(
+                self.state, Batch._make([*inputs, self._deliveries, self._observations]), self._group, self._desk
+            )
             deliveries += self._drain(events, control[0])  # first, while the readers' names are still there
             if pause == Pause.DONE:
                 break
-            row = rows[control[0]["row"]]
+            row: Row = rows[control[0]["row"]]
             if pause == Pause.SWEEP:
                 forgetting.sweep(self.state, row["clock"], self._idle_days, MAX_MENTIONS + 1)
             elif pause == Pause.ERASE:
@@ -117,7 +121,7 @@ class Shard:
 
     def absorb(self, lessons: Lessons) -> None:
         """Authors take the other shard's gradients. Topics and the blend move towards its values."""
-        _learn_authors(self.state.authors, self.state.factors, np.require(lessons.authors, requirements="AW"))
+        _learn_authors(self.state.authors, self.state.factors, np.require(lessons.authors, requirements=["A", "W"]))
         for ours, theirs in (self.state.factors.z, lessons.topics), (self.state.blend.weights, lessons.blend):
             ours += (theirs - ours) / self._shards
 

@@ -60,7 +60,8 @@ class Scorer:
 
     def score(self, records: Iterable[Record] | Record) -> Scores:
         """Take dictionaries or lines of JSON, in any known format, in the order given."""
-        return self._run(self._chunks([records] if isinstance(records, Mapping | str | bytes) else records))
+        several: Iterable[Any] = [records] if isinstance(records, Mapping | str | bytes) else records
+        return self._run(self._chunks(several))
 
     def replay(self, *files: PathLike, follows: PathLike | None = None, columns: dict | None = None) -> Scores:
         """Take archives, sorted by time."""

@@ -39,7 +39,7 @@ class Playback:
         self._store, self._terminal = store, terminal
         self.exports: Exports | None = None
         self._writing = ThreadPoolExecutor(1, "results")
-        self._waiting: deque[Future[None]] = deque()
+        self._waiting: deque[Future] = deque()
         self._meter = Meter()
         self._problem = ""
         self._clock: float | None = None

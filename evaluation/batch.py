@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from ..models import v2s
-from ..models.compiled import Row, formula, kernel
+from ..models.compiled import Array, Row, formula, kernel
 from ..models.maths import f32
 from ..models.topics import TOPICS, TWEET_TOPICS
 from ..state.memory import record
@@ -62,7 +62,7 @@ def _squash(z: np.ndarray, free: np.ndarray, factors: np.ndarray) -> None:
 
 
 @formula
-def _part(case: Row, j: int, factors: np.ndarray) -> float:
+def _part(case: Row, j: int, factors: Array) -> float:
     return v2s.part(
         case["weight"][j], factors[case["author"][j]], factors[case["topic"][j]], factors[case["reader"][j]]
     )

@@ -22,6 +22,7 @@ from .linking import KernelCompiler, PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Row = Any  # one record of a structured array; numba checks its fields
+Array = Any  # likewise an array that a kernel indexes by a field, which a type checker would take for a slice
 
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {

@@ -8,6 +8,7 @@ import pyarrow as pa
 from .compiled import formula, kernel
 
 u64: Any = np.uint64
+i64: Any = np.int64
 NO_KEY = 0  # the key of the empty string, and of nothing else
 
 
@@ -36,7 +37,7 @@ def mix(value: int) -> int:
     x = u64(value)
     x = (x ^ (x >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> u64(27))) * u64(0x94D049BB133111EB)
-    return np.int64(x ^ (x >> u64(31)))  # pyright: ignore[reportReturnType]
+    return i64(x ^ (x >> u64(31)))
 
 
 @formula

@@ -9,11 +9,10 @@ So there is no learning rate: a weight moves quickly while it is in doubt, and s
 Sparse cues, such as words, add effects of their own, each with its own variance and no covariance.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .compiled import Row, formula, inner
+from .maths import f32
 
 WIDTH = 32  # features at most
 
@@ -29,7 +28,7 @@ REGRESSION = np.dtype(
 )
 
 
-def start(regression: Row, weights: Sequence[float], deviations: Sequence[float]) -> None:
+def start(regression: Row, weights: np.ndarray | tuple, deviations: np.ndarray | tuple) -> None:
     regression["weights"][: len(weights)] = weights
     regression["doubts"][: len(weights)] = np.square(deviations)
     regression["covariance"] = np.diag(regression["doubts"]).ravel()
@@ -37,10 +36,10 @@ def start(regression: Row, weights: Sequence[float], deviations: Sequence[float]
 
 @formula
 def predict(regression: Row, features: np.ndarray) -> float:
-    total = np.float32(0)
+    total = f32(0)
     for i in range(WIDTH):
         total += regression["weights"][i] * features[i]
-    return total  # pyright: ignore[reportReturnType]
+    return total
 
 
 @inner

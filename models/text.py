@@ -13,7 +13,7 @@ import pyarrow as pa
 import Stemmer
 import stopwords
 
-from .compiled import formula, inner
+from .compiled import Array, formula, inner
 from .hashing import id_keys, key_of, mix, u64
 from .terms import BIGRAM, MAX_TERMS, Trait, count_of, term_of
 
@@ -32,13 +32,13 @@ TOKEN = np.dtype([("key", np.int64), ("term", np.int32), ("start", np.uint16), (
 class Tokens(NamedTuple):
     """Working space for one text."""
 
-    classes: np.ndarray  # of each code point
-    found: np.ndarray  # TOKEN
-    places: np.ndarray  # a small hash table of the terms so far, to count repeats
+    classes: Array  # of each code point
+    found: Array  # TOKEN
+    places: Array  # a small hash table of the terms so far, to count repeats
 
 
 @functools.cache
-def _character_classes() -> np.ndarray:
+def _character_classes() -> Array:
     major = np.array([unicodedata.category(chr(point))[0] for point in range(_CODE_POINTS)])
     classes = np.isin(major, ["L", "M", "N"]).astype(np.uint8) * LETTER
     for first, last in _UNSPACED_RANGES:
@@ -55,7 +55,7 @@ def new_tokens() -> Tokens:
 
 
 @formula
-def _character(text: np.ndarray, at: int, classes: np.ndarray) -> tuple[int, int]:
+def _character(text: Array, at: int, classes: Array) -> tuple[int, int]:
     """The class of the character at a byte, and where the next one starts."""
     if at >= len(text):
         return SPACE, at + 1
@@ -70,12 +70,12 @@ def _character(text: np.ndarray, at: int, classes: np.ndarray) -> tuple[int, int
 
 
 @formula
-def _is_digit(text: np.ndarray, at: int) -> bool:
+def _is_digit(text: Array, at: int) -> bool:
     return at < len(text) and 48 <= text[at] <= 57
 
 
 @formula
-def _joiner(text: np.ndarray, at: int) -> int:
+def _joiner(text: Array, at: int) -> int:
     """The bytes of an apostrophe, as in "don't", or of a sign between digits, as in "2-1"; otherwise 0."""
     if text[at] == 39 or (
         (44 <= text[at] <= 46 or text[at] == 58) and _is_digit(text, at - 1) & _is_digit(text, at + 1)
@@ -85,7 +85,7 @@ def _joiner(text: np.ndarray, at: int) -> int:
 
 
 @formula
-def _word_end(text: np.ndarray, at: int, classes: np.ndarray, highest: int) -> int:
+def _word_end(text: Array, at: int, classes: Array, highest: int) -> int:
     while at < len(text):
         kind, after = _character(text, at, classes)
         if not LETTER <= kind <= highest:
@@ -97,12 +97,12 @@ def _word_end(text: np.ndarray, at: int, classes: np.ndarray, highest: int) -> i
 
 
 @formula
-def _starts_link(text: np.ndarray, start: int, end: int) -> bool:
+def _starts_link(text: Array, start: int, end: int) -> bool:
     return end + 2 < len(text) and text[end] == 58 and text[end + 1] == 47 and text[start] | 32 == 104
 
 
 @inner
-def tokenize(whole: np.ndarray, tokens: Tokens) -> tuple[int, int]:
+def tokenize(whole: Array, tokens: Tokens) -> tuple[int, int]:
     """Fill `tokens.found` with keys and spans. Returns how many there are, and the text's traits."""
     text = whole[:_MAX_BYTES]
     count = traits = at = paired = 0
@@ -137,7 +137,7 @@ def tokenize(whole: np.ndarray, tokens: Tokens) -> tuple[int, int]:
 
 
 @formula
-def _add_term(tokens: Tokens, terms: np.ndarray, count: int, term: int, start: int, end: int) -> int:
+def _add_term(tokens: Tokens, terms: Array, count: int, term: int, start: int, end: int) -> int:
     place = term % (2 * MAX_TERMS)
     while tokens.places[place]:
         seen = terms[tokens.places[place] - 1]
@@ -151,7 +151,7 @@ def _add_term(tokens: Tokens, terms: np.ndarray, count: int, term: int, start: i
 
 
 @inner
-def collect_terms(tokens: Tokens, found: int, terms: np.ndarray) -> int:
+def collect_terms(tokens: Tokens, found: int, terms: Array) -> int:
     """Turn tokens whose `term` is known into distinct unigrams, and bigrams of neighbours once stop words are out."""
     count = previous = previous_start = 0
     for token in tokens.found[:found]:
@@ -184,6 +184,6 @@ class Normaliser:
             return ""
         return word if word[0] in "#@" else self._stem(word)
 
-    def terms(self, tokens: list[str]) -> np.ndarray:
+    def terms(self, tokens: list[str]) -> Array:
         keys = id_keys(pa.array([self.stem(token) for token in tokens], pa.string()))
         return np.where(keys, (keys >> 1) % (BIGRAM - 1) + 1, STOP)

@@ -27,7 +27,7 @@ THRESHOLD = np.dtype(
 
 @formula
 def viral_count(threshold: Row) -> int:
-    return threshold["fixed"] or _LEVELS[threshold["level"]]
+    return threshold["fixed"] or _LEVELS[int(threshold["level"])]
 
 
 @formula

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Row, formula, inner
+from .compiled import Array, Row, formula, inner
 from .maths import f32, i32, sigmoid
 from .topics import TOPICS, TWEET_TOPICS
 
@@ -44,7 +44,7 @@ def slope(part: float, factor: float) -> float:
 
 
 @formula
-def regulariser(factors: np.ndarray, popularity: np.ndarray, alpha: float, beta: float, gradient: np.ndarray) -> float:
+def regulariser(factors: Array, popularity: Array, alpha: float, beta: float, gradient: Array) -> float:
     """alpha |v - popularity * sum(v)|^2 + beta |v|^2, for one user's or the topics' factors v.
 
     Its gradient by each factor's z goes into `gradient`.
@@ -65,17 +65,17 @@ def regulariser(factors: np.ndarray, popularity: np.ndarray, alpha: float, beta:
 class Profiles(NamedTuple):
     """Users' factors by topic. A user's row has `level`, `squares` and `profile`, which indexes these; 0 is blank."""
 
-    used: np.ndarray  # rows ever used, and how many are in `spare`
-    offsets: np.ndarray
-    retweets: np.ndarray  # by topic, for the regulariser
-    spare: np.ndarray
+    used: Array  # rows ever used, and how many are in `spare`
+    offsets: Array
+    retweets: Array  # by topic, for the regulariser
+    spare: Array
 
 
 class Shared(NamedTuple):
-    z: np.ndarray  # each topic's offset, then the bases of AUTHOR, TOPIC and READER
-    squares: np.ndarray
-    retweets: np.ndarray  # by topic
-    scratch: np.ndarray  # factors, popularity and gradient, for the regulariser; then the batch's gradient of z
+    z: Array  # each topic's offset, then the bases of AUTHOR, TOPIC and READER
+    squares: Array
+    retweets: Array  # by topic
+    scratch: Array  # factors, popularity and gradient, for the regulariser; then the batch's gradient of z
 
 
 def new_shared() -> Shared:
@@ -95,7 +95,7 @@ def topic_z(shared: Shared, topic: int) -> float:
 
 
 @inner
-def gradients(z: np.ndarray, weights: np.ndarray, reads: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
+def gradients(z: Array, weights: Array, reads: Array, labels: Array, out: Array) -> None:
     """The log loss's gradient by z[factor, topic, observation].
 
     A correction has reads = 0 and label = 1, which gives the gradient of a positive less that of a negative.
@@ -127,7 +127,7 @@ def _moved(offset: int, step: float) -> int:
 
 
 @formula
-def step_user(profiles: Profiles, user: Row, topics: np.ndarray, gradient: np.ndarray) -> None:
+def step_user(profiles: Profiles, user: Row, topics: Array, gradient: Array) -> None:
     total = f32(0)
     for j in range(TWEET_TOPICS):
         total += gradient[j]
@@ -151,7 +151,7 @@ def open_profile(profiles: Profiles, user: Row) -> None:
 
 
 @inner
-def _regularise(shared: Shared, retweets: np.ndarray, alpha: float, beta: float) -> None:
+def _regularise(shared: Shared, retweets: Array, alpha: float, beta: float) -> None:
     """From the z in the scratch's first row, to the gradient in its third."""
     factors, popularity, total = shared.scratch[0, :TOPICS], shared.scratch[1], f32(1e-9)
     for k in range(len(factors)):
@@ -180,7 +180,7 @@ def note_retweets(shared: Shared, side: int, profiles: Profiles, user: Row, topi
 
 
 @inner
-def step_shared(shared: Shared, gradients: np.ndarray, observations: int) -> None:
+def step_shared(shared: Shared, gradients: Array, observations: int) -> None:
     """Step the bases, and the topics, whose gradients are summed in the scratch's last row.
 
     The batch carries its share of the regulariser, which so counts for more while `observations` so far are few.

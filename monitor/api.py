@@ -34,7 +34,8 @@ def feed_state(snapshot: Snapshot | None, now: float) -> State:
         "quiet": silence > QUIET,
         "waiting": snapshot.time is None or health.last_event_at is None,
     }
-    return next((state for state, holds in states.items() if holds), "live")
+    holding: list[State] = [state for state, holds in states.items() if holds]
+    return holding[0] if holding else "live"
 
 
 def document(snapshot: Snapshot, state: State) -> dict[str, Any]:

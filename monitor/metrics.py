@@ -45,8 +45,8 @@ def _labels(alert: Alert) -> Labels:
         detail = f"{alert.retweets or 0:,} retweets so far, {alert.forecast or 0:,.0f} forecast in its first hour"
     else:
         detail = f"{alert.retweets or 0:,} retweets so far"
-    texts = map(_excerpt, (alert.user, alert.text, detail))
-    return Labels(alert.kind, alert.id, alert.tweet_id, *texts, link(alert.tweet_id, alert.time) or "")
+    user, text, detail = map(_excerpt, (alert.user, alert.text, detail))
+    return Labels(alert.kind, alert.id, alert.tweet_id, user, text, detail, link(alert.tweet_id, alert.time) or "")
 
 
 class AlertSeries:

@@ -10,7 +10,7 @@ _SCRIPTS = ("dom.js", "words.js", "charts.js", "tweets.js", "panels.js", "app.js
 
 
 def _read(name: str) -> str:
-    return (files(__package__) / "web" / name).read_text(encoding="utf-8")
+    return (files("wowcast.monitor") / "web" / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:

@@ -52,7 +52,7 @@ def _listen(host: str, port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             reason = "another program is using that port"
         else:
-            reason = os.strerror(error.errno) if error.errno in errno.errorcode else "no such host"
+            reason = os.strerror(error.errno) if error.errno and error.errno in errno.errorcode else "no such host"
         raise UserError(f"cannot listen on {host}:{port}: {reason}. Choose another address with --listen") from None
 
 
@@ -73,7 +73,7 @@ class Server:
 
     def __enter__(self) -> Self:
         listener = _listen(*self._address)
-        host, port = listener.getsockname()[:2]
+        host, port = map(str, listener.getsockname()[:2])
         self._private = _is_loopback(host)
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

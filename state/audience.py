@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models import blend, v2s
-from ..models.compiled import formula
+from ..models.compiled import Array, formula
 from ..models.features import DELIVERY_FEATURES, TWEET_FEATURES
 from ..models.likeness import SKETCH_WORDS
 from ..models.topics import TWEET_TOPICS
@@ -60,25 +60,25 @@ TALLY = record(
 
 class Posts(NamedTuple):
     keys: Keys
-    rows: np.ndarray
-    sketches: np.ndarray
+    rows: Array
+    sketches: Array
 
 
 class Untold(NamedTuple):
-    used: np.ndarray
-    lessons: np.ndarray
+    used: Array
+    lessons: Array
 
 
 class Histories(NamedTuple):
     """By reader's slot."""
 
-    used: np.ndarray  # shared with the readers' keys
-    pasts: np.ndarray
-    timelines: np.ndarray
+    used: Array  # shared with the readers' keys
+    pasts: Array
+    timelines: Array
 
 
 class Audience(NamedTuple):
-    tally: np.ndarray
+    tally: Array
     readers: Users
     histories: Histories
     priors: Blocks
@@ -88,7 +88,7 @@ class Audience(NamedTuple):
     posts: Posts
     factors: v2s.Shared
     blend: blend.Blend
-    pending: np.ndarray  # the observations in `blend.batch`, which await the next step
+    pending: Array  # the observations in `blend.batch`, which await the next step
     untold: Untold
 
 

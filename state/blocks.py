@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..models.compiled import formula
+from ..models.compiled import Array, formula
+from ..models.hashing import i64
 from .memory import reserve
 
 _CLASSES = 128
@@ -17,7 +18,7 @@ _SMALLEST = 4
 
 class Blocks(NamedTuple):
     used: np.ndarray  # cells ever used, then for each class 1 + the start of its first free block
-    cells: np.ndarray  # cells outside a live block are zero, except that a free block begins with the next one's start
+    cells: Array  # cells outside a live block are zero, except that a free block begins with the next one's start
     scratch: np.ndarray  # the same memory as 32-bit words, through which the free lists run
 
 
@@ -69,4 +70,4 @@ def give_back(blocks: Blocks, start: int, size_class: int) -> None:
 @formula
 def home(key: int, size: int) -> int:
     """Where a 32-bit key belongs in a block that is a hash table."""
-    return ((np.int64(key) * 0x9E3779B1) & 0xFFFFFFFF) * size >> 32  # pyright: ignore[reportReturnType]
+    return ((i64(key) * 0x9E3779B1) & 0xFFFFFFFF) * size >> 32

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import Row, formula, inner
+from ..models.compiled import Array, Row, formula, inner
 from ..models.signs import ln
 from ..models.timing import HOUR
 from . import blocks, keys
@@ -92,16 +92,16 @@ PLACE = record(rank=np.float32, slot=np.int32)
 
 class Table(NamedTuple):
     keys: keys.Keys
-    rows: np.ndarray
-    authors: np.ndarray  # these two are apart from the rows because they are scanned
-    ranks: np.ndarray
+    rows: Array
+    authors: Array  # these two are apart from the rows because they are scanned
+    ranks: Array
 
 
 class Litter(NamedTuple):
     """Strings to drop once the batch's outputs, which may quote them, have been read."""
 
-    count: np.ndarray
-    strings: np.ndarray
+    filled: Array
+    strings: Array
 
 
 class Cascades(NamedTuple):
@@ -109,7 +109,7 @@ class Cascades(NamedTuple):
     timers: Timers
     strings: Strings
     curves: blocks.Blocks
-    halls: np.ndarray
+    halls: Array
     silenced: keys.Keys  # tweets not to follow again: they have had their alert, or were deleted
     scratch: Litter
 
@@ -132,16 +132,16 @@ _BLANK = np.zeros(1, CASCADE)
 
 @formula
 def discard(litter: Litter, string: int) -> int:
-    litter.strings[litter.count[0]] = string
-    litter.count[0] += 1
+    litter.strings[litter.filled[0]] = string
+    litter.filled[0] += 1
     return 0
 
 
 @formula
 def sweep(litter: Litter, strings: Strings) -> None:
-    for i in range(litter.count[0]):
+    for i in range(litter.filled[0]):
         drop(strings, litter.strings[i])
-    litter.count[0] = 0
+    litter.filled[0] = 0
 
 
 @inner
@@ -178,7 +178,7 @@ def release(table: Table, curves: blocks.Blocks, litter: Litter, slot: int) -> N
 
 
 @inner
-def withdraw(halls: np.ndarray, cascade: Row, slot: int) -> None:
+def withdraw(halls: Array, cascade: Row, slot: int) -> None:
     for hall in range(2):
         for place in halls[hall]:
             if place["slot"] == slot:
@@ -187,7 +187,7 @@ def withdraw(halls: np.ndarray, cascade: Row, slot: int) -> None:
 
 
 @inner
-def retire(table: Table, curves: blocks.Blocks, litter: Litter, halls: np.ndarray, slot: int) -> None:
+def retire(table: Table, curves: blocks.Blocks, litter: Litter, halls: Array, slot: int) -> None:
     """Put a finished tweet in the halls where it outranks another, or else release it."""
     table.ranks[slot, RISING] = 0
     for hall in range(2):

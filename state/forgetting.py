@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.compiled import kernel
+from ..models.compiled import Array, kernel
 from . import keys, links, strings
 from .audience import GONE, Audience
 from .blocks import Blocks, block_size, class_for, give_back
@@ -14,7 +14,7 @@ SWEEP_EVERY = 7 * DAY
 
 
 @kernel
-def _remove(table: keys.Keys, identities: np.ndarray, names: Strings, slots: np.ndarray) -> None:
+def _remove(table: keys.Keys, identities: Array, names: Strings, slots: Array) -> None:
     for slot in slots:
         strings.drop(names, identities[slot]["id"])
         strings.drop(names, identities[slot]["handle"])
@@ -22,13 +22,13 @@ def _remove(table: keys.Keys, identities: np.ndarray, names: Strings, slots: np.
 
 
 @kernel
-def _free(blocks: Blocks, starts: np.ndarray, classes: np.ndarray) -> None:
+def _free(blocks: Blocks, starts: Array, classes: Array) -> None:
     for i in range(len(starts)):
         give_back(blocks, starts[i], classes[i])
 
 
 @kernel
-def _unlink(blocks: Blocks, authors: np.ndarray, gone: np.ndarray) -> None:
+def _unlink(blocks: Blocks, authors: Array, gone: Array) -> None:
     """`gone` is indexed as links number their readers."""
     for author in authors:
         if author["linked"]:
@@ -41,7 +41,7 @@ def _unlink(blocks: Blocks, authors: np.ndarray, gone: np.ndarray) -> None:
                 links.rebuild(blocks, author, class_for(2 * (author["linked"] - lost)))
 
 
-def _blank(users: Users, names: Strings, slots: np.ndarray) -> None:
+def _blank(users: Users, names: Strings, slots: Array) -> None:
     _remove(users.keys, users.identities, names, slots)
     profiles, owned = users.profiles, users.rows["profile"][slots]
     owned = owned[owned > 0]
@@ -51,14 +51,14 @@ def _blank(users: Users, names: Strings, slots: np.ndarray) -> None:
     users.rows[slots] = users.identities[slots] = 0
 
 
-def _marks(users: Users, slots: np.ndarray) -> np.ndarray:
+def _marks(users: Users, slots: Array) -> Array:
     """For each 1 + slot, whether it is among the slots."""
     marks = np.zeros(users.keys.used[0] + 1, np.bool_)
     marks[slots + 1] = True
     return marks
 
 
-def forget(state: Audience, readers: np.ndarray, authors: np.ndarray) -> None:
+def forget(state: Audience, readers: Array, authors: Array) -> None:
     """Take the users in these slots out, with all that refers to them."""
     if len(authors):
         linked = state.authors.rows[authors][state.authors.rows["linked"][authors] > 0]
@@ -83,7 +83,7 @@ def erase(state: Audience, key: int) -> None:
     forget(state, *(np.flatnonzero(u.keys.key[: u.keys.used[0]] == key) for u in (state.readers, state.authors)))
 
 
-def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> np.ndarray:
+def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> Array:
     slots, active = keys.live_slots(users.keys), users.identities["active"]
     active[slots[active[slots] == -np.inf]] = now  # known only from a follows file, before the clock began
     count = np.count_nonzero(active[slots] < now - idle_days * DAY)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..models.compiled import Row, formula, inner
+from ..models.compiled import Array, Row, formula, inner
+from ..models.hashing import i64
 from ..models.likeness import RECALLED
 from .blocks import Blocks, block_size, give_back, home, take
 from .memory import record
@@ -22,7 +23,7 @@ LINK = record(
 
 
 @formula
-def _probe(cells: np.ndarray, start: int, size: int, reader: int) -> int:
+def _probe(cells: Array, start: int, size: int, reader: int) -> int:
     at = home(reader, size)
     while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
         at = at + 1 if at + 1 < size else 0
@@ -41,7 +42,7 @@ def find_link(links: Blocks, author: Row, reader: int) -> int:
 @inner
 def rebuild(links: Blocks, author: Row, size_class: int) -> None:
     """Move an author's links to a new block, without those that have been blanked."""
-    old, old_class = np.int64(author["links"]), author["links_class"]
+    old, old_class = i64(author["links"]), author["links_class"]
     start, size = take(links, size_class), block_size(size_class)
     author["linked"] = author["audience"] = 0
     for at in range(old, old + block_size(old_class)):

@@ -4,10 +4,8 @@ It holds at most MAX_PRIOR_TERMS. When it is full, or a count would pass 255, ev
 terms met only once.
 """
 
-import numpy as np
-
-from ..models.compiled import Row, formula, inner
-from ..models.hashing import u64
+from ..models.compiled import Array, Row, formula, inner
+from ..models.hashing import i64, u64
 from ..models.instructions import LANES
 from ..models.terms import count_of, is_bigram, term_of
 from .blocks import Blocks, block_size, class_for, give_back, home, take
@@ -29,16 +27,16 @@ def first_cell(reader: Row, code: int) -> int:
 
 
 @formula
-def probe(cells: np.ndarray, reader: Row, code: int, at: int) -> int:
+def probe(cells: Array, reader: Row, code: int, at: int) -> int:
     """From `first_cell`, the cell that holds the term, or the empty one where it would go."""
     end = reader["prior"] + block_size(reader["prior_class"])
     while cells[u64(at)] != 0 and term_of(cells[u64(at)]) != term_of(code):
-        at = at + 1 if at + 1 < end else np.int64(reader["prior"])  # pyright: ignore[reportAssignmentType]
+        at = at + 1 if at + 1 < end else i64(reader["prior"])
     return at
 
 
 @formula
-def _add(cells: np.ndarray, reader: Row, past: Row, code: int, count: int) -> int:
+def _add(cells: Array, reader: Row, past: Row, code: int, count: int) -> int:
     """Returns the term's new count."""
     at = probe(cells, reader, code, first_cell(reader, code))
     before = count_of(cells[at])
@@ -54,7 +52,7 @@ def _add(cells: np.ndarray, reader: Row, past: Row, code: int, count: int) -> in
 
 @inner
 def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: int) -> None:
-    old, old_class = np.int64(reader["prior"]), reader["prior_class"]
+    old, old_class = i64(reader["prior"]), reader["prior_class"]
     reader["prior"], reader["prior_class"] = take(priors, size_class), size_class
     reader["prior_tweets"] >>= halvings
     reader["mass"][0] = reader["mass"][1] = past["prior_terms"] = past["prior_squares"] = 0
@@ -68,7 +66,7 @@ def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: 
 
 
 @inner
-def absorb(priors: Blocks, reader: Row, past: Row, terms: np.ndarray) -> None:
+def absorb(priors: Blocks, reader: Row, past: Row, terms: Array) -> None:
     """Count a tweet's terms into the prior."""
     while past["prior_terms"] + len(terms) > MAX_PRIOR_TERMS:
         _rebuild(priors, reader, past, reader["prior_class"], 1)

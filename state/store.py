@@ -48,8 +48,11 @@ class Store:
     def __init__(self, folder: PathLike[str] | str) -> None:
         self._folder = Path(folder)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = str(self._folder / "rocksdb")
         try:
-            self._db = Rdict(str(self._folder / "rocksdb"), _options())
+            # Left to itself, rocksdict takes the families from a file that a crash can leave out of date.
+            families = {name: _options() for name in Rdict.list_cf(path)} if exists(self._folder) else None
+            self._db = Rdict(path, _options(), families)
         except Exception as error:  # rocksdict has no class of its own
             reason = "another wowcast is using it" if "lock" in str(error).lower() else str(error)
             raise UserError(f"cannot open the state in {folder}: {reason}") from None

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import formula, inner
+from ..models.compiled import Array, formula, inner
 from .memory import record, reserve
 
 TIMER = record(due=np.float64, slot=np.int64)
 
 
 class Timers(NamedTuple):
-    used: np.ndarray
-    heap: np.ndarray
+    used: Array
+    heap: Array
 
 
 def new_timers(capacity: int) -> Timers:
@@ -25,7 +25,7 @@ def next_due(timers: Timers) -> float:
 
 
 @inner
-def _rise(heap: np.ndarray, at: int, due: float, slot: int) -> None:
+def _rise(heap: Array, at: int, due: float, slot: int) -> None:
     while at and heap[(at - 1) >> 2]["due"] > due:
         heap[at] = heap[(at - 1) >> 2]
         at = (at - 1) >> 2

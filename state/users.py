@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..models.compiled import Array
 from ..models.features import READER_FEATURES
 from ..models.instructions import LANES
 from ..models.topics import TOPICS
@@ -58,8 +59,8 @@ IDENTITY = record(active=np.float64, id=STRING, handle=STRING)
 
 class Users(NamedTuple):
     keys: Keys
-    rows: np.ndarray  # READER or AUTHOR
-    identities: np.ndarray
+    rows: Array  # READER or AUTHOR
+    identities: Array
     profiles: Profiles
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.structs import TopicPartition
 
 from .errors import UserError
 
@@ -62,7 +63,8 @@ class Broker:
         )
 
     @contextlib.contextmanager
-    def admin(self) -> Iterator[KafkaAdminClient]:
+    def admin(self) -> Iterator[Any]:
+        """Clients are `Any` where the type checker's own stubs, of an older kafka-python, would be wrong."""
         with self.explained(), contextlib.closing(self._connect(KafkaAdminClient)) as client:
             yield client
 
@@ -72,7 +74,7 @@ class Broker:
             consumer.assign([self.partition(purpose)])
             yield consumer
 
-    def span(self, consumer: KafkaConsumer, purpose: str) -> range:
+    def span(self, consumer: Any, purpose: str) -> range:
         """The offsets that a topic holds now."""
         partition = self.partition(purpose)
         with self.explained():

@@ -1,7 +1,7 @@
 """What archives, live feeds and the simulated match have in common."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import pyarrow as pa
@@ -27,8 +27,11 @@ class Chunk(NamedTuple):
 
 class Source(Protocol):
     name: str  # for people
-    identity: str  # the same only for the same input, so that a stored cursor is used only where it is valid
     total: int | None  # events, once that is known
+
+    @property
+    def identity(self) -> Any:
+        """A string that is the same only for the same input, so that a stored cursor is used only where it is valid."""
 
     def read(self, cursor: str = "") -> Iterator[Chunk]:
         """An archive gives the same chunks each time. A live source yields at least once a second, with a TICK."""

@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
+from kernels import kernel
 from wowcast.models import maths
-from wowcast.models.compiled import kernel
 from wowcast.models.hashing import id_keys, user_keys, utf8
 from wowcast.state import keys, strings
 

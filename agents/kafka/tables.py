@@ -30,7 +30,7 @@ class _Options(rocksdb.RocksDBOptions):
 
     def open(self, path: Any, *, read_only: bool = False) -> Any:
         db: Any = super().open(path, read_only=read_only)
-        writing = rocksdict.WriteOptions()
+        writing: Any = rocksdict.WriteOptions()
         writing.disable_wal = True  # the changelog is the log; RocksDB's would only keep deleted text
         db.set_write_options(writing)
         return db
@@ -84,11 +84,11 @@ class Shelf:
                 raise Overtaken(f"another worker wrote to {self._partition.topic}")
             self._next = offsets.stop
         batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value, _ in records:
+        for key, value in changes:
             if value is None:
-                batch.delete(key)
+                batch.delete(key.encode())
             else:
-                batch.put(key, value)
+                batch.put(key.encode(), value)
         batch.put(rocksdb.Store.offset_key, b"%d" % (self._next - 1))
         self._db.write(batch)
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import msgspec
-from kafka import KafkaAdminClient, errors
+from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from ...state.pages import FORMAT
@@ -62,7 +62,7 @@ def _shapes(plan: Plan, retention_hours: float) -> dict[str, Shape]:
     }
 
 
-def _existing(admin: KafkaAdminClient, topics: list[str]) -> dict[str, Shape]:
+def _existing(admin: Any, topics: list[str]) -> dict[str, Shape]:
     if not (topics := sorted(set(topics) & set(admin.list_topics()))):
         return {}
     resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in topics]

@@ -89,7 +89,7 @@ class Consumer(driver.Consumer):
     def _to_message(self, tp: TP, record: Any) -> Any:
         if not isinstance(record, Fetch):
             return super()._to_message(tp, record)
-        message = super()._to_message(tp, record.records[-1])
+        message: Any = super()._to_message(tp, record.records[-1])
         message.key, message.value, message.headers = None, record, []
         message.offset = next(self._numbers)  # Faust drops a message whose offset goes back, as after `start_at`
         return message

@@ -35,7 +35,8 @@ def _describe(dtype: np.dtype) -> Any:
 def _build(description: Any) -> np.dtype:
     if isinstance(description, dict):
         names, formats, offsets = zip(*description.pop("fields"), strict=True)
-        return np.dtype({"names": names, "formats": list(map(_build, formats)), "offsets": offsets, **description})
+        layout: Any = {"names": names, "formats": list(map(_build, formats)), "offsets": offsets, **description}
+        return np.dtype(layout)
     return np.dtype(description if isinstance(description, str) else (_build(description[0]), tuple(description[1])))
 
 
