@@ -97,12 +97,14 @@ def read_text(forecaster: forecast.Forecaster, row: Row, terms: Array, example: 
     """Adds to the example's cues."""
     count, pairs, echoes = example["cue_count"], 0, 0
     for term in terms[: forecast.MAX_CUES - count]:
-        pair = is_bigram(term["code"])
-        cue = forecast.cue_of(forecast.PAIR if pair else forecast.WORD, term_of(term["code"]))
+        cue = forecast.cue_of(forecast.PAIR if is_bigram(term["code"]) else forecast.WORD, term_of(term["code"]))
+        forecast.expect(forecaster, cue)
         example["cues"][count] = cue
         count += 1
-        pairs += pair
-        echoes += pair & (forecast.effect_of(forecaster, cue)["cue"] == cue)
+    for i in range(count):
+        cue = example["cues"][i]
+        pairs += cue & 7 == forecast.PAIR
+        echoes += (cue & 7 == forecast.PAIR) & (forecast.effect_of(forecaster, cue)["cue"] == cue)
     example["cue_count"], signs["echo"] = count, echoes / max(pairs, 1)
     signs["link"] = row["traits"] & Trait.LINK.value != 0
     signs["length"] = ln((row["length"] + 10) / 130) if row["length"] else 0.0

@@ -12,7 +12,7 @@ from ..models import blend, features, likeness, surprise, v2s
 from ..models.compiled import Array, Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import i64, u64
-from ..models.instructions import LANES, add_products, copy_bytes, covered, lowest_bit, prefetch
+from ..models.instructions import BLOCK, LANES, add_products, aligned, copy_bytes, covered, lowest_bit, prefetch
 from ..models.maths import f32, sigmoid
 from ..models.terms import MAX_TERMS, count_of, is_bigram
 from ..models.topics import TOPICS, TWEET_TOPICS
@@ -63,7 +63,7 @@ class Group(NamedTuple):
 
 def new_group() -> Group:
     def floats(*shape: int) -> Array:
-        return np.zeros(shape, np.float32)
+        return aligned(np.zeros(shape))
 
     return Group(
         cells=np.zeros(GROUP + 1, np.uint64),
@@ -176,10 +176,9 @@ def _filter_terms(state: Audience, group: Group, size: int, depth: int) -> int:
 
 
 @formula
-def _expect_rest(state: Audience, group: Group, size: int, post: Row) -> None:
+def _expect_factors(state: Audience, group: Group, size: int, post: Row) -> None:
     for i in range(size):
         reader = state.readers.rows[group.readers[i]]
-        prefetch(state.histories.timelines[group.readers[i]], reader["head"])
         for j in range(TWEET_TOPICS):
             prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
 
@@ -259,24 +258,32 @@ def _passes_threshold(reader: Row, wows: float) -> bool:
 
 
 @formula
-def _enter(state: Audience, group: Group, size: int, coming: int, post: Row, terms: int, use_surprise: bool) -> None:
-    """Write the tweet into each timeline, with the features that the blend scores now and learns from later."""
+def _describe(state: Audience, group: Group, size: int, coming: int, post: Row, terms: int, use_surprise: bool) -> None:
+    """Work out the features that the blend scores now, and learns from later."""
     values, per_term = group.values, f32(1 / (terms + 2))
     for i in range(size):
         reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
-        entry = state.histories.timelines[group.readers[i], reader["head"]]
         if i < coming:
             expect_reader(state.readers.rows, group.next_readers[i])
-        entry["post"], wows = post["number"], values[_SURPRISE, i]
+        prefetch(state.histories.timelines[group.readers[i]], reader["head"])
+        wows = values[_SURPRISE, i]
         evidence = values[_FAMILIARITY, i] * per_term, values[_TYPICALITY, i], values[_SIGNATURE, i]
         pair = likeness.taste(group.tastes, link["history"]), links.since_retweet(link, post["time"])
         scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence, *pair)
         named = reader["named_in"] == post["number"]
-        features.describe_delivery(entry["features"], post["time"], reader, link, named, scores)
-        copy_bytes(group.inputs[i], entry["features"])
+        features.describe_delivery(group.inputs[i], post["time"], reader, link, named, scores)
         copy_bytes(group.inputs[i, DELIVERY_FEATURES:], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
         links.count_delivery(link)
+
+
+@formula
+def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
+    for i in range(size):
+        reader = state.readers.rows[group.readers[i]]
+        entry = state.histories.timelines[group.readers[i], reader["head"]]
+        entry["post"] = post["number"]
+        copy_bytes(entry["features"], group.inputs[i, :DELIVERY_FEATURES])
         reader["delivered"] += 1
         reader["unread"] += reader["unread"] < 65535
         reader["head"] = reader["head"] + 1 if reader["head"] < TIMELINE - 1 else 0
@@ -284,8 +291,8 @@ def _enter(state: Audience, group: Group, size: int, coming: int, post: Row, ter
 
 @formula
 def _blend(group: Group, size: int, weights: Array, floors: Array) -> None:
-    for i in range(size):
-        add_products(group.units[i], group.units[GROUP], group.inputs[i, :_TWEET_ROWS], weights)
+    for i in range(0, size, BLOCK):
+        add_products(group.units[i], group.units[GROUP], group.inputs[i:], weights)
     for i in range(size):
         group.values[_P, i] = blend.logit(weights, floors, group.units[i])
 
@@ -324,14 +331,15 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
         for i in range(size):
             group.cells[i], group.readers[i] = group.next_cells[i], group.next_readers[i]
         matches = _filter_terms(state, group, size, depth)
-        _expect_rest(state, group, size, post)
+        _expect_factors(state, group, size, post)
         coming, at = _next_group(state.links.cells, group, at, end)
         kept = _look_up(state, group, matches, terms)
         _weigh(group.known, kept)
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
-        _enter(state, group, size, coming, post, len(terms), use_surprise)
+        _describe(state, group, size, coming, post, len(terms), use_surprise)
         _blend(group, size, state.blend.weights[1], state.blend.floors)
+        _enter(state, group, size, post)
         first = total["audience"]
         _add_up(group.values, group.surprised, size, total, usual)
         for i in range(size if len(out) else 0):

@@ -128,6 +128,9 @@ class Monitor:
         self.state.following.learner.threshold["fixed"] = self._settings.viral
 
     def step(self, annotated: Annotated, scored: list[Scored]) -> Results:
+        whole = annotated
+        if len(whole.rows) and whole.rows["clock"][-1] == -np.inf and (whole.rows["kind"] == Kind.FOLLOW).all():
+            annotated = whole._replace(events=whole.events[:0], rows=whole.rows[:0])  # a follows file is only counted
         events, rows = annotated.events, annotated.rows
         own = rows["kind"] == Kind.TWEET
         audiences = _add_up(scored)
@@ -142,7 +145,7 @@ class Monitor:
         forecasts, viral_alerts = self._follow(Batch._make(parts))
         alerts = list(heapq.merge(self._watch.step(annotated), viral_alerts, key=attrgetter("time")))
         deleted, erased = self._forget(annotated)
-        counts = _counts(annotated, scored, alerts)
+        counts = _counts(whole, scored, alerts)
         self._notes.counts += counts
         self._notes.clock = float(rows["clock"][-1]) if len(rows) else self._notes.clock
         deliveries = [shard.deliveries for shard in scored if shard.deliveries is not None]

@@ -83,6 +83,7 @@ def observe(state: Audience, slot: int, read: Row) -> None:
     first, hit = np.int8(read["first"]), np.int8(read["retweeted"])
     for j in range(TWEET_TOPICS):
         prefetch(state.authors.profiles.offsets, author["profile"] * TOPICS + post["topics"][j])
+        prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
     example, entry = batch.features[i], state.histories.timelines[slot, u64(read["entry"])]
     copy_bytes(example, entry["features"])
     copy_bytes(example[DELIVERY_FEATURES:], reader["features"])

@@ -250,13 +250,20 @@ def _look_ahead(state: Audience, rows: Array, i: int) -> None:
         prefetch(state.authors.rows, keys.guess(state.authors.keys, near["user"]))
         keys.guess(state.readers.keys, near["author"])
     if close["kind"] == Kind.TWEET:
-        prefetch(state.links.cells, state.authors.rows[keys.guess(state.authors.keys, close["author"])]["links"])
+        poster = state.authors.rows[keys.guess(state.authors.keys, close["author"])]
+        for cell in range(0, 40, 5):
+            prefetch(state.links.cells, poster["links"] + cell)
+        prefetch(state.posts.rows, poster["last_post"] - 1)
+        prefetch(state.posts.sketches, poster["last_post"] - 1)
     elif close["kind"] == Kind.RETWEET:
         reader = keys.guess(state.readers.keys, close["user"])
         for entry in range(0, TIMELINE + 3, 4):
             prefetch(state.histories.timelines, reader * TIMELINE + entry)
         for cell in range(0, 96, 16):
             prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
+        links.expect(state.links, state.authors.rows[keys.guess(state.authors.keys, close["author"])], reader)
+        retweeter = state.authors.rows[keys.guess(state.authors.keys, close["user"])]
+        links.expect(state.links, retweeter, keys.guess(state.readers.keys, close["author"]))
 
 
 @formula

@@ -17,6 +17,7 @@ from .monitor import Monitor
 from .react import react
 from .settings import Settings
 from .shard import Shard
+from .views import Health
 
 _SMALL = Settings(max_users=1024, max_tweets=1024)
 
@@ -29,7 +30,9 @@ def warm_up(announce: Callable[[str], object]) -> None:
     try:
         with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL):
             annotated = Annotator(_SMALL).step(to_batch([Event(Kind.TWEET, 1e9, "1", "ana", text="Goal")]))
-            Monitor(_SMALL).step(annotated, [Scored(np.zeros(1, AUDIENCE), None, 0, 0, 0, 0.0)])
+            monitor = Monitor(_SMALL)
+            monitor.step(annotated, [Scored(np.zeros(1, AUDIENCE), None, 0, 0, 0, 0.0)])
+            monitor.snapshot([], [], Health())
     finally:
         gc.enable()
 

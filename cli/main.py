@@ -1,6 +1,7 @@
 """The entry point: picks a command, fills its flags from WOWCAST_* variables, and turns errors into messages."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -63,8 +64,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the cores that the stages need
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
+        gc.freeze()  # all that is imported, which each full collection would walk again
         return args.run(args) or 0
     except KeyboardInterrupt:
         return 130

@@ -11,7 +11,7 @@ import numpy as np
 from .compiled import formula, inner
 from .features import FEATURES, NAMES, ONE, TWEET_FEATURES
 from .hashing import mix
-from .instructions import LANES, add_products, copy_bytes
+from .instructions import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
 from .maths import LOG2_E, f32, log2, sigmoid
 
 BATCH = 128
@@ -44,6 +44,7 @@ class Workspace(NamedTuple):
     logits: np.ndarray
     gradient: np.ndarray
     noise: np.ndarray
+    zeros: np.ndarray
 
 
 class Blend(NamedTuple):
@@ -70,31 +71,27 @@ def new_blend() -> Blend:
     floors[0] = -1e9
     noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
     noise[:, :_OF_READERS] = noise[:, -1] = 0
-    units, logits = np.zeros((BATCH, UNITS), np.float32), np.zeros(BATCH, np.float32)
-    space = Workspace(_examples(BATCH), units, logits, np.zeros_like(weights), noise)
-    pair = np.stack([weights, weights])
+    units, logits = aligned(np.zeros((BATCH, UNITS))), np.zeros(BATCH, np.float32)
+    space = Workspace(_examples(BATCH), units, logits, aligned(0 * weights), noise, aligned(0 * floors))
+    pair = aligned(np.stack([weights, weights]))
     counts, tags = np.zeros(2, np.int64), np.zeros(MEMORY, np.int32)
-    return Blend(pair, np.zeros_like(pair), floors, counts, _examples(BATCH), _examples(MEMORY), tags, space)
+    return Blend(pair, aligned(0 * pair), aligned(floors), counts, _examples(BATCH), _examples(MEMORY), tags, space)
 
 
 @formula
 def logit(weights: np.ndarray, floors: np.ndarray, units: np.ndarray) -> float:
     """From the units' inputs, summed over features by `add_products`."""
-    total = f32(0)
-    for h in range(UNITS):
-        total += weights[_OUTPUT, h] * (units[h] if units[h] > floors[h] else floors[h])
-    return total * f32(1 / ONE)
+    return rectified_sum(units, floors, weights[_OUTPUT]) * f32(1 / ONE)
 
 
 @inner
 def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, space: Workspace) -> float:
     """The summed log loss of a batch. Its gradient, times ONE, goes into the workspace."""
     units, errors, gradient = space.units, space.logits, space.gradient
-    for f in range(FEATURES + 1):
-        for h in range(UNITS):
-            gradient[f, h] = 0
-    for i in range(len(errors)):
-        add_products(units[i], gradient[0], batch.features[i], weights)
+    for h in range(UNITS):
+        gradient[_OUTPUT, h] = 0
+    for i in range(0, BATCH, BLOCK):
+        add_products(units[i], space.zeros, batch.features[i:], weights)
     for i in range(len(errors)):
         errors[i] = logit(weights, floors, units[i])
     loss = f32(0)
@@ -104,8 +101,8 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
         errors[i] = reads * p - label
     for i in range(len(errors)):
         _back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
-    for f in range(FEATURES):
-        add_products(gradient[f], gradient[f], batch.features[:, f], units)
+    for f in range(0, FEATURES, BLOCK):
+        add_products(gradient[f], space.zeros, batch.features.T[f:], units)
     return loss
 
 

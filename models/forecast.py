@@ -13,6 +13,7 @@ import numpy as np
 
 from . import regression
 from .compiled import Row, formula, inner
+from .instructions import prefetch
 from .maths import f32, sigmoid
 from .signs import SPREADING, STARTS, exp, ln
 
@@ -71,9 +72,19 @@ def cue_of(kind: int, value: int) -> int:
 
 
 @formula
+def _cell(cue: int) -> int:
+    return (cue >> 14) ^ (cue & 7)
+
+
+@formula
 def effect_of(forecaster: Forecaster, cue: int) -> Row:
     """The cell that the cue has, or would take."""
-    return forecaster.effects[(cue >> 14) ^ (cue & 7)]
+    return forecaster.effects[_cell(cue)]
+
+
+@formula
+def expect(forecaster: Forecaster, cue: int) -> None:
+    prefetch(forecaster.effects, _cell(cue))
 
 
 @formula

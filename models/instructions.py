@@ -8,12 +8,22 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 LANES = 32
+BLOCK = 4 if get_host_cpu_features().get("avx512f") else 2  # rows whose sums fit in the registers
 _WORD = ir.IntType(32)
 _intrinsic: Any = intrinsic
+
+
+def aligned(values: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts a cache line, so that no vector of it straddles two."""
+    space = np.empty(values.size + 16, np.float32)
+    copy = space[-space.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy[:] = values
+    return copy
 
 
 def _instruction(returns: Any, emit: Callable[..., Any], *given: Any) -> tuple[Any, Callable[..., Any]]:
@@ -49,17 +59,28 @@ def _emit_copy(builder: Any, target: Any, source: Any) -> None:
 def _emit_products(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> None:
     vector, rows = ir.VectorType(ir.FloatType(), LANES), _vector_at(builder, matrix, ir.FloatType())
     first = builder.load(_vector_at(builder, start, ir.FloatType()), align=4)
-    # Even and odd rows have their own sums, so that each addition need not wait for the last.
-    sums = cgutils.alloca_once_value(builder, first), cgutils.alloca_once_value(builder, vector(None))
-    count, stride = builder.extract_value(inputs.shape, 0), builder.extract_value(inputs.strides, 0)
-    with cgutils.for_range_slice(builder, count.type(0), count, count.type(2)) as (even, _):
-        for row, total in zip((even, builder.add(even, count.type(1))), sums, strict=True):
-            value = builder.sitofp(builder.load(builder.gep(inputs.data, [builder.mul(row, stride)])), ir.FloatType())
+    count, strides = cgutils.unpack_tuple(builder, inputs.shape)[-1], cgutils.unpack_tuple(builder, inputs.strides)
+    sums = [cgutils.alloca_once_value(builder, first) for _ in range(BLOCK if len(strides) == 2 else 1)]
+    with cgutils.for_range(builder, count) as loop:
+        row = builder.load(builder.gep(rows, [loop.index]), align=4)
+        for i, total in enumerate(sums):
+            at = builder.add(builder.mul(count.type(i), strides[0]), builder.mul(loop.index, strides[-1]))
+            value = builder.sitofp(builder.load(builder.gep(inputs.data, [at])), ir.FloatType())
             lane = builder.insert_element(vector(None), value, _WORD(0))
             spread = builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, LANES)(None))
-            product = builder.fmul(spread, builder.load(builder.gep(rows, [row]), align=4), flags=["contract"])
+            product = builder.fmul(spread, row, flags=["contract"])
             builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-    builder.store(builder.fadd(*map(builder.load, sums)), _vector_at(builder, out, ir.FloatType()), align=4)
+    for i, total in enumerate(sums):
+        builder.store(builder.load(total), builder.gep(_vector_at(builder, out, ir.FloatType()), [_WORD(i)]), align=4)
+
+
+def _emit_rectified(builder: Any, *arrays: Any) -> Any:
+    values, floors, weights = (builder.load(_vector_at(builder, array, ir.FloatType()), align=4) for array in arrays)
+    terms = builder.fmul(weights, builder.select(builder.fcmp_ordered(">", values, floors), values, floors))
+    while (half := terms.type.count // 2) >= 1:
+        places = (ir.VectorType(_WORD, half)(list(map(_WORD, range(at, at + half)))) for at in (0, half))
+        terms = builder.fadd(*(builder.shuffle_vector(terms, terms, some) for some in places))
+    return builder.extract_element(terms, _WORD(0))
 
 
 def _emit_covered(builder: Any, words: Any, masks: Any) -> Any:
@@ -83,10 +104,14 @@ prefetch: Callable[[np.ndarray, Any], None] = _intrinsic(
 copy_bytes: Callable[[np.ndarray, np.ndarray], None] = _intrinsic(
     lambda _, target, source: _instruction(types.void, _emit_copy, target, source)
 )
-# out = start + inputs @ matrix[:len(inputs)], for an even number of int8 inputs and float32 rows of LANES. The sum
-# stays in registers, where a plain loop would go through memory at every row.
+# out = start + inputs @ matrix, for one row of int8 inputs or the first BLOCK, and float32 rows of LANES. The sums
+# stay in registers, where a plain loop would go through memory at every step.
 add_products: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None] = _intrinsic(
     lambda _, out, start, inputs, matrix: _instruction(types.void, _emit_products, out, start, inputs, matrix)
+)
+# sum(weights * maximum(values, floors)), over LANES float32s.
+rectified_sum: Callable[[np.ndarray, np.ndarray, np.ndarray], float] = _intrinsic(
+    lambda _, values, floors, weights: _instruction(types.float32, _emit_rectified, values, floors, weights)
 )
 # Bit i of the result says whether words[i] has every bit of masks[i], for LANES 32-bit words.
 covered: Callable[[np.ndarray, np.ndarray], int] = _intrinsic(

@@ -21,6 +21,7 @@ TWEET_TOPICS = 3
 WORDS = 1 << 15
 _WAYS = 8  # a word can live in one of this many rows; it takes the rarest one's place
 _LABEL_BYTES = 32
+_LABELLED = 1  # this bit of a row's code is set once it has a label
 _SMOOTHING = f32(100)
 _ROUNDS = 3
 _COMMON = f32(0.002)  # words above this share of the stream say little of a tweet's topic, and count for less
@@ -60,7 +61,8 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
     first = term_of(code) * _WAYS % WORDS
     for row in range(first, first + _WAYS):
         if term_of(topics.codes[row]) == term_of(code):
-            if topics.labels[row, 0] == 0:
+            if topics.codes[row] & _LABELLED == 0:
+                topics.codes[row] |= _LABELLED
                 for i in range(min(len(spelling), _LABEL_BYTES)):
                     topics.labels[row, i] = spelling[i]
             return row
@@ -70,7 +72,7 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
             rarest = row
     if topics.codes[rarest] and times_seen(frequencies, code) < 2 * topics.word_totals[rarest] + 2:
         return -1
-    topics.codes[rarest], topics.word_totals[rarest] = code, 0
+    topics.codes[rarest], topics.word_totals[rarest] = term_of(code) << 8, 0
     for k in range(TOPICS):
         topics.topic_totals[k] = max(topics.topic_totals[k] - topics.counts[rarest, k], f32(0))
         topics.counts[rarest, k] = 0

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..models.compiled import Array, Row, formula, inner
 from ..models.hashing import i64
+from ..models.instructions import prefetch
 from ..models.likeness import RECALLED
 from .blocks import Blocks, block_size, give_back, home, take
 from .memory import record
@@ -28,6 +29,11 @@ def _probe(cells: Array, start: int, size: int, reader: int) -> int:
     while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
         at = at + 1 if at + 1 < size else 0
     return start + at
+
+
+@formula
+def expect(links: Blocks, author: Row, reader: int) -> None:
+    prefetch(links.cells, author["links"] + home(reader + 1, block_size(author["links_class"])))
 
 
 @formula
@@ -111,7 +117,8 @@ def _ticks(now: float) -> int:
 
 @formula
 def since_retweet(link: Row, now: float) -> float:
-    return ((_ticks(now) - link["last_retweet"] & 0xFFFF) + 0.3) * TICK if link["retweets"] else np.inf
+    """For a reader who never has, the longest that can be told."""
+    return (((_ticks(now) - link["last_retweet"]) | -int(link["retweets"] == 0)) & 0xFFFF) * TICK + TICK // 3
 
 
 @formula
