@@ -225,7 +225,10 @@ def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> N
     if owned and kind != Kind.TWEET and row["terms"]:
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
-    if owned and (kind == Kind.RETWEET or keys.held(state.readers.keys) > known):
+    is_new = keys.held(state.readers.keys) > known
+    if is_new:  # so that the memory is found now, and not for a million readers at once when a tweet is waiting
+        state.histories.timelines[reader, 0]["post"] = 0
+    if is_new or (owned and kind == Kind.RETWEET):
         overall = overall_rate(state.tally[0])
         features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall)
 

@@ -52,6 +52,14 @@ class Timed:
         return (Chunk(self.events[start:end], str(end)) for start, end in self.spans(STEP))
 
 
+def split_load(load: Path) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+    """Its follow links, and its events."""
+    chunks = Archive([load / "events.jsonl"], load / "follows.csv").read()
+    everything = pa.concat_batches([chunk.events for chunk in chunks])
+    first = int(np.argmax(everything["kind"].to_numpy() != Kind.FOLLOW))
+    return everything[:first], everything[first:]
+
+
 def send_packed(cluster: Cluster, source: Timed) -> None:
     with Feeder(cluster.broker, source, print) as feeder:
         feeder.greet()
@@ -85,11 +93,9 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     args, worker_options = parser.parse_known_args()
     rate = args.rate or {"packed": 10_312, "plain": 2000, "quiet": 1}[args.mode]
-    archive = Archive([args.load / "events.jsonl"], args.load / "follows.csv")
-    everything = pa.concat_batches([chunk.events for chunk in archive.read()])
-    first = int(np.argmax(everything["kind"].to_numpy() != Kind.FOLLOW))
+    links, events = split_load(args.load)
     count = args.events or (None if args.mode == "packed" else int(60 * rate))
-    source = Timed("events", everything.slice(first, count), rate)
+    source = Timed("events", events[:count], rate)
     tweets = np.flatnonzero(source.events["kind"].to_numpy() == Kind.TWEET)
 
     with (
@@ -100,7 +106,7 @@ def main() -> None:
         for name in itertools.islice("abcdefgh", args.workers):
             cluster.start(name)
         cluster.ready()
-        send_packed(cluster, Timed("follows", everything[:first], None))
+        send_packed(cluster, Timed("follows", links, None))
         before, saved = cpu_seconds(cluster), cluster.workers["a"].snapshot()["health"]["checkpoints"]
         (send_packed if args.mode == "packed" else send_plain)(cluster, source)
         until(lambda: cluster.workers["a"].snapshot()["counts"]["tweets"] == len(tweets), "every score", 0.5)
