@@ -28,7 +28,7 @@ from wowcast.models.terms import BIGRAM
 from wowcast.streams.broker import Broker
 from wowcast.streams.events import Kind
 
-FIRST, EVENTS = 9000, 8000  # the load's first retweet comes at 10,000
+EVENTS = 40_000
 
 
 def _messages(events: pa.RecordBatch) -> Iterator[dict]:
@@ -106,7 +106,7 @@ def _check(theirs: list[dict], ours: list[Results]) -> int:
 
 def measure(load: Path, folder: Path) -> Iterator[Line]:
     links, events = split_load(load)
-    part = events.slice(FIRST, EVENTS)
+    part = events[:EVENTS]
     needed = links.filter(pc.is_in(links["ref_user"], part["user"].filter(pc.equal(part["kind"], Kind.TWEET))))
     with own_broker() as server:
         theirs, their_rows = _theirs(server, needed, part, folder)

@@ -1,6 +1,7 @@
 """Runs the pipeline's stages over a stream, and keeps what they saw and said as a History."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -38,6 +39,7 @@ class Recorder:
         scoring = msgspec.structs.replace(settings, deliveries=judge)
         self.pipeline.shard = Shard(scoring, record=True)
         self._plain = Shard(scoring, use_surprise=False) if judge else None
+        self._beside = ThreadPoolExecutor(1)
         self._rates = rates.new_rates(settings.max_users)
         self._limit, self._keep_terms = limit, terms
         self._parts: dict[str, list[Any]] = defaultdict(list)  # tables by batch, with keys where History has rows
@@ -46,6 +48,7 @@ class Recorder:
 
     def step(self, events: pa.RecordBatch) -> None:
         annotated = self.pipeline.annotator.step(events)
+        plain = self._beside.submit(self._plain.step, annotated) if self._plain else None
         scored = self.pipeline.shard.step(annotated)
         observed = self.pipeline.shard.observations()
         results = self.pipeline.monitor.step(annotated, [scored])
@@ -54,8 +57,8 @@ class Recorder:
         self._parts["observations"].append(
             table_of(OBSERVATION, tweet=reads["tweet"], reader=reads["reader"], position=self._events + reads["row"])
         )
-        if self._plain:
-            self._keep_scores(annotated, scored.deliveries, self._plain.step(annotated).deliveries, observed)
+        if plain:
+            self._keep_scores(annotated, scored.deliveries, plain.result().deliveries, observed)
             self._keep_forecasts(results)
         self._events += len(annotated.rows)
         while sum(map(len, self._parts["deliveries" if self._plain else "observations"])) > self._limit:
