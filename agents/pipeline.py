@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import pyarrow as pa
 
 from ..state.pages import Stateful
+from ..streams.events import Kind
 from .annotate import Annotator
 from .messages import Factors, Results
 from .monitor import Monitor
@@ -38,6 +39,8 @@ class Pipeline:
 
     def submit(self, events: pa.RecordBatch) -> Future[Results]:
         """Until the results are in, the stages belong to their threads."""
+        if Kind.ERASE in events["kind"].to_numpy():
+            self._ranked_at = -math.inf  # the rankings may name them
         annotated = self._annotating.submit(self.annotator.step, events)
         scored = self._scoring.submit(lambda: self.shard.step(annotated.result()))
         return self._following.submit(lambda: self.monitor.step(annotated.result(), [scored.result()]))
@@ -58,7 +61,8 @@ class Pipeline:
     def submit_snapshot(self, health: Health, exact: bool = True) -> Future[Snapshot]:
         """As of the batches submitted so far. Unless `exact`, the topics' words and users may be seconds old."""
         if exact or not self._rankings or time.monotonic() - self._ranked_at > self._ranking_seconds / _RANKING_SHARE:
-            self._ranked_at = time.monotonic()
+            # The first time, loading the kernels would be taken for the cost of ranking.
+            self._ranked_at = time.monotonic() if self._rankings else -math.inf
             self._rankings = self._annotating.submit(self.annotator.topic_words), self._scoring.submit(self._factors)
         words, factors = self._rankings
         return self._following.submit(lambda: self.monitor.snapshot(words.result(), [factors.result()], health))

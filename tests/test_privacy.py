@@ -10,6 +10,8 @@ from wowcast.agents.settings import Settings
 from wowcast.agents.views import Health
 from wowcast.cli.main import main
 from wowcast.streams.archive import Archive
+from wowcast.streams.events import Event, Kind, to_batch
+from wowcast.streams.match import Match
 
 START = 1_700_000_000
 REGRETTED, FAREWELL = "Witness sheltering behind Quillon bakery", "Leaving tonight through Vexmoor tunnel"
@@ -110,3 +112,16 @@ def test_erase_refuses_to_guess(tmp_path, capsys):
     assert main(["replay", saved(tmp_path / "in.jsonl", tweets), "--state", str(tmp_path / "state")]) == 0
     assert main(["erase", "ana", "--state", str(tmp_path / "state")]) == 1
     assert "11, 22 have all been called ana" in capsys.readouterr().err
+
+
+def test_an_erased_person_leaves_the_live_rankings_at_once():
+    pipeline = Pipeline()
+    pipeline.step(Match(size=1000).events)
+
+    def ranked():
+        topics = pipeline.submit_snapshot(Health(), exact=False).result().topics
+        return [author.user for topic in topics for author in topic.authors]
+
+    ranked()
+    pipeline.submit(to_batch([Event(Kind.ERASE, user=(leaver := ranked()[0]))]))
+    assert leaver not in ranked()
