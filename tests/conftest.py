@@ -3,9 +3,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from wowcast.agents.warmup import warm_up
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    warm_up(print)  # once, and not in every process that the tests start
 
 
 @pytest.fixture(scope="session")
