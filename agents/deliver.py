@@ -12,15 +12,16 @@ from ..models import blend, features, likeness, surprise, v2s
 from ..models.compiled import Array, Row, formula, inner
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import i64, u64
-from ..models.instructions import BLOCK, LANES, add_products, aligned, copy_bytes, covered, lowest_bit, prefetch
+from ..models.instructions import BLOCK, LANES, add_products, aligned, copy_bytes, prefetch
 from ..models.maths import f32, sigmoid
-from ..models.terms import MAX_TERMS, count_of, is_bigram
 from ..models.topics import TOPICS, TWEET_TOPICS
-from ..state import links, priors
+from ..state import links
 from ..state.audience import GONE, TIMELINE, Audience, Posts, newest_post, post_slot
 from ..state.blocks import block_size
 from ..state.memory import record
 from ..state.strings import STRING
+from . import matching
+from .matching import Matching
 
 GROUP = 64
 _THRESHOLD = f32(2)  # a reader is surprised this many mean deviations above their usual surprise,
@@ -29,16 +30,10 @@ _TWEET_ROWS = DELIVERY_FEATURES + READER_FEATURES
 
 # The rows of `Group.values`, each with a column for every follower. Pairs are for unigrams, then bigrams.
 _GAINS, _MASS, _FAMILIARITY, _TYPICALITY, _SIGNATURE, _SURPRISE, _V2S, _P, _CHANCE, _LIFT, _Z = 0, 2, *range(4, 13)
-# Likewise `Group.known`, with a column for every term that a follower's prior holds.
-_COUNT, _WEIGHT, _TIMES, _TWEETS = range(4)
 
 DELIVERY = record(
     reader=STRING, row=np.int32, surprise=np.float32, v2s=np.float32, p_retweet=np.float32, surprised=np.bool_
 )
-# A tweet's terms are laid out like a reader's filter, at most one to a word, so a whole layer is tested at once.
-_LAYER = record(masks=(np.uint32, LANES), codes=(np.uint32, LANES), terms=(np.uint16, LANES), lanes=np.int64)
-_PASSED = record(lanes=np.int64, follower=np.uint32, layer=np.uint32)
-_MATCH = record(cell=np.int64, follower=np.int32, term=np.int32)
 
 
 class Group(NamedTuple):
@@ -50,10 +45,7 @@ class Group(NamedTuple):
     next_readers: Array
     values: Array
     surprised: Array
-    layers: Array  # _LAYER
-    passed: Array  # _PASSED
-    matches: Array  # _MATCH
-    known: Array
+    matching: Matching
     inputs: Array  # the features of each delivery and its reader
     units: Array  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
@@ -72,32 +64,13 @@ def new_group() -> Group:
         surprised=np.zeros(GROUP, np.bool_),
         next_cells=np.zeros(GROUP + 1, np.uint64),
         next_readers=np.zeros(GROUP + 1, np.uint64),
-        layers=np.zeros(MAX_TERMS + 1, _LAYER),
-        passed=np.zeros(GROUP * MAX_TERMS + 1, _PASSED),
-        matches=np.zeros(GROUP * MAX_TERMS, _MATCH),
-        known=floats(4, GROUP * MAX_TERMS + 8),
+        matching=matching.new_matching(GROUP),
         inputs=np.zeros((GROUP, _TWEET_ROWS), np.int8),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
         likenesses=floats(likeness.RECALLED),
         tastes=floats(likeness.RECALLED // 4, 16),
     )
-
-
-@formula
-def _lay_out(layers: Array, terms: Array) -> int:
-    """Returns how many layers the terms need."""
-    depth = 0
-    for t in range(len(terms)):
-        word, bits = priors.filter_place(terms[t]["code"])
-        at = 0
-        while at < depth and layers[at]["lanes"] >> word & 1:
-            at += 1
-        layer = layers[at]
-        layer["lanes"] = layer["lanes"] * (at < depth) | 1 << word
-        layer["masks"][word], layer["codes"][word], layer["terms"][word] = bits, terms[t]["code"], t
-        depth = max(depth, at + 1)
-    return depth
 
 
 @formula
@@ -117,11 +90,8 @@ def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row)
     """Work out all that is the same for every follower."""
     for kind in range(2):
         group.tweet[0, kind], group.tweet[1, kind] = surprise.plain_gains(terms, kind)
-    shared, author, audience = (
-        state.factors,
-        state.authors.rows[post["author"]],
-        state.authors.rows[post["author"]]["audience"],
-    )
+    shared, author = state.factors, state.authors.rows[post["author"]]
+    audience = author["audience"]
     for j in range(TWEET_TOPICS):
         weight, k = post["topic_weights"][j], post["topics"][j]
         by_author = v2s.squash(v2s.user_z(shared, v2s.AUTHOR, state.authors.profiles, author, k))
@@ -152,30 +122,6 @@ def _next_group(cells: Array, group: Group, at: int, end: int) -> tuple[int, int
 
 
 @formula
-def _filter_terms(state: Audience, group: Group, size: int, depth: int) -> int:
-    """List the terms that each follower's prior may hold. No branch here depends on the outcome, which is random."""
-    found = matches = done = 0
-    for i in range(size):
-        words = state.readers.rows[group.readers[i]]["filter"]
-        for at in range(depth):
-            passed = group.passed[u64(found)]
-            passed["lanes"] = lanes = covered(words, group.layers[at]["masks"]) & group.layers[at]["lanes"]
-            passed["follower"], passed["layer"] = i, at
-            found += lanes != 0
-    while done < found:
-        passed, match = group.passed[u64(done)], group.matches[u64(matches)]
-        lanes, layer = passed["lanes"], group.layers[passed["layer"]]
-        word, reader = u64(lowest_bit(lanes)), state.readers.rows[group.readers[passed["follower"]]]
-        match["cell"] = priors.first_cell(reader, layer["codes"][word])
-        match["follower"], match["term"] = passed["follower"], layer["terms"][word]
-        prefetch(state.priors.cells, match["cell"])
-        passed["lanes"] = lanes & (lanes - 1)
-        done += lanes & (lanes - 1) == 0
-        matches += 1
-    return matches
-
-
-@formula
 def _expect_factors(state: Audience, group: Group, size: int, post: Row) -> None:
     for i in range(size):
         reader = state.readers.rows[group.readers[i]]
@@ -184,35 +130,8 @@ def _expect_factors(state: Audience, group: Group, size: int, post: Row) -> None
 
 
 @formula
-def _look_up(state: Audience, group: Group, matches: int, terms: Array) -> int:
-    """Keep the matches that are real, with what the arithmetic needs of each."""
-    kept, known = 0, group.known
-    for m in range(matches):
-        match = group.matches[m]
-        reader, term = state.readers.rows[group.readers[u64(match["follower"])]], terms[u64(match["term"])]
-        count = count_of(state.priors.cells[u64(priors.probe(state.priors.cells, reader, term["code"], match["cell"]))])
-        at = u64(kept)
-        known[_COUNT, at], known[_WEIGHT, at] = count, surprise.STRENGTH * term["share"]
-        known[_TIMES, at], known[_TWEETS, at] = count_of(term["code"]), reader["prior_tweets"]
-        group.matches[at]["follower"], group.matches[at]["term"] = match["follower"], is_bigram(term["code"])
-        kept += count > 0
-    return kept
-
-
-@inner
-def _weigh(known: Array, kept: int) -> None:
-    """In place: the change in each term's gain, and its familiarity, typicality and signature."""
-    for m in range(kept):
-        count, weight, times = known[_COUNT, m], known[_WEIGHT, m], known[_TIMES, m]
-        known[_COUNT, m] = surprise.gain(weight + count, times) - surprise.gain(weight, times)
-        known[_WEIGHT, m], known[_TIMES, m], known[_TWEETS, m] = features.term_evidence(
-            count, weight, known[_TWEETS, m]
-        )
-
-
-@formula
 def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> None:
-    values, known = group.values, group.known
+    values, matches, known = group.values, group.matching.matches, group.matching.known
     for i in range(size):
         reader = state.readers.rows[group.readers[i]]
         for kind in range(2):
@@ -222,11 +141,11 @@ def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> N
         for j in range(TWEET_TOPICS):
             values[_Z + j, i] = v2s.user_z(state.factors, v2s.READER, state.readers.profiles, reader, post["topics"][j])
     for m in range(kept):
-        i = u64(group.matches[m]["follower"])
-        values[u64(_GAINS + group.matches[m]["term"]), i] += known[_COUNT, m]
-        values[_FAMILIARITY, i] += known[_WEIGHT, m]
-        values[_TYPICALITY, i] += known[_TIMES, m]
-        values[_SIGNATURE, i] = max(values[_SIGNATURE, i], known[_TWEETS, m])
+        i = u64(matches[m]["follower"])
+        values[u64(_GAINS + matches[m]["term"]), i] += known[matching.GAIN, m]
+        values[_FAMILIARITY, i] += known[matching.FAMILIARITY, m]
+        values[_TYPICALITY, i] += known[matching.TYPICALITY, m]
+        values[_SIGNATURE, i] = max(values[_SIGNATURE, i], known[matching.SIGNATURE, m])
 
 
 @inner
@@ -325,16 +244,15 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
         expect_reader(state.readers.rows, group.next_readers[i])
     _prepare(state, group, post, terms, total)
     _compare(state.posts, group, slot)
-    depth = _lay_out(group.layers, terms)
+    depth = matching.lay_out(group.matching.layers, terms)
     while coming:
         size = coming
         for i in range(size):
             group.cells[i], group.readers[i] = group.next_cells[i], group.next_readers[i]
-        matches = _filter_terms(state, group, size, depth)
+        matches = matching.filter_terms(state, group.matching, group.readers, size, depth)
         _expect_factors(state, group, size, post)
         coming, at = _next_group(state.links.cells, group, at, end)
-        kept = _look_up(state, group, matches, terms)
-        _weigh(group.known, kept)
+        kept = matching.look_up(state, group.matching, group.readers, matches, terms)
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
         _describe(state, group, size, coming, post, len(terms), use_surprise)

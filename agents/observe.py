@@ -122,18 +122,11 @@ def _note_lesson(untold: Untold, authors: Users, slot: int, post: Row, gradient:
 @formula
 def step(state: Audience, desk: Desk, has_peers: bool) -> None:
     """One mini-batch gradient step, for V2S and for the blend, on the observations that are waiting."""
-    tally, shared, batch, readers, authors = (
-        state.tally[0],
-        state.factors,
-        state.blend.batch,
-        state.readers,
-        state.authors,
-    )
+    tally, shared, batch = state.tally[0], state.factors, state.blend.batch
+    readers, authors = state.readers, state.authors
     for i in range(BATCH):
-        post, reader = (
-            state.posts.rows[u64(state.pending[i]["post"])],
-            readers.rows[u64(max(state.pending[i]["reader"], 0))],
-        )
+        post = state.posts.rows[u64(state.pending[i]["post"])]
+        reader = readers.rows[u64(max(state.pending[i]["reader"], 0))]
         author = authors.rows[u64(max(post["author"], 0))]
         for j in range(TWEET_TOPICS):
             k = post["topics"][j]
@@ -142,10 +135,8 @@ def step(state: Audience, desk: Desk, has_peers: bool) -> None:
             desk.z[v2s.TOPIC, j, i], desk.weights[j, i] = v2s.topic_z(shared, k), post["topic_weights"][j]
     v2s.gradients(desk.z, desk.weights, batch.reads, batch.labels, desk.gradients)
     for i in range(BATCH):
-        post, reader = (
-            state.posts.rows[u64(state.pending[i]["post"])],
-            readers.rows[u64(max(state.pending[i]["reader"], 0))],
-        )
+        post = state.posts.rows[u64(state.pending[i]["post"])]
+        reader = readers.rows[u64(max(state.pending[i]["reader"], 0))]
         if post["author"] == GONE or state.pending[i]["reader"] == GONE:
             continue
         author, topics = authors.rows[u64(post["author"])], post["topics"]
