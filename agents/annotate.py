@@ -13,7 +13,7 @@ from ..state import keys, tweets
 from ..state.memory import reserve
 from ..state.pages import NoNotes
 from ..streams.events import Kind
-from .messages import ANNOTATION, Annotated
+from .messages import ANNOTATION, MOST_COUNTED, Annotated
 from .settings import Settings
 
 HALF_LIFE = 50_000  # tweets, after which the stream's frequencies and the topics' counts are halved
@@ -183,9 +183,9 @@ def _annotate(state: State, work: Work, first: int) -> int:
             if row["tweet"] != NO_KEY and not _annotate_tweet(state, work, i):
                 return i
             keys.push(state.seen, identity)
-        elif row["kind"] >= Kind.DELETE:
+        if row["kind"] == Kind.DELETE or row["kind"] == Kind.ERASE:  # these may be dated years later
             _forget(state, row)
-        if work.times[i] > state.clock[0]:
+        elif work.times[i] > state.clock[0]:
             state.clock[0] = work.times[i]
         row["clock"] = state.clock[0]
     return len(work.rows)
@@ -197,9 +197,9 @@ def _fill(rows: np.ndarray, kinds: np.ndarray, keyed: tuple, times: tuple, count
     followers, mention_offsets = counts
     for i in range(len(rows)):
         row, own = rows[i], kinds[i] == Kind.TWEET
-        row["kind"], row["user"], row["followers"] = kinds[i], users[i], followers[i]
+        row["kind"], row["user"], row["followers"] = kinds[i], users[i], min(followers[i], MOST_COUNTED)
         row["tweet"], row["author"] = (ids[i], users[i]) if own else (ref_ids[i], ref_users[i])
-        row["time"] = times[0][i] if own else times[1][i]
+        row["time"] = times[0][i] if own or kinds[i] == Kind.FOLLOW else times[1][i]
         row["mentions"] = own * min(mention_offsets[i + 1] - mention_offsets[i], 32767)
 
 

@@ -15,9 +15,11 @@ import pyarrow as pa
 from ..models.topics import TWEET_TOPICS
 from ..state.memory import record
 
+MOST_COUNTED = 10**9  # followers or retweets; more could overflow the sums that they go into
+
 ANNOTATION = record(
     clock=np.float64,  # stream time: the latest event time so far. -inf before the first
-    time=np.float64,  # when the tweet meant by `tweet` was posted; NaN if unknown
+    time=np.float64,  # when the tweet meant by `tweet` was posted, or a follow made; NaN if unknown
     tweet=np.int64,  # key of the tweet that the event posts, retweets, likes or deletes
     user=np.int64,  # key of who acted
     author=np.int64,  # key of that tweet's author (NO_KEY if unknown), or of a follow's target
@@ -107,6 +109,7 @@ class Counts(msgspec.Struct):
     follows: int = 0  # and unfollows
     deletes: int = 0  # and erasures
     duplicates: int = 0
+    late: int = 0  # tweets and retweets that came over an hour behind the stream's clock
     deliveries: int = 0
     observations: int = 0
     positives: int = 0

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.hashing import utf8
+from ..models.timing import HOUR
 from ..state import cascades, habits, strings
 from ..streams.events import Kind
 from . import outbox, overview
 from .arrivals import Batch
 from .following import Following, follow
 from .forecasting import new_learner
-from .messages import AUDIENCE, Alert, Annotated, Counts, Factors, Results, Scored
+from .messages import AUDIENCE, MOST_COUNTED, Alert, Annotated, Counts, Factors, Results, Scored
 from .moments import MomentWatch
 from .moments import Notes as MomentNotes
 from .settings import Settings
@@ -139,7 +140,8 @@ class Monitor:
             *(np.require(part, requirements=["C", "W"]) for part in (rows, annotated.terms, annotated.mentions)),
             audiences,
             np.where(own, np.cumsum(own) - 1, len(audiences) - 1),
-            *(np.array(events[column]) for column in ("time", "ref_followers", "ref_count")),
+            np.array(events["time"]),
+            *(np.minimum(events[column].to_numpy(), MOST_COUNTED) for column in ("ref_followers", "ref_count")),
             *map(utf8, (*labels, events["text"])),
         ]
         forecasts, viral_alerts = self._follow(Batch._make(parts))
@@ -224,6 +226,7 @@ class Monitor:
 
 def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> Counts:
     kinds = np.bincount(annotated.rows["kind"], minlength=len(Kind)).tolist()
+    behind = annotated.events["time"].to_numpy() < annotated.rows["clock"] - HOUR
     fired = [alert.kind for alert in alerts if alert.status == "firing"]
     return Counts(
         tweets=kinds[Kind.TWEET],
@@ -232,6 +235,7 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         follows=kinds[Kind.FOLLOW] + kinds[Kind.UNFOLLOW],
         deletes=kinds[Kind.DELETE] + kinds[Kind.ERASE],
         duplicates=annotated.duplicates,
+        late=int(np.count_nonzero(behind & (annotated.rows["kind"] <= Kind.RETWEET))),
         deliveries=sum(int(shard.tweets["audience"].sum()) for shard in scored),
         observations=sum(shard.observations for shard in scored),
         positives=sum(shard.positives for shard in scored),

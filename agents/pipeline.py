@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..state.pages import Stateful
 from ..streams.events import Kind
 from .annotate import Annotator
-from .messages import Factors, Results
+from .messages import Annotated, Factors, Results, Scored
 from .monitor import Monitor
 from .settings import Settings
 from .shard import Shard
@@ -27,7 +27,7 @@ class Pipeline:
         self.annotator, self.shard, self.monitor = Annotator(settings), Shard(settings), Monitor(settings)
         self._annotating, self._scoring, self._following = (ThreadPoolExecutor(1, name) for name in self.stages())
         self._rankings: tuple[Future[list[list[str]]], Future[Factors]] | None = None
-        self._ranked_at, self._ranking_seconds = -math.inf, 0.0
+        self._ranked_at, self._ranking_seconds, self._broken = -math.inf, 0.0, False
 
     def stages(self) -> dict[str, Stateful]:
         return {"annotate": self.annotator, "shard": self.shard, "monitor": self.monitor}
@@ -43,7 +43,18 @@ class Pipeline:
             self._ranked_at = -math.inf  # the rankings may name them
         annotated = self._annotating.submit(self.annotator.step, events)
         scored = self._scoring.submit(lambda: self.shard.step(annotated.result()))
-        return self._following.submit(lambda: self.monitor.step(annotated.result(), [scored.result()]))
+        return self._following.submit(self._follow, annotated, scored)
+
+    def _follow(self, annotated: Future[Annotated], scored: Future[Scored]) -> Results:
+        try:
+            return self.monitor.step(annotated.result(), [scored.result()])
+        except BaseException:
+            self._broken = True
+            raise
+
+    def is_whole(self) -> bool:
+        """Waits for the batches under way. False if a stage ever failed in the middle of one."""
+        return self._following.submit(lambda: not self._broken).result()
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Results]:
         """Results for each batch, in order. It reads a few batches ahead."""

@@ -218,10 +218,10 @@ def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> N
         _retweet(state, batch, desk, row, author, reader)
     elif kind >= Kind.FOLLOW and author != keys.ABSENT and row["author"] != row["user"]:
         link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
-        if kind == Kind.FOLLOW:
-            links.follow(state.authors.rows[author], link)
-        else:
+        if kind == Kind.UNFOLLOW:
             links.unfollow(state.authors.rows[author], link)
+        elif not (link["ended"] and np.isnan(row["time"])):
+            links.follow(state.authors.rows[author], link)
     if owned and kind != Kind.TWEET and row["terms"]:
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)

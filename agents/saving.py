@@ -33,6 +33,8 @@ class _Note(msgspec.Struct):
 
 
 def save(store: Store, pipeline: Pipeline, progress: Progress | None = None) -> None:
+    if not pipeline.is_whole():
+        raise UserError("a failure has left the state half updated, so the last checkpoint stands")
     store.save(pipeline.stages(), msgspec.msgpack.encode(_Note(pipeline.settings, progress or Progress())))
 
 

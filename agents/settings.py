@@ -11,7 +11,8 @@ from ..streams.errors import UserError
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     viral: Annotated[
-        int, Meta(ge=0, description="retweets within an hour that count as viral; 0 follows the stream's top 1%")
+        int,
+        Meta(ge=0, le=10**8, description="retweets within an hour that count as viral; 0 follows the stream's top 1%"),
     ] = 0
     alert_probability: Annotated[
         float, Meta(gt=0, le=1, description="the chance of going viral at which an alert fires")

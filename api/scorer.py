@@ -1,6 +1,7 @@
 """A pipeline in this process, for notebooks and programs."""
 
 import itertools
+import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,13 +38,23 @@ def _plain(value: Any) -> Any:
     return None if str(value) in ("NaT", "<NA>") else str(value)
 
 
+def _as_json(record: Any) -> bytes:
+    if isinstance(record, str | bytes):
+        return record.encode(errors="backslashreplace") if isinstance(record, str) else record
+    try:
+        return msgspec.json.encode(record, enc_hook=_plain)
+    except (UnicodeError, TypeError):  # half an emoji, or a key that is no string
+        return json.dumps(record, default=_plain, skipkeys=True).encode()
+
+
 class Scorer:
     """`settings` are the commands' model settings, as in `viral=50`. With `state`, it goes on from that folder."""
 
     def __init__(self, state: PathLike | None = None, **settings: Any) -> None:
         if unknown := settings.keys() - set(Settings.__struct_fields__):
             raise UserError(f"there is no setting {min(unknown)!r}; there are {', '.join(Settings.__struct_fields__)}")
-        chosen, self._parser, self._whole = Settings(**settings), Parser(), True
+        chosen = Settings(**{name: v.item() if isinstance(v, np.generic) else v for name, v in settings.items()})
+        self._parser = Parser()
         warm_up(lambda message: print(message, file=sys.stderr))
         with ExitStack() as stack:
             self._store = stack.enter_context(Store(state)) if state else None
@@ -72,19 +83,18 @@ class Scorer:
         return self._pipeline.snapshot()
 
     def users(self) -> pa.Table:
+        self._pipeline.is_whole()  # which waits for the batches of an interrupted call
         return self._pipeline.shard.users()
 
     def save(self) -> None:
         if not self._store:
             raise UserError("there is nowhere to save: this Scorer is closed, or was made without `state`")
-        if not self._whole:
-            raise UserError("an interrupted call has left the state half updated, so the last save stands")
         saving.save(self._store, self._pipeline, self._progress)
 
     def close(self) -> None:
         """Save, and unlock the state."""
         try:
-            if self._store and self._whole:
+            if self._store:
                 self.save()
         finally:
             self._store = None
@@ -98,19 +108,16 @@ class Scorer:
                 rejects.extend(chunk.rejects)
                 yield chunk.events
 
-        was_whole, self._whole = self._whole, False
-        results = list(self._pipeline.run(batches())) or [self._pipeline.step(to_batch([]))]
-        self._whole = was_whole
+        results = list(self._pipeline.run(batches())) or [self._pipeline.submit(to_batch([])).result()]
         return gathered(results, rejects)
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:
-        numbered, encode = enumerate(records, 1), msgspec.json.Encoder(enc_hook=_plain).encode
+        numbered = enumerate(records, 1)
         while some := list(itertools.islice(numbered, _BATCH)):
             events: list[Event] = []
             rejects, latest = [], time.time() + _FUTURE
             for number, record in some:
-                line = record.encode(errors="surrogatepass") if isinstance(record, str) else record
-                line = line if isinstance(line, bytes) else encode(line)
+                line = _as_json(record)
                 try:
                     parsed = self._parser.parse(line) if line.strip() else []
                     if any(event.time > latest for event in parsed):

@@ -2,7 +2,8 @@
 
     python benchmarks/run.py LOAD [PART...]
 
-LOAD is a folder with events.jsonl and follows.csv. The peers need the extra `bench`, and Quix Streams needs Kafka.
+LOAD is a folder with events.jsonl and follows.csv, and perhaps raw.jsonl in Twitter's v1.1 format. The peers need
+the extra `bench`, and Quix Streams needs Kafka.
 """
 
 import argparse

@@ -15,6 +15,7 @@ from ..agents.settings import Settings
 from ..agents.warmup import warm_up
 from ..monitor.exports import FORMATS, Exports
 from ..state.store import Store
+from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.pace import Pace
 from ..streams.source import Source
@@ -86,12 +87,17 @@ class _Stop:
 def _resumed(stored: saving.Progress, source: Source, args: argparse.Namespace, settings: Settings) -> saving.Progress:
     """The same command goes on where it stopped, files and all. With other files, only the place is kept."""
     folder = args.out.resolve() if args.out else ""
-    fresh = saving.Progress(source.identity, destination=f"{folder} {args.format} {settings!r}")
-    if stored.source != fresh.source:
-        return fresh
-    if stored.destination == fresh.destination and (not args.out or args.out.exists()):
+    fresh = saving.Progress(source.identity, destination=f"{folder}\n{args.format} {settings!r}")
+    same = stored.source == fresh.source
+    if same and stored.destination == fresh.destination and (not args.out or args.out.exists()):
         return stored
-    if not stored.complete:
+    same_folder = args.out and stored.destination.startswith(f"{folder}\n") and any(args.out.glob("tweets.*"))
+    if same_folder and isinstance(source, Archive) and source.shares_files_with(stored.source):
+        raise UserError(
+            f"the state in {args.state} has had this input, which it would not score again, and the results in "
+            f"{args.out} would be lost: choose another --out, or start afresh with another --state"
+        )
+    if same and not stored.complete:
         fresh.cursor, fresh.taken, fresh.events = stored.cursor, stored.taken, stored.events
     return fresh
 

@@ -137,6 +137,11 @@ def _totals(snapshot: Snapshot, counts: Counts, rejected: int) -> Iterator[str]:
     others = (counts.likes, "like"), (counts.follows, "follow"), (counts.deletes, "deletion")
     if also := [_count(number, noun) for number, noun in others if number]:
         yield f"Also {', '.join(also)}."
+    if counts.late:
+        yield (
+            f"Too late for forecasts or alerts: {_count(counts.late, 'event')} over an hour behind the stream's clock, "
+            f"which is at {_when(snapshot.time)}. Give archives in time order, or use a new --state."
+        )
     health = snapshot.health
     if health.gaps or health.missed:
         yield f"The feed had {_count(health.gaps, 'gap')}, and said that it left out {_count(health.missed, 'tweet')}."

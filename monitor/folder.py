@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..streams.errors import UserError
-from ..streams.files import draft_of
+from ..streams.files import LISTING, draft_of
 
 
 class Folder:
@@ -13,7 +13,7 @@ class Folder:
         """`names` are the files about to be written. Nothing is changed unless all of them are free or ours."""
         if path.exists() and not path.is_dir():
             raise UserError(f"{path} is a file; --out takes a folder")
-        self.path, listing = path, path / ".wowcast-files"
+        self.path, listing = path, path / LISTING
         self._ours = listing.read_text().split() if listing.exists() else []
         for name in names:
             self._check(name)

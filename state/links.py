@@ -18,6 +18,7 @@ LINK = record(
     history=np.uint16,  # bit n: the reader retweeted the author's nth last tweet, counting from 0
     retweets=np.uint8,  # this and `deliveries` are halved together when either is full
     deliveries=np.uint8,
+    ended=np.bool_,  # by an unfollow, which a link with no date must not undo
     # Bit 0: follows. Four bits: the reader's tweets that named the author. Three: the author's that named or retweeted
     contact=np.uint8,
 )
@@ -86,6 +87,7 @@ def unfollow(author: Row, link: Row) -> None:
     """The evidence goes too, so that only new contact links the two again."""
     author["audience"] -= link["contact"] & FOLLOWS
     link["contact"] = link["retweets"] = link["deliveries"] = link["history"] = link["last_retweet"] = 0
+    link["ended"] = True
 
 
 @formula

@@ -24,7 +24,7 @@ from .inputs import Input, PathLike, Unusable, files_in
 from .originals import Originals, incomplete
 from .sorting import Sorter
 from .source import Chunk, Reject
-from .timing import Deletes, Strays
+from .timing import Deletes, Strays, are_removals
 
 
 def _rejects(file: Input, rejects: Iterable[Bad]) -> list[Reject]:
@@ -113,10 +113,13 @@ class Archive:
 
     @functools.cached_property
     def identity(self) -> str:
-        """A digest of the content, so that a file is known again after it is copied, moved or piped."""
-        files = [*self.files, *([self._follows.file] if self._follows else [])]
-        digests = b"".join(file.digest() for file in files)
-        return xxhash.xxh3_128_hexdigest(digests + msgspec.json.encode(self._columns, order="sorted"))
+        """Digests of the content, so that a file is known again after it is copied, moved or piped."""
+        others = self._follows.file.digest() if self._follows else b""
+        others += msgspec.json.encode(self._columns, order="sorted")
+        return " ".join(file.digest().hex() for file in self.files) + " +" + xxhash.xxh3_128_hexdigest(others)
+
+    def shares_files_with(self, identity: str) -> bool:
+        return not set(self.identity.split()[:-1]).isdisjoint(identity.split())
 
     def read(self, cursor: str = "") -> Iterator[Chunk]:
         with closing(self._chunks()) as chunks:
@@ -165,7 +168,7 @@ class Archive:
         for batch in sorter.sorted():
             if strays:
                 times = batch["time"].to_numpy()
-                batch = batch.filter(~((times < earliest) | (times > latest)))
+                batch = batch.filter(~((times < earliest) | (times > latest)) | are_removals(batch))
             yield Chunk(handles.resolved(originals.completed(batch) if originals else batch), "", (), missed, gaps)
             missed = gaps = 0
         if zoneless := [file.name for file in self.files if file.context.zoneless]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+LISTING = ".wowcast-files"  # in a folder of results
+
 
 def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.wowcast-draft")
@@ -37,3 +39,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_output(path: Path) -> bool:
+    """Whether wowcast wrote the file, and so may replace it."""
+    listing = path.with_name(LISTING)
+    return listing.is_file() and path.name in listing.read_text().split()

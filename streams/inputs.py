@@ -14,6 +14,7 @@ from typing import IO, Any, cast
 import xxhash
 
 from .errors import UserError
+from .files import is_output
 from .formats.containers import read_file
 from .formats.fields import TOO_LONG, Unreadable
 from .formats.format import Context
@@ -81,6 +82,6 @@ class Input:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Every file at any depth, but for hidden ones, in one order on every system."""
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    """Every file at any depth, but for hidden ones and wowcast's own results, in one order on every system."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and not is_output(path))
     return [folder / path for path in sorted(found) if not any(part.startswith(".") for part in path.parts)]

@@ -32,6 +32,11 @@ def _ends(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.take(np.concatenate([rows[:keep], rows[keep:][-keep:]]))
 
 
+def are_removals(batch: pa.RecordBatch) -> np.ndarray:
+    """A delete or an erasure may come years later. It does not move the clock, so it is never a stray."""
+    return np.isin(batch["kind"].to_numpy(), (Kind.DELETE, Kind.ERASE))
+
+
 class Strays:
     """Finds the few events that a wrong clock has put far from all the others."""
 
@@ -41,7 +46,8 @@ class Strays:
     def add(self, file: str, part: Part) -> None:
         if self._files[-1:] != [file]:
             self._files.append(file)
-        times, lines = part.events["time"], np.asarray(part.lines, np.int64)
+        times = pa.array(np.where(are_removals(part.events), math.nan, part.events["time"].to_numpy()))
+        lines = np.asarray(part.lines, np.int64)
         files = np.full(len(times), len(self._files) - 1)
         self._events += int(np.count_nonzero(times.to_numpy() >= 0))
         self._candidates.append(_ends(pa.record_batch([times, files, lines, part.events["id"]], _Extreme._fields)))

@@ -46,7 +46,7 @@ def test_a_delete_takes_the_text_out_of_the_scores():
     assert scores.tweets["text"].to_pylist() == [""] and scores.deleted == ["1"]
 
 
-def test_state_is_locked_saved_and_not_saved_half_updated(tmp_path):
+def test_state_is_locked_and_saved_even_after_an_interruption(tmp_path):
     def interrupted():
         yield TWEET | {"id": "2"}
         raise KeyboardInterrupt
@@ -61,10 +61,21 @@ def test_state_is_locked_saved_and_not_saved_half_updated(tmp_path):
     with pytest.raises(UserError, match="--language en"):
         Scorer(tmp_path, language="es")
     with Scorer(tmp_path) as scorer:
-        assert scorer.snapshot().counts.tweets == 1
+        assert scorer.snapshot().counts.tweets == 2
 
 
-@pytest.mark.parametrize("settings", [{"virl": 5}, {"viral": -1}, {"language": "xx"}])
+@pytest.mark.parametrize("settings", [{"virl": 5}, {"viral": -1}, {"viral": 2**31}, {"language": "xx"}])
 def test_a_wrong_setting_is_named(settings):
     with pytest.raises(UserError, match=next(iter(settings))):
         Scorer(**settings)
+
+
+def test_half_an_emoji_and_numpy_settings_are_taken():
+    scores = Scorer(viral=np.int64(5)).score(TWEET | {"text": "Goal \ud83d"})
+    assert scores.tweets["text"].to_pylist() == ["Goal \ufffd"] and scores.forecasts["viral"].to_pylist() == [5]
+
+
+def test_state_that_a_failed_stage_left_half_updated_is_not_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("wowcast.agents.shard.Shard.step", lambda *_: 1 / 0)
+    with pytest.raises(UserError, match="half updated"), Scorer(tmp_path) as scorer:
+        scorer.score(TWEET)

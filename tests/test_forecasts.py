@@ -96,3 +96,10 @@ def test_without_a_setting_viral_is_the_top_hundredth_and_at_least_ten():
         return run(events)[1].snapshot().viral
 
     assert threshold(3) == 10 and 200 <= threshold(210) <= 250
+
+
+def test_absurd_counts_do_not_spoil_later_forecasts():
+    absurd = cascade("a", START, [1, 2, 3], followers=2**31 - 1)
+    absurd[1].ref_count = absurd[1].ref_followers = absurd[2].followers = 2**31 - 1
+    results, _ = run(absurd + cascade("b", START + 5000, [10, 20, 30]))
+    assert all(3 <= row["forecast"] < 100 for row in results.forecasts.to_pylist()[-2:])

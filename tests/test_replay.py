@@ -117,3 +117,48 @@ def test_a_variable_sets_a_flag_and_the_flag_wins(match, tmp_path, monkeypatch):
 def test_the_raw_uk_election_capture(shared, tmp_path, capsys):
     replay(shared / "streams/uk-election2015.v1.jsonl.gz", tmp_path)
     assert "6,718 tweets and 13,270 retweets; dropped 12 duplicates" in capsys.readouterr().out
+
+
+def tweets(path, times, *others):
+    records = [{"id": f"{time}", "time": time, "user": "ana", "text": "Polls close"} for time in times]
+    return saved(path, [json.dumps(record).encode() + b"\n" for record in (*records, *others)])
+
+
+def test_a_delete_years_later_takes_effect_and_leaves_the_clock_alone(tmp_path):
+    delete = {"type": "delete", "time": 1798761600, "id": "1400000001"}
+    out = replay(tweets(tmp_path / "in.jsonl", range(1400000000, 1400000020), delete), tmp_path / "out")
+    assert [row["text"] for row in rows(out, "tweets.csv")[:3]] == ["Polls close", "", "Polls close"]
+    assert json.loads((out / "summary.json").read_text()).items() >= {"time": 1400000019, "rejected": 0}.items()
+
+
+def test_an_archive_older_than_the_state_is_called_late(tmp_path, capsys):
+    for start in 1500000000, 1400000000:
+        replay(tweets(tmp_path / "in.jsonl", [start, start + 1]), tmp_path / "out", "--state", tmp_path / "state")
+        assert ("Too late for forecasts or alerts: 2 events" in capsys.readouterr().out) == (start == 1400000000)
+
+
+def test_a_rerun_that_could_not_score_again_keeps_the_results(tmp_path, capsys):
+    first, more = tweets(tmp_path / "a.jsonl", [1400000000]), tweets(tmp_path / "b.jsonl", [1400000001])
+    out, state = replay(first, tmp_path / "out", "--state", tmp_path / "state"), tmp_path / "state"
+    for inputs in [first], [first, more]:
+        assert main(["replay", *map(str, inputs), "--out", str(out), "--state", str(state)]) == 1
+        assert "would be lost" in capsys.readouterr().err and len(rows(out, "tweets.csv")) == 1
+
+
+def test_results_are_not_taken_for_input(tmp_path, capsys):
+    tweets(tmp_path / "a.jsonl", [1400000000])
+    for _ in range(2):
+        out = replay(tmp_path, tmp_path / "out")
+    assert main(["replay", str(out / "tweets.csv"), "--out", str(out)]) == 1
+    assert "would replace" in capsys.readouterr().err and len(rows(out, "tweets.csv")) == 1
+
+
+def test_the_follows_file_again_does_not_undo_an_unfollow(tmp_path):
+    follows = saved(tmp_path / "follows.csv", [b"follower,followee\nbo,ana\ncy,ana\n"])
+    unfollow = {"type": "unfollow", "time": 1400000001, "user": "bo", "target": "ana"}
+    for source, audience in (
+        (tweets(tmp_path / "a", [1400000000], unfollow), "2"),
+        (tweets(tmp_path / "b", [1400000002]), "1"),
+    ):
+        out = replay(source, tmp_path / "out", "--follows", follows, "--state", tmp_path / "state")
+        assert rows(out, "tweets.csv")[0]["audience"] == audience
