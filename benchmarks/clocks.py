@@ -34,7 +34,10 @@ def command(*arguments: object) -> tuple[float, str]:
 
 
 def yardstick(path: Path) -> float:
+    """Take it before the work that it measures, which then finds the file in the disk cache too."""
     with path.open("rb") as lines:
+        sum(map(len, lines))
+        lines.seek(0)
         return timed(lambda: all(map(json.loads, lines)))[0]
 
 

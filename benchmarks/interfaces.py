@@ -23,12 +23,12 @@ def _replays(load: Path, folder: Path) -> Iterator[Line]:
     seconds, memory = command(*replay, "--state", folder / "state")
     yield "The same with `--state`", seconds, f"{seconds / plain - 1:+.0%}; {memory}"
     if (raw := load / "raw.jsonl").exists():
-        seconds, memory = command("replay", raw, "--out", out)
+        bare, (seconds, memory) = yardstick(raw), command("replay", raw, "--out", out)
         lines = sum(summary(out)[name] for name in ("tweets", "retweets", "duplicates"))
         yield (
             f"`replay`, {lines:,} raw v1.1 lines",
             seconds,
-            f"{seconds / yardstick(raw):.2f}× their `json.loads`; {memory}",
+            f"{seconds / bare:.2f}× their `json.loads`; {memory}",
         )
 
 

@@ -67,6 +67,6 @@ def measure(load: Path, folder: Path) -> Iterator[Line]:
     }
     for name, records in streams.items():
         events = _saved(folder / "in.jsonl", records)
-        seconds, memory = command("replay", events, "--out", folder / "out")
-        yield name, seconds, f"{seconds / yardstick(events):.1f}× its `json.loads`; {memory}"
+        bare, (seconds, memory) = yardstick(events), command("replay", events, "--out", folder / "out")
+        yield name, seconds, f"{seconds / bare:.1f}× its `json.loads`; {memory}"
     yield from _levelling_off(texts, folder)

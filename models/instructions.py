@@ -27,13 +27,13 @@ def aligned(values: np.ndarray) -> np.ndarray:
 
 
 def _instruction(returns: Any, emit: Callable[..., Any], *given: Any) -> tuple[Any, Callable[..., Any]]:
-    """`emit` gets LLVM's builder, then each argument: an array as its struct, and a number as a 64-bit integer."""
+    """`emit` gets LLVM's builder, then each argument: an array as its struct, and an integer in 64 bits."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         values = [
             context.make_array(kind)(context, builder, value)
             if isinstance(kind, types.Array)
-            else context.cast(builder, value, kind, types.int64)
+            else context.cast(builder, value, kind, types.float64 if isinstance(kind, types.Float) else types.int64)
             for kind, value in zip(given, arguments, strict=True)
         ]
         return emit(builder, *values)
@@ -57,8 +57,7 @@ def _emit_copy(builder: Any, target: Any, source: Any) -> None:
 
 
 def _emit_products(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> None:
-    vector, rows = ir.VectorType(ir.FloatType(), LANES), _vector_at(builder, matrix, ir.FloatType())
-    first = builder.load(_vector_at(builder, start, ir.FloatType()), align=4)
+    rows, first = _vector_at(builder, matrix, ir.FloatType()), _floats(builder, start)
     count, strides = cgutils.unpack_tuple(builder, inputs.shape)[-1], cgutils.unpack_tuple(builder, inputs.strides)
     sums = [cgutils.alloca_once_value(builder, first) for _ in range(BLOCK if len(strides) == 2 else 1)]
     with cgutils.for_range(builder, count) as loop:
@@ -66,21 +65,45 @@ def _emit_products(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any)
         for i, total in enumerate(sums):
             at = builder.add(builder.mul(count.type(i), strides[0]), builder.mul(loop.index, strides[-1]))
             value = builder.sitofp(builder.load(builder.gep(inputs.data, [at])), ir.FloatType())
-            lane = builder.insert_element(vector(None), value, _WORD(0))
-            spread = builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, LANES)(None))
-            product = builder.fmul(spread, row, flags=["contract"])
+            product = builder.fmul(_spread(builder, value), row, flags=["contract"])
             builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
     for i, total in enumerate(sums):
         builder.store(builder.load(total), builder.gep(_vector_at(builder, out, ir.FloatType()), [_WORD(i)]), align=4)
 
 
-def _emit_rectified(builder: Any, *arrays: Any) -> Any:
-    values, floors, weights = (builder.load(_vector_at(builder, array, ir.FloatType()), align=4) for array in arrays)
-    terms = builder.fmul(weights, builder.select(builder.fcmp_ordered(">", values, floors), values, floors))
+def _floats(builder: Any, array: Any, element: Any = None) -> Any:
+    """The first LANES of an array, widened to `element` if that is given."""
+    vector = builder.load(_vector_at(builder, array, array.data.type.pointee), align=1)
+    return vector if element in (None, vector.type.element) else builder.fpext(vector, ir.VectorType(element, LANES))
+
+
+def _sum(builder: Any, terms: Any) -> Any:
     while (half := terms.type.count // 2) >= 1:
         places = (ir.VectorType(_WORD, half)(list(map(_WORD, range(at, at + half)))) for at in (0, half))
         terms = builder.fadd(*(builder.shuffle_vector(terms, terms, some) for some in places))
     return builder.extract_element(terms, _WORD(0))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    lane = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _WORD(0))
+    return builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, LANES)(None))
+
+
+def _emit_rectified(builder: Any, *arrays: Any) -> Any:
+    values, floors, weights = (_floats(builder, array) for array in arrays)
+    return _sum(
+        builder, builder.fmul(weights, builder.select(builder.fcmp_ordered(">", values, floors), values, floors))
+    )
+
+
+def _emit_dot(builder: Any, one: Any, other: Any) -> Any:
+    first = _floats(builder, one)
+    return _sum(builder, builder.fmul(first, _floats(builder, other, first.type.element)))
+
+
+def _emit_scaled(builder: Any, target: Any, scale: Any, values: Any) -> None:
+    total = builder.fadd(_floats(builder, target), builder.fmul(_spread(builder, scale), _floats(builder, values)))
+    builder.store(total, _vector_at(builder, target, total.type.element), align=1)
 
 
 def _emit_covered(builder: Any, words: Any, masks: Any) -> Any:
@@ -112,6 +135,14 @@ add_products: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None] =
 # sum(weights * maximum(values, floors)), over LANES float32s.
 rectified_sum: Callable[[np.ndarray, np.ndarray, np.ndarray], float] = _intrinsic(
     lambda _, values, floors, weights: _instruction(types.float32, _emit_rectified, values, floors, weights)
+)
+# sum(one * other) over LANES floats, in the precision of the first.
+dot: Callable[[np.ndarray, np.ndarray], float] = _intrinsic(
+    lambda _, one, other: _instruction(one.dtype, _emit_dot, one, other)
+)
+# target += scale * values, over LANES float64s.
+add_scaled: Callable[[np.ndarray, Any, np.ndarray], None] = _intrinsic(
+    lambda _, target, scale, values: _instruction(types.void, _emit_scaled, target, scale, values)
 )
 # Bit i of the result says whether words[i] has every bit of masks[i], for LANES 32-bit words.
 covered: Callable[[np.ndarray, np.ndarray], int] = _intrinsic(

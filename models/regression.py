@@ -12,9 +12,9 @@ Sparse cues, such as words, add effects of their own, each with its own variance
 import numpy as np
 
 from .compiled import Row, formula, inner
-from .maths import f32
+from .instructions import LANES, add_scaled, dot
 
-WIDTH = 32  # features at most
+WIDTH = LANES  # features at most
 
 REGRESSION = np.dtype(
     [
@@ -36,10 +36,7 @@ def start(regression: Row, weights: np.ndarray | tuple, deviations: np.ndarray |
 
 @formula
 def predict(regression: Row, features: np.ndarray) -> float:
-    total = f32(0)
-    for i in range(WIDTH):
-        total += regression["weights"][i] * features[i]
-    return total
+    return dot(regression["weights"], features)
 
 
 @inner
@@ -47,17 +44,12 @@ def learn(regression: Row, features: np.ndarray, slope: float, curvature: float,
     """Returns 1 / (1 + h v), by which the cues' effects are to shrink their own step."""
     covariance, gain, variance = regression["covariance"], regression["gain"], cue_variance
     for i in range(WIDTH):
-        total = 0.0
-        for j in range(WIDTH):
-            total += covariance[i * WIDTH + j] * features[j]
-        gain[i] = total
-        variance += total * features[i]
+        gain[i] = dot(covariance[i * WIDTH :], features)
+        variance += gain[i] * features[i]
     shrink = 1 / (1 + curvature * variance)
     for i in range(WIDTH):
         regression["weights"][i] += gain[i] * slope * shrink
-        pull = gain[i] * curvature * shrink
-        for j in range(WIDTH):
-            covariance[i * WIDTH + j] -= pull * gain[j]
+        add_scaled(covariance[i * WIDTH :], -gain[i] * curvature * shrink, gain)
         # Capped, or a feature that a stream never shows would fall ever further into doubt.
         room = max(regression["doubts"][i] - covariance[i * WIDTH + i], 0.0)
         covariance[i * WIDTH + i] += regression["drift"] * min(curvature, 4.0) * room
