@@ -6,6 +6,7 @@ position is in its checkpoint, and a partition is read only once its stage has a
 
 import asyncio
 import itertools
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
@@ -15,9 +16,11 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from ...streams.broker import MESSAGE_BYTES
+from ...streams.packing import HEADER
 from .wire import Record
 
 _POLL_SECONDS = 0.2
+_LINGER_SECONDS = 0.05  # for single tweets to gather, since every batch has a fixed cost in every stage
 
 
 class Fetch(NamedTuple):
@@ -31,6 +34,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.positions: dict[TP, int] = {}
+        self._linger_until = 0.0
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> Any:
         consumer = super()._create_consumer(loop)
@@ -57,11 +61,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not (wanted and self.consumer.flow_active):
             await asyncio.sleep(_POLL_SECONDS / 4)
             return {}
+        await asyncio.sleep(max(self._linger_until - time.monotonic(), 0))
         fetched: Any = await super()._fetch_records(consumer, wanted, cast(Any, _POLL_SECONDS), max_records)
         for partition, records in list(fetched.items()):
             if partition in self.positions:
                 fetched[partition] = [Fetch(self.positions[partition], records)]
                 self.positions[partition] = records[-1].offset + 1
+                if len(records) > 1 and partition.topic.endswith(".input") and HEADER not in dict(records[-1].headers):
+                    self._linger_until = time.monotonic() + _LINGER_SECONDS
             elif partition.topic not in changelogs:
                 del fetched[partition]
         return fetched
