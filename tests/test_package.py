@@ -9,13 +9,13 @@ from pathlib import Path
 from wowcast.agents.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 def test_the_wheel_holds_all_the_source_under_wowcast_and_nothing_else(tmp_path, unavailable):
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "__pycache__", "build"))
-    folders = tomllib.loads((source / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
-    files = [path.relative_to(source) for folder in folders for path in (source / folder).rglob("*") if path.is_file()]
+    files = [path.relative_to(source) for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file()]
     build = subprocess.run(
         [sys.executable, "-m", "pip", "wheel", "--no-deps", source], cwd=tmp_path, capture_output=True
     )
@@ -23,6 +23,10 @@ def test_the_wheel_holds_all_the_source_under_wowcast_and_nothing_else(tmp_path,
         unavailable(f"pip could not build a wheel: {build.stderr.decode()[-500:]}")
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert {name for name in names if ".dist-info/" not in name} == {f"wowcast/{file}" for file in files}
+
+
+def test_the_image_is_given_every_folder():
+    assert {f"!{folder}" for folder in FOLDERS} <= set((ROOT / ".dockerignore").read_text().split())
 
 
 def test_links_between_pages_lead_somewhere():
