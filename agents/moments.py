@@ -38,6 +38,8 @@ _WATCH = record(
     peak=np.float64,  # of the moment that is going on, or 0
     trough=np.float64,  # the least surprise since the last moment
     deadline=np.float64,
+    echo=np.float64,  # what a new moment must pass, so soon after the last that it may be the same news in other words
+    echo_until=np.float64,
 )
 
 
@@ -95,8 +97,9 @@ def _judge(watch: Row, window: moments.Window) -> int:
     watch["squares_weight"] = _USUAL_DECAY * watch["squares_weight"] + 1
     watch["trough"], watch["stale_at"] = min(watch["trough"], surprise), watch["clock"] + seconds
     going_on = watch["peak"] > 0
-    if surprise > (watch["peak"] if going_on else max(bar, 2 * watch["trough"])):
-        watch["peak"] = surprise
+    echo = watch["echo"] * (watch["clock"] < watch["echo_until"])
+    if surprise > (watch["peak"] if going_on else max(bar, 2 * watch["trough"], echo)):
+        watch["peak"], watch["echo"], watch["echo_until"] = surprise, surprise / 2, watch["clock"] + 2 * seconds
         watch["deadline"] = watch["clock"] + max(_LONGEST, _LONGEST_WINDOWS * seconds)
         return _PEAKED if going_on else _BEGAN
     return _ENDED if going_on and surprise < max(bar / 2, watch["peak"] / 4) else _DONE

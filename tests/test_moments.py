@@ -219,3 +219,10 @@ def test_the_moments_of_a_real_conference_are_its_talks(shared):
         watch.step(annotator.step(chunk.events))
     assert {"tidyr", "shinymeta", "keynote"} <= {word for moment in watch.moments() for word in moment.words}
     assert len(watch.moments()) <= 20
+
+
+def test_a_goal_told_again_in_other_words_is_one_moment():
+    match = Match(1)
+    times = [a.time for a in MomentWatch().step(Annotator(Settings()).step(match.events)) if a.status == "firing"]
+    goals = [incident.time for incident in match.incidents if incident.kind == "goal"]
+    assert [sum(0 < time - goal <= 60 for time in times) for goal in goals] == [1] * len(goals)
