@@ -98,7 +98,7 @@ class Broker:
             yield
         except errors.KafkaError as error:
             if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-                secured = ", and that its TLS and SASL settings match" if self.tls or self.user else ""
+                secured = ", and the TLS settings" * bool(self.tls) + ", and the user and password" * bool(self.user)
                 raise Unreachable(f"cannot reach Kafka at {self}: check that it is running{secured}") from error
             raise UserError(f"Kafka at {self} refused a request: {error}") from None
 
@@ -120,7 +120,7 @@ class Broker:
                 raise UserError(f"Kafka at {self} refused the user {self.user!r} or its password") from None
             if any("CERTIFICATE_VERIFY_FAILED" in cause for cause in causes):
                 raise UserError(f"the certificate of Kafka at {self} is not trusted: see --tls-ca") from None
-            if self.user and causes and all("disconnected" in cause for cause in causes):
+            if self.user and any("disconnected" in cause for cause in causes):
                 # The broker's refusal is usually lost as it hangs up. A proxy with no broker behind it looks the same.
                 problem = f"Kafka at {self} hangs up on the user {self.user!r}: check the password and the TLS settings"
                 raise Unreachable(problem) from None
