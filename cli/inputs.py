@@ -34,8 +34,8 @@ def add_inputs(parser: argparse.ArgumentParser, required: bool = True) -> None:
 
 
 def archive_from(args: argparse.Namespace) -> Archive:
-    out = getattr(args, "out", None)
-    for path in (Path(name).resolve() for name in [*args.files, args.follows] if name and out):
-        if out and path.parent == out.resolve() and is_output(path):
-            raise UserError(f"{path} is among the results that this run would replace: choose another --out")
+    if out := getattr(args, "out", None):
+        for path in (Path(name).resolve() for name in [*args.files, args.follows] if name):
+            if path.parent == out.resolve() and is_output(path):
+                raise UserError(f"{path} is among the results that this run would replace: choose another --out")
     return Archive(args.files, args.follows, dict(args.column or ()))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..streams.errors import UserError
-from ..streams.files import LISTING, draft_of
+from ..streams.files import LISTING, draft_of, outputs_in
 
 
 class Folder:
@@ -13,12 +13,11 @@ class Folder:
         """`names` are the files about to be written. Nothing is changed unless all of them are free or ours."""
         if path.exists() and not path.is_dir():
             raise UserError(f"{path} is a file; --out takes a folder")
-        self.path, listing = path, path / LISTING
-        self._ours = listing.read_text().split() if listing.exists() else []
+        self.path, self._ours = path, outputs_in(path)
         for name in names:
             self._check(name)
         path.mkdir(parents=True, exist_ok=True)
-        self._listing = listing.open("ab", buffering=0)
+        self._listing = (path / LISTING).open("ab", buffering=0)
         try:
             fcntl.lockf(self._listing, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):

@@ -41,7 +41,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def outputs_in(folder: Path) -> list[str]:
+    """The names of the files there that wowcast wrote, and so may replace."""
+    listing = folder / LISTING
+    return listing.read_text().split() if listing.is_file() else []
+
+
 def is_output(path: Path) -> bool:
-    """Whether wowcast wrote the file, and so may replace it."""
-    listing = path.with_name(LISTING)
-    return listing.is_file() and path.name in listing.read_text().split()
+    return path.name in outputs_in(path.parent)
