@@ -49,7 +49,7 @@ class Group(NamedTuple):
     inputs: Array  # the features of each delivery and its reader
     units: Array  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
-    likenesses: Array
+    earlier: likeness.Earlier
     tastes: Array
 
 
@@ -68,7 +68,7 @@ def new_group() -> Group:
         inputs=np.zeros((GROUP, _TWEET_ROWS), np.int8),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
-        likenesses=floats(likeness.RECALLED),
+        earlier=likeness.new_earlier(),
         tastes=floats(likeness.RECALLED // 4, 16),
     )
 
@@ -76,13 +76,18 @@ def new_group() -> Group:
 @formula
 def _compare(posts: Posts, group: Group, slot: int) -> None:
     """With the author's last tweets, which form a chain."""
-    newest, previous = newest_post(posts), posts.sketches[slot]["previous"]
+    post, sketch, earlier = posts.rows[slot], posts.sketches[slot], group.earlier
+    newest, previous, kind = newest_post(posts), sketch["previous"], features.kind(post["features"])
     for age in range(likeness.RECALLED):
-        earlier, group.likenesses[age] = post_slot(posts, newest, previous) if previous else GONE, 0
-        if earlier != GONE:
-            previous = posts.sketches[earlier]["previous"]
-            group.likenesses[age] = likeness.likeness(posts.sketches[slot]["bits"], posts.sketches[earlier]["bits"])
-    likeness.tabulate(group.likenesses, group.tastes)
+        at = post_slot(posts, newest, previous) if previous else GONE
+        earlier.likenesses[age] = earlier.ages[age] = 0
+        if at != GONE:
+            other, previous = posts.rows[at], posts.sketches[at]["previous"]
+            earlier.likenesses[age] = likeness.likeness(sketch["bits"], posts.sketches[at]["bits"])
+            earlier.ages[age] = (post["time"] - other["time"]) * (other["author"] != GONE)
+            earlier.retweets[age], earlier.kindred[age] = other["retweets"], features.kind(other["features"]) == kind
+    likeness.tabulate(earlier, group.tastes)
+    post["features"][features.KIND_YIELD] = min(max(features.ONE * likeness.kind_yield(earlier, kind), -127), 127)
 
 
 @formula
@@ -99,7 +104,8 @@ def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row)
         group.tweet[2, j] = v2s.part(weight, by_author, by_topic, f32(1))
         total["author_lift"] += audience * weight * by_author / v2s.squash(shared.z[TOPICS + v2s.AUTHOR])
         total["topic_lift"] += audience * weight * by_topic / v2s.squash(shared.z[TOPICS + v2s.TOPIC])
-    add_products(group.units[GROUP], group.units[GROUP + 1], post["features"], state.blend.weights[1, _TWEET_ROWS:])
+    weights = state.blend.weights[blend.SCORING, _TWEET_ROWS:]
+    add_products(group.units[GROUP], group.units[GROUP + 1], post["features"], weights)
 
 
 @formula
@@ -242,8 +248,8 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
     coming, at = _next_group(state.links.cells, group, i64(author["links"]), end)
     for i in range(coming):
         expect_reader(state.readers.rows, group.next_readers[i])
-    _prepare(state, group, post, terms, total)
     _compare(state.posts, group, slot)
+    _prepare(state, group, post, terms, total)
     depth = matching.lay_out(group.matching.layers, terms)
     while coming:
         size = coming
@@ -256,7 +262,7 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
         _describe(state, group, size, coming, post, len(terms), use_surprise)
-        _blend(group, size, state.blend.weights[1], state.blend.floors)
+        _blend(group, size, state.blend.weights[blend.SCORING], state.blend.floors)
         _enter(state, group, size, post)
         first = total["audience"]
         _add_up(group.values, group.surprised, size, total, usual)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import blend, v2s
+from ..models import blend, primer, v2s
 from ..models.blend import BATCH
 from ..models.compiled import Array, Row, formula
 from ..models.features import DELIVERY_FEATURES, READER_FEATURES
 from ..models.hashing import i64, mix, u64
 from ..models.instructions import copy_bytes, prefetch
 from ..models.topics import TOPICS, TWEET_TOPICS
-from ..state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, newest_post, post_slot
+from ..state.audience import GONE, MOST, POST_NUMBERS, RETWEETED, TIMELINE, Audience, Untold, newest_post, post_slot
 from ..state.memory import record
 from ..state.users import Users
 
@@ -91,6 +91,9 @@ def observe(state: Audience, slot: int, read: Row) -> None:
     batch.reads[i], batch.labels[i] = first, hit
     state.pending[i]["post"], state.pending[i]["reader"] = read["post"], slot
     blend.remember(state.blend, i, mix(slot << 32 | post["number"]) & 0x7FFFFFFF)
+    if first:
+        primer.count_read(state.blend.evidence[0], post["reads"])
+        post["reads"] += post["reads"] < MOST
     reader["reads"] += first
     author["reads"] += first
     tally["reads"] += first

@@ -11,7 +11,7 @@ from ..models.compiled import Array, Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, Utf8, i64
 from ..models.instructions import prefetch
 from ..state import keys, links, priors, strings
-from ..state.audience import GONE, POST_NUMBERS, TIMELINE, Audience
+from ..state.audience import GONE, MOST, POST_NUMBERS, TIMELINE, Audience
 from ..state.memory import record
 from ..state.strings import Strings
 from ..state.users import Users
@@ -100,20 +100,19 @@ def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> i
     """Keep a tweet, described as of now, and count it in its author's past."""
     posts, author = state.posts, state.authors.rows[slot]
     last = posts.rows[max(author["last_post"] - 1, 0)]
-    last_yield, previous = (
-        (last["retweets"], last["number"]) if author["last_post"] and last["author"] == slot else (0, 0)
-    )
+    previous = last["number"] if author["last_post"] and last["author"] == slot else 0
     at = keys.find(posts.keys, row["tweet"])
     if at == keys.ABSENT:
         at = keys.push(posts.keys, row["tweet"])
         posts.rows[at]["number"] = keys.pushed(posts.keys) % POST_NUMBERS
     post, posts.sketches[at]["previous"] = posts.rows[at], previous
     likeness.draw_sketch(posts.sketches[at]["bits"], terms)
-    post["time"], post["author"], post["retweets"], post["lesson"] = row["clock"], slot, 0, 0
+    post["time"], post["author"] = row["clock"], slot
+    post["retweets"] = post["reads"] = post["lesson"] = 0
     for j in range(len(post["topics"])):
         post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
     audience = author["audience"] * control["shards"]
-    features.describe_tweet(post["features"], row, author, audience, last_yield, overall_rate(state.tally[0]))
+    features.describe_tweet(post["features"], row, author, audience, overall_rate(state.tally[0]))
     post["features"][features.STREAM_SURPRISE] *= control["use_surprise"]
     author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
     author["last_tweet"], author["last_post"] = row["clock"], at + 1
@@ -176,7 +175,7 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
     now, number, age = row["clock"], -1, likeness.RECALLED
     post = keys.find(state.posts.keys, row["tweet"])
     if post != keys.ABSENT:
-        state.posts.rows[post]["retweets"] += 1
+        state.posts.rows[post]["retweets"] += state.posts.rows[post]["retweets"] < MOST
         number = i64(state.posts.rows[post]["number"])
     if row["terms"]:
         state.factors.retweets[row["topics"][0]] += 1

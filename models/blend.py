@@ -1,15 +1,17 @@
 """`p_retweet`: a logistic model of the features, plus one small layer of rectified units for their interactions.
 
 It takes an Adam step on each mini-batch of new observations. While observations are few, it also rehearses earlier
-ones, with their labels as corrected since. Deliveries are scored with a running average of the weights.
+ones, with their labels as corrected since. Deliveries are scored with a running average of the weights, mixed with
+the primer.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from . import primer
 from .compiled import formula, inner
-from .features import FEATURES, NAMES, ONE, TWEET_FEATURES
+from .features import CONSTANT, FEATURES, ONE, TWEET_FEATURES
 from .hashing import mix
 from .instructions import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
 from .maths import LOG2_E, f32, log2, sigmoid
@@ -23,12 +25,7 @@ _BLUR = 22  # the most that a tweet's feature is moved in a rehearsal
 _RATE, _DECAY, _LINEAR_DECAY = f32(0.002), f32(0.08), f32(0.3)
 _TINY = f32(1e-12)  # keeps an idle unit's weights from decaying into denormal numbers, which are slow
 _OUTPUT = FEATURES  # the last row of the weights joins the units
-
-# Log odds for each unit of a feature, before anything is learned. Surprise starts with no sign.
-_START = {"constant": -1.5, "stream_rate": 1.0, "reader_rate": 0.3, "author_rate": 0.3, "from_timeline": 0.1}
-_START |= {"pair_retweets": 0.3, "taste": 0.25, "pair_rate": 0.2, "pair_gap": -0.1, "contact": 0.4, "idle": -0.15}
-_START |= {"familiarity": 0.2, "typicality": 0.3, "signature": 0.2, "reply": -0.6, "thread": -0.4}
-_START_WEIGHTS = np.array([_START.get(name, 0) for name in NAMES] + [1], np.float32)
+LEARNING, AVERAGED, SCORING = range(3)
 _OF_READERS = FEATURES - TWEET_FEATURES  # the features that differ from one reader of a tweet to the next
 
 
@@ -48,7 +45,9 @@ class Workspace(NamedTuple):
 
 
 class Blend(NamedTuple):
-    weights: np.ndarray  # [learning, averaged], feature, unit
+    weights: np.ndarray  # [LEARNING, AVERAGED, SCORING], feature, unit
+    primer: np.ndarray
+    evidence: np.ndarray
     moments: np.ndarray  # Adam's
     floors: np.ndarray
     counts: np.ndarray  # steps taken, observations met
@@ -62,20 +61,31 @@ def _examples(count: int) -> Examples:
     return Examples(np.zeros((count, FEATURES), np.int8), np.ones(count, np.int8), np.zeros(count, np.int8))
 
 
-def new_blend() -> Blend:
+def new_blend(start: np.ndarray = primer.WEIGHTS) -> Blend:
     weights = np.random.RandomState(0).normal(0, FEATURES**-0.5, (FEATURES + 1, UNITS)).astype(np.float32)
     weights[_OF_READERS : FEATURES - 1] *= 0.2
     weights[_OUTPUT] = 0.1 * (-1) ** np.arange(UNITS)
-    weights[:, 0] = _START_WEIGHTS
+    weights[:, 0] = [*start, 1]
     floors = np.zeros(UNITS, np.float32)
     floors[0] = -1e9
     noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
     noise[:, :_OF_READERS] = noise[:, -1] = 0
     units, logits = aligned(np.zeros((BATCH, UNITS))), np.zeros(BATCH, np.float32)
     space = Workspace(_examples(BATCH), units, logits, aligned(0 * weights), noise, aligned(0 * floors))
-    pair = aligned(np.stack([weights, weights]))
-    counts, tags = np.zeros(2, np.int64), np.zeros(MEMORY, np.int32)
-    return Blend(pair, aligned(0 * pair), aligned(floors), counts, _examples(BATCH), _examples(MEMORY), tags, space)
+    scoring = weights.copy()
+    scoring[_OUTPUT, 1:] = 0
+    return Blend(
+        weights=aligned(np.stack([weights, weights, scoring])),
+        primer=start.astype(np.float32),
+        evidence=np.zeros(1, primer.EVIDENCE),
+        moments=aligned(np.zeros((2, *weights.shape))),
+        floors=aligned(floors),
+        counts=np.zeros(2, np.int64),
+        batch=_examples(BATCH),
+        memory=_examples(MEMORY),
+        tags=np.zeros(MEMORY, np.int32),
+        scratch=space,
+    )
 
 
 @formula
@@ -117,20 +127,21 @@ def _back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: n
 
 @inner
 def _descend(blend: Blend, batch: Examples) -> float:
-    loss = loss_and_gradient(blend.weights[0], blend.floors, batch, blend.scratch)
+    loss = loss_and_gradient(blend.weights[LEARNING], blend.floors, batch, blend.scratch)
     blend.counts[0] += 1
     young = f32(1 / blend.counts[0])
     momentum, memory, averaging = max(f32(0.1), young), max(f32(0.002), young), max(f32(0.01), young)
     for f in range(FEATURES + 1):
-        weights, averages, gradient = blend.weights[0, f], blend.weights[1, f], blend.scratch.gradient[f]
-        means, squares, linear = blend.moments[0, f], blend.moments[1, f], blend.weights[0, f, 0]
+        weights, averages, gradient = blend.weights[LEARNING, f], blend.weights[AVERAGED, f], blend.scratch.gradient[f]
+        means, squares, linear = blend.moments[0, f], blend.moments[1, f], weights[0]
         for h in range(len(weights)):
             means[h] += momentum * (gradient[h] + _TINY - means[h])
             squares[h] += memory * (gradient[h] * gradient[h] + f32(1e-2) - squares[h])
         for h in range(len(weights)):
             weights[h] -= _RATE * (means[h] / np.sqrt(squares[h]) + _DECAY * weights[h])
         # The logistic model does not decay, but its readers' features are drawn back to where they started.
-        weights[0] += _RATE * (_DECAY * linear + _LINEAR_DECAY * (_START_WEIGHTS[f] - linear) * (f < _OF_READERS))
+        pull = blend.primer[f] - linear if f < _OF_READERS else f32(0)
+        weights[0] += _RATE * (_DECAY * linear + _LINEAR_DECAY * pull)
         for h in range(len(weights)):
             averages[h] += averaging * (weights[h] - averages[h])
     return loss
@@ -172,6 +183,20 @@ def _recall(blend: Blend) -> None:
             example[f] = min(max(example[f] + blur[f], -127), 127)
 
 
+@formula
+def _mix_in_primer(blend: Blend) -> None:
+    """The primer is linear, so it joins unit 0, and costs a delivery nothing."""
+    averaged, scoring, evidence = blend.weights[AVERAGED], blend.weights[SCORING], blend.evidence[0]
+    trust = primer.trust(evidence)
+    for f in range(FEATURES):
+        for h in range(UNITS):
+            scoring[f, h] = averaged[f, h]
+        scoring[f, 0] = trust * averaged[_OUTPUT, 0] * averaged[f, 0] + (f32(1) - trust) * blend.primer[f]
+    scoring[FEATURES - 1, 0] += (f32(1) - trust) * primer.shift(evidence) * f32(ONE / CONSTANT)
+    for h in range(1, UNITS):
+        scoring[_OUTPUT, h] = trust * averaged[_OUTPUT, h]
+
+
 @inner
 def learn(blend: Blend) -> float:
     """Step on the full batch, then rehearse. Returns the batch's log loss before the step."""
@@ -179,4 +204,6 @@ def learn(blend: Blend) -> float:
     for _ in range(min(int((_REHEARSAL_BUDGET / (met + 1)) ** 2), _MOST_REHEARSALS, 4 * met // BATCH)):
         _recall(blend)
         _descend(blend, blend.scratch.rehearsal)
+    primer.count_batch(blend.evidence[0], blend.primer, blend.batch.features, blend.batch.reads, blend.batch.labels)
+    _mix_in_primer(blend)
     return loss

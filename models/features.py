@@ -17,15 +17,17 @@ OF_DELIVERY = (
 )
 OF_READER = "reader_rate", "reader_reads", "reader_retweets", "from_timeline", "reader_yield", "reader_focus"
 OF_TWEET = (
-    *("audience", "followers", "gap", "usual_gap", "author_tweets", "author_yield", "author_lately", "last_yield"),
+    *("audience", "followers", "gap", "usual_gap", "author_tweets", "author_yield", "author_lately", "kind_yield"),
     *("author_rate", "author_reads", "since_retweeted", "since_retweeting", "stream_rate", "length", "mentions"),
     *("stream_surprise", "reply", "link", "hashtag", "question", "thread", "constant"),
 )
 NAMES = OF_DELIVERY + OF_READER + OF_TWEET
 DELIVERY_FEATURES, READER_FEATURES, TWEET_FEATURES, FEATURES = map(len, (OF_DELIVERY, OF_READER, OF_TWEET, NAMES))
 SURPRISE, STREAM_SURPRISE = NAMES.index("surprise"), OF_TWEET.index("stream_surprise")
+KIND_YIELD, _REPLY, _THREAD = map(OF_TWEET.index, ("kind_yield", "reply", "thread"))
 _THREAD_SECONDS = 10  # a tweet so soon after the author's last goes on from it
 ONE = 32  # the byte that the blend reads as 1
+CONSTANT = 2 * ONE
 NEVER = 2.0**23  # seconds; the delay since something that has not happened
 
 
@@ -88,7 +90,8 @@ def describe_reader(reader: Row, past: Row, overall: float) -> None:
 
 
 @inner
-def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, last_yield: int, overall: float) -> None:
+def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, overall: float) -> None:
+    """All but KIND_YIELD, which is worked out only if there is someone to deliver to."""
     now = row["clock"]
     out[0] = scaled(audience + 1, 4, 16)
     out[1] = scaled(row["followers"] + 8, 11, 10) if row["followers"] >= 0 else 0
@@ -97,7 +100,6 @@ def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, last_y
     out[4] = scaled(author["tweets"] + 1, 4, 16)
     out[5] = scaled((author["retweeted"] + 0.3) / (author["tweets"] + 1), 0, 14)
     out[6] = scaled(author["retweeted_lately"] + 0.3, 1, 14)
-    out[7] = scaled(last_yield + 1, 1, 16)
     out[8] = scaled(_rate(author["hits"], author["reads"], overall), 0, 32)
     out[9] = scaled(author["reads"] + 1, 5, 12)
     out[10] = delay(now, author["last_retweeted"])
@@ -111,4 +113,10 @@ def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, last_y
     out[18] = ONE * (row["traits"] & Trait.HASHTAG.value != 0)
     out[19] = ONE * (row["traits"] & Trait.QUESTION.value != 0)
     out[20] = 2 * ONE * (now - author["last_tweet"] < _THREAD_SECONDS)
-    out[21] = 2 * ONE
+    out[21] = CONSTANT
+
+
+@formula
+def kind(tweet: np.ndarray) -> int:
+    """From a tweet's features: 0 if it stands alone, 1 if it goes on with a thread, 2 if it is a reply."""
+    return 2 if tweet[_REPLY] else int(tweet[_THREAD] != 0)

@@ -1,22 +1,41 @@
-"""Whether a reader retweeted those of an author's last tweets that resemble the new one.
+"""What an author's last tweets say of a new one, by how far they resemble it.
 
 A tweet's sketch is a set of bits, one for each of its words. Two tweets are as alike as the square of their sketches'
-Jaccard index, less what chance gives. A link remembers which of the author's last RECALLED tweets the reader retweeted,
-and the reader's `taste` is those tweets' share of all the likeness.
+Jaccard index, less what chance gives; a tenth of that if they are of different kinds, as a reply and a thread's second
+tweet are. A link remembers which of the author's last RECALLED tweets the reader retweeted, and the reader's `taste`
+is those tweets' share of all the likeness. `kind_yield` is how the author's tweets of this kind fare, against all.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .compiled import formula, inner
 from .hashing import u64
 from .instructions import count_bits
-from .maths import f32
+from .maths import LOG2_E, f32, log2
 from .terms import is_bigram, term_of
 
 RECALLED = 16
 SKETCH_WORDS = 3  # of 64 bits
 _BITS = 64 * SKETCH_WORDS
 _DOUBT = f32(0.02)  # the likeness that counts as no retweet, so that unlike tweets say little
+_OTHER_KIND = f32(0.1)
+_RIPENING = f32(600)  # seconds; a younger tweet's retweets are mostly still to come
+_KIND_ODDS = np.array([0, -1, -2.5], np.float32)  # the log of each kind's yield, until the author shows their own
+
+
+class Earlier(NamedTuple):
+    """An author's last tweets, newest first. One that is missing has no likeness and no age."""
+
+    likenesses: np.ndarray
+    ages: np.ndarray
+    retweets: np.ndarray
+    kindred: np.ndarray  # 1 if of the new tweet's kind
+
+
+def new_earlier() -> Earlier:
+    return Earlier(*np.zeros((len(Earlier._fields), RECALLED), np.float32))
 
 
 @inner
@@ -39,10 +58,12 @@ def likeness(one: np.ndarray, other: np.ndarray) -> float:
 
 
 @inner
-def tabulate(likenesses: np.ndarray, table: np.ndarray) -> None:
-    """From the likeness of each earlier tweet, newest first, to the taste that each four bits of a history show."""
+def tabulate(earlier: Earlier, table: np.ndarray) -> None:
+    """The taste that each four bits of a history show."""
+    likenesses = earlier.likenesses
     total = _DOUBT
     for age in range(RECALLED):
+        likenesses[age] *= max(earlier.kindred[age], _OTHER_KIND)
         total += likenesses[age]
     for age in range(RECALLED):
         row, bit = table[age >> 2], 1 << (age & 3)
@@ -53,3 +74,16 @@ def tabulate(likenesses: np.ndarray, table: np.ndarray) -> None:
 @formula
 def taste(table: np.ndarray, history: int) -> float:
     return table[0, history & 15] + table[1, history >> 4 & 15] + table[2, history >> 8 & 15] + table[3, history >> 12]
+
+
+@inner
+def kind_yield(earlier: Earlier, kind: int) -> float:
+    """The mean of log(1 + retweets) over tweets of a kind, less that over all."""
+    tweets, logs, kindred, kindred_logs = f32(0.5), f32(0.25), f32(0), f32(0)
+    for age in range(RECALLED):
+        weight = earlier.ages[age] / (earlier.ages[age] + _RIPENING)
+        log = weight * log2(f32(1) + earlier.retweets[age]) / LOG2_E
+        tweets, logs = tweets + weight, logs + log
+        kindred, kindred_logs = kindred + earlier.kindred[age] * weight, kindred_logs + earlier.kindred[age] * log
+    usual = logs / tweets
+    return (kindred_logs + f32(0.2) * max(usual + _KIND_ODDS[kind], f32(0))) / (kindred + f32(0.2)) - usual

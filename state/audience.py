@@ -20,6 +20,7 @@ TIMELINE = 50
 POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
 RETWEETED = POST_NUMBERS  # this bit of an entry's `post` is set once the reader has retweeted it
 GONE = -1
+MOST = 0xFFFF
 MAX_LESSONS = 1 << 22
 
 # A post is a tweet as a shard keeps it, for its deliveries to refer to.
@@ -27,7 +28,8 @@ POST = record(
     time=np.float64,
     author=np.int32,  # slot, or GONE once the tweet is deleted or its author forgotten
     number=np.uint32,
-    retweets=np.int32,
+    retweets=np.uint16,  # these two stop at MOST
+    reads=np.uint16,
     topic_weights=(np.float32, TWEET_TOPICS),
     topics=(np.uint8, TWEET_TOPICS),
     features=(np.int8, TWEET_FEATURES),

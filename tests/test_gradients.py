@@ -39,7 +39,7 @@ def regulariser(factors, popularity, alpha, beta, out):
 
 @kernel
 def blend_gradient(model):
-    return blend.loss_and_gradient(model.weights[0], model.floors, model.batch, model.scratch)
+    return blend.loss_and_gradient(model.weights[blend.LEARNING], model.floors, model.batch, model.scratch)
 
 
 def test_v2s(seed):
@@ -74,6 +74,6 @@ def test_the_blend(seed):
         logits = np.c_[units[:, 0], np.maximum(units[:, 1:], 0)] @ weights[-1]
         return log_loss(1 / (1 + np.exp(-logits)), batch.reads, batch.labels)
 
-    weights = model.weights[0].astype(float)
+    weights = model.weights[blend.LEARNING].astype(float)
     assert blend_gradient(model) == pytest.approx(loss(weights), rel=1e-3)
     np.testing.assert_allclose(model.scratch.gradient / features.ONE, differences(loss, weights), rtol=2e-3, atol=1e-3)

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from wowcast.agents.annotate import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard import Shard
-from wowcast.models import features, v2s
+from wowcast.models import blend, features, v2s
 from wowcast.models.hashing import id_keys, user_keys
 from wowcast.models.topics import TOPICS
 from wowcast.state import keys
@@ -53,7 +53,7 @@ def test_v2s_and_the_blend_are_their_formulas():
     shard.step(annotator.step(to_batch(random_stream(0, 3000, users=150))))
     state, tweet = shard.state, to_batch([Event(Kind.TWEET, START + DAY, "new", "u0", text="w1 w2 w3")])
     rows = shard.step(annotator.step(tweet)).deliveries.to_pylist()
-    post, weights = state.posts.rows[state.posts.keys.used[0] - 1], state.blend.weights[1].astype(float)
+    post, weights = state.posts.rows[state.posts.keys.used[0] - 1], state.blend.weights[blend.SCORING].astype(float)
 
     def slot_of(users, name):
         return np.flatnonzero(users.keys.key[: users.keys.used[0]] == key(name))[0]
