@@ -144,7 +144,9 @@ def _annotate_tweet(state: State, work: Work, i: int) -> bool:
         work.fates[i] = _BLANKED
     else:
         tweet["author"] = row["author"] = row["author"] if row["author"] != NO_KEY else tweet["author"]
-    tweet["time"] = row["time"] = tweet["time"] if np.isnan(row["time"]) else row["time"]
+    if np.isnan(tweet["time"]) or (row["kind"] == Kind.TWEET and not np.isnan(row["time"])):
+        tweet["time"] = row["time"]
+    row["time"] = tweet["time"]  # whatever a later retweet claims
     if tweets.has_terms(state.tweets, tweet):
         _describe(tweet, row)
         tweets.load_terms(state.tweets, tweet, space)

@@ -124,7 +124,9 @@ def _find(state: Following, row: Row) -> int:
 
 
 @formula
-def _set_hour(clocks: timers.Timers, cascade: Row, slot: int, row: Row, joined: bool) -> None:
+def _set_hour(store: cascades.Cascades, cascade: Row, slot: int, row: Row, joined: bool) -> None:
+    """Again, if a tweet arrives after undated retweets of it."""
+    first_sight = cascade["start"]
     cascade["time"] = row["time"] if row["time"] < row["clock"] else row["clock"]
     cascade["start"], cascade["joined"] = (row["clock"] if joined else cascade["time"]), joined
     next_mark = 1
@@ -132,9 +134,10 @@ def _set_hour(clocks: timers.Timers, cascade: Row, slot: int, row: Row, joined: 
         passed = cascade["start"] + MARKS[mark] < row["clock"]
         next_mark = mark + 1 if passed and row["kind"] == Kind.RETWEET else next_mark
         if mark < REPORTED:
-            cascade["by_mark"][mark] = 0 if passed else cascade["retweets"]
+            then = cascades.counted_by(store.curves, cascade, cascade["start"] + MARKS[mark] - first_sight)
+            cascade["by_mark"][mark] = then if passed else cascade["retweets"]
     cascade["at_last_mark"] = -1
-    _wait(clocks, cascade, slot, next_mark)
+    _wait(store.timers, cascade, slot, next_mark)
 
 
 @formula
@@ -204,7 +207,7 @@ def _introduce(state: Following, batch: Batch, i: int, slot: int, author: Row) -
     own, age = row["kind"] == Kind.TWEET, row["clock"] - row["time"]
     whole = 0 <= age <= HOUR and (own or row["time"] >= state.stream[0]["began"] or batch.ref_counts[i] > 0)
     if not cascade["mark"] or (whole and cascade["joined"]):
-        _set_hour(state.cascades.timers, cascade, slot, row, not own and not whole)
+        _set_hour(state.cascades, cascade, slot, row, not own and not whole)
     cascade["followers"] = author["followers"] - 1
     cascade["instructive"] = not (cascade["deleted"] or (own and age > MARKS[1]))
     example = _first_forecast(state, batch, i, cascade, author)

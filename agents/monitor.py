@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..models.hashing import utf8
 from ..models.timing import HOUR
 from ..state import cascades, habits, strings
-from ..streams.events import Kind
+from ..streams.events import REMOVALS, Kind
 from . import outbox, overview
 from .arrivals import Batch
 from .following import Following, follow
@@ -215,7 +215,7 @@ class Monitor:
     def _forget(self, annotated: Annotated) -> tuple[list[str], list[str]]:
         """Blank the alerts that resolved before their tweet was deleted. The kernel has seen to the rest."""
         rows, resolved = annotated.rows, self._notes.resolved
-        deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in (Kind.DELETE, Kind.ERASE))
+        deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
         deleted = annotated.events["ref_id"].take(deletes).to_pylist()
         gone, erased_at = set(deleted), dict(zip(rows["user"][erasures].tolist(), rows["clock"][erasures], strict=True))
         for tweet_id, noted in resolved.items():

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..state.pages import Stateful
 from ..streams.events import Kind
+from ..streams.handles import Accounts
 from .annotate import Annotator
 from .messages import Annotated, Factors, Results, Scored
 from .monitor import Monitor
@@ -55,6 +56,13 @@ class Pipeline:
     def is_whole(self) -> bool:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""
         return self._following.submit(lambda: not self._broken).result()
+
+    def clock(self) -> float:
+        """Stream time after the batches submitted so far."""
+        return self._annotating.submit(lambda: float(self.annotator.state.clock[0])).result()
+
+    def handles(self) -> Accounts:
+        return self._scoring.submit(self.shard.handles).result()
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Results]:
         """Results for each batch, in order. It reads a few batches ahead."""

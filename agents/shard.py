@@ -13,6 +13,7 @@ from ..state.audience import new_audience
 from ..state.pages import NoNotes
 from ..state.users import Users
 from ..streams.events import Kind
+from ..streams.handles import Accounts
 from .deliver import DELIVERY, new_group
 from .factors import Values, leaders, plant, user_table
 from .messages import AUDIENCE, Annotated, Factors, Scored
@@ -141,6 +142,14 @@ class Shard:
                 theirs = strings.to_arrow(self.state.names, identities["id"][(ids == key) | (handles == key)])
                 found += [(name, account) for account in theirs.to_pylist()]
         return found
+
+    def handles(self) -> Accounts:
+        """Users who have one, the most lately active first."""
+        sides = self.state.readers, self.state.authors
+        named = np.concatenate([users.identities[: users.keys.used[0]] for users in sides])
+        named = named[named["handle"] != 0]
+        named = named[np.argsort(-named["active"], kind="stable")]
+        return Accounts(*(strings.to_arrow(self.state.names, named[field]) for field in ("id", "handle")))
 
     def plant(self, topic_virality: np.ndarray, authors: Values, readers: Values) -> None:
         plant(self.state, topic_virality, authors, readers)

@@ -20,10 +20,12 @@ from ..agents.warmup import warm_up
 from ..state.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
-from ..streams.events import Event, to_batch
-from ..streams.formats import Parser, Unreadable
+from ..streams.events import to_batch
+from ..streams.formats import Parser
+from ..streams.formats.part import bad
 from ..streams.inputs import PathLike
 from ..streams.source import Chunk, Reject
+from ..streams.unsorted import screened
 from .scores import Scores, gathered
 
 Record = Mapping[str, Any] | str | bytes
@@ -76,7 +78,9 @@ class Scorer:
 
     def replay(self, *files: PathLike, follows: PathLike | None = None, columns: dict | None = None) -> Scores:
         """Take archives, sorted by time."""
-        return self._run(Archive(files, follows, columns).read())
+        archive = Archive(files, follows, columns)
+        archive.known = self._pipeline.handles()
+        return self._run(archive.read())
 
     def snapshot(self) -> Snapshot:
         """All that the dashboard shows."""
@@ -112,18 +116,9 @@ class Scorer:
         return gathered(results, rejects)
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:
-        numbered = enumerate(records, 1)
-        while some := list(itertools.islice(numbered, _BATCH)):
-            events: list[Event] = []
-            rejects, latest = [], time.time() + _FUTURE
-            for number, record in some:
-                line = _as_json(record)
-                try:
-                    parsed = self._parser.parse(line) if line.strip() else []
-                    if any(event.time > latest for event in parsed):
-                        raise Unreadable("its time is in the future, which would move the whole stream's clock")
-                    events += parsed
-                except Unreadable as error:
-                    events += error.salvaged
-                    rejects.append(Reject("", number, error.reason, line[:200].decode(errors="replace")))
-            yield Chunk(to_batch(events), "", rejects)
+        numbered, latest = enumerate(map(_as_json, records), 1), self._pipeline.clock()
+        while lines := dict(itertools.islice(numbered, _BATCH)):
+            read = list(screened(self._parser, list(lines.values()), [time.time() + _FUTURE] * len(lines), latest))
+            pairs, latest = zip(lines.items(), read, strict=True), read[-1].latest
+            rejects = [Reject("", *bad(number, each.problem, line)) for (number, line), each in pairs if each.problem]
+            yield Chunk(to_batch(event for each in read for event in each.events), "", rejects)

@@ -142,6 +142,8 @@ def play(args: argparse.Namespace, source: Source) -> int:
             warm_up(terminal.notice)
             pipeline, stored = saving.load(store, settings)
             progress = _resumed(stored, source, args, settings)
+            if isinstance(source, Archive):
+                source.known = pipeline.handles()
         else:
             warm_up(terminal.notice)
             pipeline, progress = Pipeline(settings), saving.Progress()

@@ -161,6 +161,16 @@ def plot(curves: blocks.Blocks, cascade: Row, age: float) -> None:
 
 
 @inner
+def counted_by(curves: blocks.Blocks, cascade: Row, age: float) -> int:
+    """The count at the curve's last point up to an age. It may lack some retweets of that age's own span."""
+    count = 0
+    for span in range(CURVE_POINTS if cascade["curve"] else 0):
+        point = curves.cells[cascade["curve"] - 1 + span]
+        count = max(count, point["retweets"] * (point["age"] <= age))
+    return count
+
+
+@inner
 def release(table: Table, curves: blocks.Blocks, litter: Litter, slot: int) -> None:
     """Free a slot that no hall holds."""
     cascade = table.rows[slot]

@@ -19,7 +19,7 @@ from .follows import Follows
 from .formats.columns import ROLES
 from .formats.fields import shown
 from .formats.part import PART, Bad
-from .handles import Handles, has_handles
+from .handles import NO_ACCOUNTS, Handles, accounts_in, has_handles
 from .inputs import Input, PathLike, Unusable, files_in
 from .originals import Originals, incomplete
 from .sorting import Sorter
@@ -82,6 +82,7 @@ class Archive:
         self.files: list[Input] = []
         self.total: int | None = None
         self.notes: list[str] = []  # for people; complete once all has been read
+        self.known = NO_ACCOUNTS  # from earlier runs, for handles that these files do not explain
         self._keyed_by_id = False
         self._follows = None if follows is None else Follows(Input(follows))
         for path in paths:
@@ -124,30 +125,34 @@ class Archive:
     def read(self, cursor: str = "") -> Iterator[Chunk]:
         with closing(self._chunks()) as chunks:
             for number, chunk in enumerate(chunks, 1):
-                if number > int(cursor or 0):
+                if chunk and number > int(cursor or 0):
                     yield chunk._replace(cursor=str(number))
 
-    def _chunks(self) -> Generator[Chunk, None, None]:
-        self.notes, links = list(self._skipped), 0
+    def _chunks(self) -> Generator[Chunk | None, None, None]:
+        """None holds a place, so that a cursor means the same whatever accounts are known."""
+        self.notes, links, parts = list(self._skipped), 0, 0
         with closing(_Contents()) as contents:
-            if early := self._follows and not self._keyed_by_id:
+            if early := self._follows and not self._keyed_by_id and not len(self.known.ids):
                 # No handle has to be looked up, it seems, so the links can be put to use while the tweets are parsed.
                 with ThreadPoolExecutor(1) as pool:
                     loading = pool.submit(contents.load, self.files, self._columns)
                     try:
                         for chunk in self._links():
-                            links += len(chunk.events)
+                            links, parts = links + len(chunk.events), parts + 1
                             yield chunk
                         loading.result()
                     finally:
                         contents.abandoned.set()
             else:
                 contents.load(self.files, self._columns)
-            handles = Handles(contents.sorter.unsorted() if contents.has_handles else ())
+            found = accounts_in(contents.sorter.unsorted() if contents.has_handles else ())
+            handles = Handles(itertools.chain(found, [self.known]))
             for chunk in self._links() if len(handles) or not early else ():
                 events = handles.resolved(chunk.events, only_changed=bool(early))
-                links += len(events)
+                links, parts = links + len(events), parts + (not early)
                 yield Chunk(events, "", () if early else chunk.rejects)
+            if not (early and len(handles)):  # the links were read only once
+                yield from [None] * parts
             yield from self._events(contents, handles, links)
 
     def _links(self) -> Iterator[Chunk]:

@@ -20,6 +20,9 @@ class Kind(IntEnum):
     TICK = 7  # nothing happened, but stream time has reached `time`
 
 
+REMOVALS = Kind.DELETE, Kind.ERASE  # these may be dated years later, and do not move the stream's clock
+
+
 class Event(msgspec.Struct, gc=False):
     """One row of a batch. A field that is unknown, or does not apply, keeps its default: there are no nulls."""
 

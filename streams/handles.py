@@ -1,7 +1,7 @@
 """Handles to account ids, for follows files, mentions and retweets that give only a handle."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,20 +19,29 @@ def has_handles(batch: pa.RecordBatch) -> bool:
     return any(string_lengths(batch[handle]).any() for _, handle in _PAIRS)
 
 
-class Handles:
-    """Every account that an archive shows with both. A handle that two accounts have had stays with the first."""
+class Accounts(NamedTuple):
+    ids: pa.Array
+    handles: pa.Array
 
-    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
-        keys, users, waiting = [np.empty(0, np.int64)], [pa.array([], pa.string())], 0
-        for batch in filter(has_handles, batches):
-            for user, handle in _PAIRS:
-                # A handle of digits alone could not be told from an id.
-                named = np.flatnonzero(
-                    (string_lengths(batch[handle]) > 0) & ~np.asarray(pc.ascii_is_decimal(batch[handle]))
-                )
-                keys.append(user_keys(batch[handle])[named])
-                users.append(batch[user].take(named))
-                waiting += len(named)
+
+NO_ACCOUNTS = Accounts(pa.array([], pa.string()), pa.array([], pa.string()))
+
+
+def accounts_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Accounts]:
+    return (Accounts(batch[user], batch[handle]) for batch in filter(has_handles, batches) for user, handle in _PAIRS)
+
+
+class Handles:
+    """Every account that has shown both. A handle that two accounts have had stays with the first."""
+
+    def __init__(self, accounts: Iterable[Accounts]) -> None:
+        keys, users, waiting = [np.empty(0, np.int64)], [NO_ACCOUNTS.ids], 0
+        for ids, handles in accounts:
+            # A handle of digits alone could not be told from an id.
+            named = np.flatnonzero((string_lengths(handles) > 0) & ~np.asarray(pc.ascii_is_decimal(handles)))
+            keys.append(user_keys(handles)[named])
+            users.append(ids.take(named))
+            waiting += len(named)
             if waiting > max(_COMPACT_AT, len(keys[0])):
                 self._keep_distinct(keys, users)
                 keys, users, waiting = [self._keys], [self._users], 0

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.hashing import id_keys
-from .events import Kind
+from .events import REMOVALS, Kind
 from .formats.part import Part
 from .formats.times import id_time, iso
 from .source import Reject
@@ -33,8 +33,8 @@ def _ends(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def are_removals(batch: pa.RecordBatch) -> np.ndarray:
-    """A delete or an erasure may come years later. It does not move the clock, so it is never a stray."""
-    return np.isin(batch["kind"].to_numpy(), (Kind.DELETE, Kind.ERASE))
+    """Those are never strays."""
+    return np.isin(batch["kind"].to_numpy(), REMOVALS)
 
 
 class Strays:

@@ -1,12 +1,13 @@
 import csv
 import json
+import random
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cluster import write_match
+from cluster import rows, write_match
 from wowcast.api import Scorer, UserError
 from wowcast.cli.main import main
 
@@ -79,3 +80,52 @@ def test_state_that_a_failed_stage_left_half_updated_is_not_saved(tmp_path, monk
     monkeypatch.setattr("wowcast.agents.shard.Shard.step", lambda *_: 1 / 0)
     with pytest.raises(UserError, match="half updated"), Scorer(tmp_path) as scorer:
         scorer.score(TWEET)
+
+
+def dated(times):
+    return [TWEET | {"id": str(n), "time": TWEET["time"] + time} for n, time in enumerate(times)]
+
+
+@pytest.mark.parametrize("place", [0, 1, 50])
+@pytest.mark.parametrize("ahead", [4 * 3600, 30 * 86_400, 10 * 365 * 86_400])
+def test_a_wrong_date_or_two_is_rejected_and_leaves_the_clock_alone(place, ahead):
+    times = list(range(0, 1000, 10))
+    times[place] = times[place + 2] = ahead
+    scores = (scorer := Scorer()).score(dated(times))
+    assert [(reject.line, "far ahead" in reject.reason) for reject in scores.rejects] == [
+        (place + 1, True),
+        (place + 3, True),
+    ]
+    assert (scores.counts.tweets, scores.counts.late, scorer.snapshot().time) == (98, 0, TWEET["time"] + 990)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sparse_reversed_and_shuffled_records_are_not_taken_for_wrong_dates(seed):
+    chance, scorer = random.Random(seed), Scorer()
+    bursts = np.cumsum([chance.lognormvariate(3, 4) % 1e7 for _ in range(200)]).tolist()
+    even = [chance.uniform(0, 1e6) for _ in range(200)]
+    assert not scorer.score(dated(bursts)).rejects
+    assert not Scorer().score(dated(sorted(even, reverse=True))).rejects
+    assert not Scorer().score(dated(even)).rejects
+
+
+def test_older_records_do_not_cast_doubt_on_one_that_follows_the_last_call():
+    (scorer := Scorer()).score(TWEET | {"id": "first"})
+    scores = scorer.score(dated([10, *range(-90_000, -89_990)]))
+    assert not scores.rejects and scores.counts.late == 10
+
+
+def test_handles_that_an_earlier_archive_explained_are_known_in_a_later_one(tmp_path):
+    def archive(*records):
+        (path := tmp_path / "day.jsonl").write_text("\n".join(map(json.dumps, records)))
+        return path
+
+    (follows := tmp_path / "follows.csv").write_text("follower,followee\n@Bo,ana\n")
+    with Scorer(tmp_path / "state") as scorer:
+        scorer.replay(archive(TWEET | {"user": "77", "handle": "bo"}), follows=follows)
+    day = archive(TWEET | {"id": "2", "user": "88", "handle": "ana"})
+    flags = "--follows", follows, "--state", tmp_path / "state", "--out", tmp_path / "out", "--deliveries"
+    assert main(["replay", str(day), *map(str, flags)]) == 0
+    assert [row["reader"] for row in rows(tmp_path / "out", "deliveries.csv")] == ["77"]
+    with Scorer(tmp_path / "state") as scorer:
+        assert scorer.replay(archive({"type": "erase", "time": TWEET["time"], "user": "BO"})).erased == ["77"]

@@ -6,6 +6,7 @@ import random
 import sys
 
 import archives as made
+import pyarrow as pa
 import pytest
 from archives import FILES, POSTED, comparable, events_of, lines, read, table, tweet
 from hypothesis import given
@@ -16,6 +17,7 @@ from wowcast.streams.archive import Archive
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.formats import blocks
+from wowcast.streams.handles import Accounts
 
 FOLLOWS = b"follower,followee\nbo,ana\ncy,ana\n"
 
@@ -202,3 +204,13 @@ def test_inspect_says_when_the_follows_fit_nobody(followee, saved, capsys):
     follows = saved(table("follower,followee", ("bo", followee)))
     main(["inspect", str(saved(lines(tweet(1), tweet(2, user="bo")))), "--follows", str(follows)])
     assert ("Nobody who is followed" in capsys.readouterr().out) == (followee == "11")
+
+
+def test_a_cursor_means_the_same_whatever_accounts_are_known(tmp_path):
+    (tweets := tmp_path / "tweets.jsonl").write_text('{"id":"1","time":1404502139,"user":"ana","text":"Goal"}')
+    (follows := tmp_path / "follows.csv").write_text("follower,followee\nbo,ana\n")
+    plain, informed = Archive([tweets], follows), Archive([tweets], follows)
+    informed.known = Accounts(pa.array(["77"]), pa.array(["bo"]))
+    *_, resolved, last = informed.read()
+    assert resolved.events["user"].to_pylist() == ["77"]
+    assert [chunk.cursor for chunk in plain.read(resolved.cursor)] == [last.cursor]

@@ -140,6 +140,14 @@ def test_unreadable_messages_become_dead_letters_and_the_rest_go_on():
     assert [word for word, reason in zip(bad, reasons, strict=True) if word not in reason] == []
 
 
+def test_neither_a_wrong_date_nor_a_delete_moves_the_clock_of_an_old_stream():
+    role, old = Parse(PLAN, 0), [(tweet(str(n), NOW - 86_400 + n),) for n in range(6)]
+    delete = json.dumps({"type": "delete", "time": NOW, "id": "0"}).encode()
+    ids, reasons = parse(role, [*old[:2], (tweet("wrong", NOW),), *old[2:], (delete,)])
+    assert ids == [*"012345", ""] and ["far ahead" in reason for reason in reasons] == [True]
+    assert role.tick(NOW + 60) is None
+
+
 def test_only_a_feeds_newest_run_is_heeded():
     def batch(run, number):
         events = [Event(Kind.TWEET, NOW, f"{run}{number}")] * bool(number)

@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
-from ...streams.formats import Parser, Unreadable
+from ...streams.formats import Parser
 from ...streams.packing import HEADER, Label, unpack
 from ...streams.source import Reject
+from ...streams.unsorted import Screened, screened
 from .role import Ledger, Logged, Role, Send
 from .tickets import Feed, Intake, Parsed, Ticket
 from .topics import LOGS, Plan
@@ -53,33 +54,29 @@ class Parse(Role):
         return Event(Kind.TICK, self.ledger.latest + lull) if 1 <= lull < _LONGEST_LULL else None
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
-        for record in records:
+        headers = [dict(record.headers).get(HEADER) for record in records]
+        plain = [record for record, header in zip(records, headers, strict=True) if not header]
+        limits = [record.timestamp / 1000 + _FUTURE for record in plain]
+        read = screened(self._parser, [record.value or b"" for record in plain], limits, self.ledger.latest)
+        for record, header in zip(records, headers, strict=True):
             try:
-                if header := dict(record.headers).get(HEADER):
+                if header:
                     yield from self._packed(record, msgspec.json.decode(header, type=Label))
-                elif record.value:
-                    self._plain(record)
                 else:
-                    raise UserError("an empty message")
-            except (Unreadable, UserError, msgspec.DecodeError, UnicodeError) as error:
+                    self._plain(record, next(read))
+            except (UserError, msgspec.DecodeError, UnicodeError) as error:
                 yield self._bury(record, [_reject(record, error)])
             if len(self._events) >= _BATCH_EVENTS:
                 yield self._flush(record.offset + 1)
         if self.ledger.reached <= records[-1].offset:
             yield self._flush(records[-1].offset + 1)
 
-    def _plain(self, record: Logged) -> None:
-        ledger, context, arrival, problem = self.ledger, self._parser.context, record.timestamp / 1000, None
-        try:
-            events = self._parser.parse(record.value)
-        except Unreadable as error:
-            events, problem = error.salvaged, error
-        for event in events:
-            if event.time > arrival + _FUTURE:
-                problem = UserError("its time is in the future, which would move the whole stream's clock")
-                continue
-            if event.time >= ledger.latest:
-                ledger.latest, ledger.live_at = event.time, arrival if event.time > arrival - _LIVE else -math.inf
+    def _plain(self, record: Logged, read: Screened) -> None:
+        ledger, context, arrival = self.ledger, self._parser.context, record.timestamp / 1000
+        ledger.latest = read.latest
+        for event in read.events:
+            if event.time == read.latest:
+                ledger.live_at = arrival if event.time > arrival - _LIVE else -math.inf
             ledger.intake.last_event_at = arrival
             self._events.append(event)
             self._sources.append((record.offset, record.timestamp))
@@ -87,8 +84,8 @@ class Parse(Role):
             ledger.intake.missed += context.missed
             ledger.intake.gaps += context.gaps
             context.missed = context.gaps = 0
-        if problem:
-            raise problem
+        if read.problem or not (record.value or b"").strip():
+            raise UserError(read.problem or "an empty message")
 
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
         feed, intake = self._admit(label), self.ledger.intake

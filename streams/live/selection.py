@@ -14,7 +14,7 @@ from typing import Self
 import xxhash
 
 from ..errors import UserError
-from ..events import Event, Kind
+from ..events import REMOVALS, Event, Kind
 from .keywords import matcher
 
 MAX_KEYS = 10_000_000  # of posts and people; the oldest go first
@@ -94,7 +94,7 @@ class Selection:
                 self._early.popitem(last=False)
 
     def _is_wanted(self, event: Event) -> bool:
-        if self._matches is None or (event.kind in (Kind.DELETE, Kind.ERASE) and not self._complete):
+        if self._matches is None or (event.kind in REMOVALS and not self._complete):
             return True
         match event.kind:
             case Kind.TWEET:
