@@ -57,32 +57,34 @@ _WHILE_QUIET = {
     "missed": ((-0.5, -0.4, 0), _MUCH),  # retweets that should have come by now
     "remaining": ((0.5, 0, 0), _SOME),
 }
+# Large cascades are few, and left free their size would be fitted to luck. So most signs may move it only a little.
+_SLIGHT_ODDS, _SOME_ODDS = (0.15, 0.02, 0.02), (0.4, 0.05, 0.05)
 _WHILE_SPREADING = {
     "constant": ((0.2, 0, -0.3), (0.7, 0.3, 0.3)),
     "projected": ((1.3, 0, 0), _SOME),  # the log of the retweets to come at the rate so far
     "projected_size": ((0, 0.85, 0), _SOME),
-    "retweets": ((0, 0.1, -0.12), _SOME),
-    "few": (_NONE, _SOME),
-    "remaining": (_NONE, _SOME),
-    "elapsed": ((0, 0, -0.05), _SLIGHT),
+    "retweets": ((0, 0.1, -0.12), _SOME_ODDS),
+    "few": (_NONE, _SOME_ODDS),
+    "remaining": (_NONE, _SOME_ODDS),
+    "elapsed": ((0, 0, -0.05), _SLIGHT_ODDS),
     "retweets_elapsed": (_NONE, _SOME),
-    "pace": ((0.3, 0.4, 0), _MUCH),  # how late the retweets came, against the usual timing
-    "latest_pace": ((0.2, 0.2, 0), _SOME),
-    "first_odds": (_NONE, _SLIGHT),
-    "first_size": (_NONE, _SLIGHT),
-    "first_forecast": (_NONE, _SOME),
+    "pace": ((0.3, 0.4, 0), (0.8, 0.2, 0.1)),  # how late the retweets came, against the usual timing
+    "latest_pace": ((0.2, 0.2, 0), _SOME_ODDS),
+    "first_odds": (_NONE, _SLIGHT_ODDS),
+    "first_size": (_NONE, _SLIGHT_ODDS),
+    "first_forecast": (_NONE, _SOME_ODDS),
     "followers": (_NONE, _SLIGHT),
-    "reply": (_NONE, _SOME),
-    "reach": ((0.1, 0.1, 0), _SOME),  # the retweeters' followers against the author's
-    "fresh_reach": (_NONE, _SOME),
-    "habit": (_NONE, _SOME),  # how much the retweeters retweet
-    "strangers": (_NONE, _SOME),  # the share who never had
-    "fading_forecast": (_NONE, _SOME),  # the first forecast matters less as retweets come, and as time passes
-    "fading_size": (_NONE, _SOME),
-    "lull": (_NONE, _SOME),  # since the last retweet, against their usual gap
-    "record_excess": (_NONE, _SLIGHT),
-    "luck": (_NONE, _SOME),
-    "retweet_ratio": (_NONE, _SLIGHT),
+    "reply": (_NONE, _SOME_ODDS),
+    "reach": ((0.1, 0.1, 0), _SOME_ODDS),  # the retweeters' followers against the author's
+    "fresh_reach": (_NONE, _SOME_ODDS),
+    "habit": (_NONE, _SOME_ODDS),  # how much the retweeters retweet
+    "strangers": (_NONE, _SOME_ODDS),  # the share who never had
+    "fading_forecast": (_NONE, _SOME_ODDS),  # the first forecast matters less as retweets come, and as time passes
+    "fading_size": (_NONE, _SOME_ODDS),
+    "lull": (_NONE, _SOME_ODDS),  # since the last retweet, against their usual gap
+    "record_excess": (_NONE, _SLIGHT_ODDS),
+    "luck": (_NONE, _SOME_ODDS),
+    "retweet_ratio": (_NONE, _SLIGHT_ODDS),
 }
 STARTS = _AT_ARRIVAL, _WHILE_QUIET, _WHILE_SPREADING, _WHILE_SPREADING
 
