@@ -7,15 +7,16 @@ import numpy as np
 
 from ..models import features, likeness
 from ..models.blend import BATCH
-from ..models.compiled import Array, Row, formula, kernel
-from ..models.hashing import NO_KEY, Utf8, i64
+from ..models.compiled import Array, Row, formula, inner, kernel
+from ..models.hashing import NO_KEY, Utf8, i64, key_of
 from ..models.instructions import prefetch
-from ..state import keys, links, priors
+from ..state import keys, links, priors, strings
 from ..state.audience import GONE, MOST, POST_NUMBERS, TIMELINE, Audience
 from ..state.memory import record
+from ..state.strings import Strings
+from ..state.users import Users
 from ..streams.events import Kind
 from .deliver import Group, deliver, expect_reader
-from .meeting import meet, meet_by_handle
 from .observe import Desk, list_reads, observe, overall_rate, step
 
 MAX_MENTIONS = 100  # of one tweet, that count towards links
@@ -61,6 +62,26 @@ class Batch(NamedTuple):
 @formula
 def _owns(control: Row, user: int) -> bool:
     return user != NO_KEY and (user >> 32 & 0xFFFFFFFF) * control["shards"] >> 32 == control["number"]
+
+
+@inner
+def _meet(table: keys.Keys, identities: Array, names: Strings, key: int, ids: Utf8, i: int, now: float) -> int:
+    """A user's slot, made if need be."""
+    slot = keys.find(table, key)
+    if slot == keys.ABSENT:
+        slot = keys.add(table, key)
+        identities[slot]["id"] = strings.keep(names, ids, i)
+    identities[slot]["active"] = now
+    return slot
+
+
+@formula
+def _meet_by_handle(users: Users, names: Strings, key: int, ids: Utf8, handles: Utf8, i: int, now: float) -> int:
+    slot = _meet(users.keys, users.identities, names, key, ids, i, now)
+    if handles.offsets[i + 1] > handles.offsets[i]:
+        strings.drop(names, users.identities[slot]["handle"])
+        users.identities[slot]["handle"] = strings.keep(names, handles, i)
+    return slot
 
 
 @formula
@@ -109,7 +130,7 @@ def _link_mentions(state: Audience, batch: Batch, row: Row, reader: int) -> None
         for earlier in range(first, m):
             fresh &= batch.mentions[earlier] != named
         if fresh and named != NO_KEY and named != row["user"]:
-            slot = meet(authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"])
+            slot = _meet(authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"])
             link = state.links.cells[links.open_link(state.links, authors.rows[slot], reader)]
             if links.count_mention(link) >= needed > 0:
                 links.follow(authors.rows[slot], link)
@@ -181,15 +202,28 @@ def _retweet(state: Audience, batch: Batch, desk: Desk, row: Row, author: int, r
 
 
 @formula
+def _end_link_by_handle(state: Audience, handles: Utf8, i: int, row: Row) -> None:
+    """A follows file's link now has its follower's id, so the one made while they had only a handle would be double."""
+    by_handle = key_of(handles.data, handles.offsets[i], handles.offsets[i + 1], True)
+    reader, author = keys.find(state.readers.keys, by_handle), keys.find(state.authors.keys, row["author"])
+    if by_handle != row["user"] and reader != keys.ABSENT and author != keys.ABSENT:
+        cell = links.find_link(state.links, state.authors.rows[author], reader)
+        if cell >= 0:
+            links.unfollow(state.authors.rows[author], state.links.cells[cell])
+
+
+@formula
 def _apply(state: Audience, batch: Batch, group: Group, desk: Desk, i: int) -> None:
     row, reader, author = batch.rows[i], keys.ABSENT, keys.ABSENT
     kind, now, owned = row["kind"], row["clock"], _owns(batch.control[0], row["user"])
     known = keys.held(state.readers.keys)
+    if kind == Kind.FOLLOW and np.isnan(row["time"]) and batch.handle.offsets[i + 1] > batch.handle.offsets[i]:
+        _end_link_by_handle(state, batch.handle, i, row)
     if owned:
-        reader = meet_by_handle(state, state.readers, row["user"], batch.user, batch.handle, i, now)
+        reader = _meet_by_handle(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
     if row["author"] != NO_KEY and (kind <= Kind.RETWEET or (owned and kind != Kind.LIKE)):
         ids, handles = (batch.user, batch.handle) if kind == Kind.TWEET else (batch.ref_user, batch.ref_handle)
-        author = meet_by_handle(state, state.authors, row["author"], ids, handles, i, now)
+        author = _meet_by_handle(state.authors, state.names, row["author"], ids, handles, i, now)
     if kind == Kind.TWEET and author != keys.ABSENT and row["tweet"] != NO_KEY:
         _tweet(state, batch, group, row, author, reader)
     elif kind == Kind.RETWEET:

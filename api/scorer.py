@@ -79,7 +79,8 @@ class Scorer:
     def replay(self, *files: PathLike, follows: PathLike | None = None, columns: dict | None = None) -> Scores:
         """Take archives, sorted by time."""
         archive = Archive(files, follows, columns)
-        archive.known = self._pipeline.handles()
+        if follows:
+            archive.known = self._pipeline.handles()
         return self._run(archive.read())
 
     def snapshot(self) -> Snapshot:
@@ -116,9 +117,8 @@ class Scorer:
         return gathered(results, rejects)
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:
-        numbered, latest = enumerate(map(_as_json, records), 1), self._pipeline.clock()
-        while lines := dict(itertools.islice(numbered, _BATCH)):
-            read = list(screened(self._parser, list(lines.values()), [time.time() + _FUTURE] * len(lines), latest))
-            pairs, latest = zip(lines.items(), read, strict=True), read[-1].latest
-            rejects = [Reject("", *bad(number, each.problem, line)) for (number, line), each in pairs if each.problem]
-            yield Chunk(to_batch(event for each in read for event in each.events), "", rejects)
+        lines = ((_as_json(record), time.time()) for record in records)
+        numbered = enumerate(screened(self._parser, lines, self._pipeline.clock(), _FUTURE), 1)
+        while some := list(itertools.islice(numbered, _BATCH)):
+            rejects = [Reject("", *bad(number, read.problem, read.record)) for number, read in some if read.problem]
+            yield Chunk(to_batch(event for _, read in some for event in read.events), "", rejects)

@@ -31,9 +31,11 @@ def _accounts(names: list[str], found: list[tuple[str, str]]) -> list[str]:
     for name in names:
         theirs = sorted({account for meant, account in found if meant == name})
         exact = [account for account in theirs if account.lower() == name.lower()]
-        if len(theirs) > 1 and not exact:
-            raise UserError(f"the accounts {', '.join(theirs)} have all been called {name}: give one of those ids")
-        accounts += exact[:1] or theirs or [name]
+        called = [account for account in theirs if account not in exact and not (exact and name.isdecimal())]
+        if len(called) > 1 and not exact:
+            raise UserError(f"the accounts {', '.join(called)} have all been called {name}: give one of those ids")
+        # A follows file, or an archive with no ids, leaves a row under the handle beside the account's own.
+        accounts += exact[:1] + called * (len(called) == 1) or [name]
     return accounts
 
 

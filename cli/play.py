@@ -142,7 +142,7 @@ def play(args: argparse.Namespace, source: Source) -> int:
             warm_up(terminal.notice)
             pipeline, stored = saving.load(store, settings)
             progress = _resumed(stored, source, args, settings)
-            if isinstance(source, Archive):
+            if isinstance(source, Archive) and args.follows:
                 source.known = pipeline.handles()
         else:
             warm_up(terminal.notice)

@@ -143,13 +143,6 @@ def remove(keys: Keys, slot: int) -> None:
 
 
 @formula
-def rename(keys: Keys, slot: int, key: int) -> None:
-    """Hand a slot to a key that has none."""
-    _displace(keys, slot)
-    _place(keys, slot, key)
-
-
-@formula
 def push(keys: Keys, key: int) -> int:
     """Give a key that has none the next slot of the ring, in place of the oldest key."""
     slot = pushed(keys) % len(keys.key)

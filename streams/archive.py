@@ -82,7 +82,7 @@ class Archive:
         self.files: list[Input] = []
         self.total: int | None = None
         self.notes: list[str] = []  # for people; complete once all has been read
-        self.known = NO_ACCOUNTS  # from earlier runs, for handles that these files do not explain
+        self.known = NO_ACCOUNTS  # from earlier runs, for handles in the follows file that these do not explain
         self._keyed_by_id = False
         self._follows = None if follows is None else Follows(Input(follows))
         for path in paths:
@@ -145,10 +145,12 @@ class Archive:
                         contents.abandoned.set()
             else:
                 contents.load(self.files, self._columns)
-            found = accounts_in(contents.sorter.unsorted() if contents.has_handles else ())
-            handles = Handles(itertools.chain(found, [self.known]))
+            handles = of_links = Handles(accounts_in(contents.sorter.unsorted() if contents.has_handles else ()))
+            if self._follows and len(self.known.ids):
+                # Only the links: events change what is known, so they would differ in a run that is resumed.
+                of_links = Handles(itertools.chain(accounts_in(contents.sorter.unsorted()), [self.known]))
             for chunk in self._links() if len(handles) or not early else ():
-                events = handles.resolved(chunk.events, only_changed=bool(early))
+                events = of_links.resolved(chunk.events, only_changed=bool(early))
                 links, parts = links + len(events), parts + (not early)
                 yield Chunk(events, "", () if early else chunk.rejects)
             if not (early and len(handles)):  # the links were read only once

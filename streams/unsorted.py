@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .events import REMOVALS, Event
@@ -10,45 +11,63 @@ from .formats import Parser, Unreadable
 
 _LEAP = 3600  # seconds; the events behind a shorter one are still followed
 _WITNESSES, _FEWEST = 20, 3
+_HORIZON = 200  # records, among which the witnesses are sought
 
 
 class Screened(NamedTuple):
+    record: bytes
+    arrival: float
     events: Sequence[Event]
-    problem: str  # why the record, or a part of it, was left out
+    problem: str = ""  # why the record, or a part of it, was left out
     latest: float = -math.inf  # the stream's time after it
 
 
-def _parsed(parser: Parser, record: bytes) -> Screened:
+def _parsed(parser: Parser, record: bytes, arrival: float) -> Screened:
     try:
-        return Screened(parser.parse(record) if record.strip() else [], "")
+        return Screened(record, arrival, parser.parse(record) if record.strip() else [])
     except Unreadable as error:
-        return Screened(error.salvaged, error.reason)
+        return Screened(record, arrival, error.salvaged, error.reason)
 
 
-def _is_contradicted(time: float, records: Sequence[Screened], first: int) -> bool:
-    """Whether most of the next events lie far behind, for how close they are to each other. Sorted ones never do."""
-    following = (event for i in range(first, len(records)) for event in records[i].events)
+def _looking_ahead(records: Iterator[Screened]) -> Iterator[tuple[Screened, Iterable[Screened]]]:
+    ahead = deque(itertools.islice(records, _HORIZON))
+    while ahead:
+        ahead.extend(itertools.islice(records, 1))
+        yield ahead.popleft(), ahead
+
+
+def _is_stray(time: float, latest: float, following: Iterable[Event]) -> bool:
+    """Whether most of the next events go on from `latest`, far behind for how close they are to each other.
+
+    In sorted input they never lie behind, and in reversed input they do not go on.
+    """
     dated = (event.time for event in following if event.kind not in REMOVALS and event.time >= 0)
-    times = sorted(itertools.islice(dated, _WITNESSES))
-    if len(times) < _FEWEST:
+    times = list(itertools.islice(dated, _WITNESSES))
+    if len(times) < _FEWEST or (times[-1] < times[0] and times == sorted(times, reverse=True)):
         return False
+    times.sort()
     low, high = times[len(times) // 4], times[-1 - len(times) // 4]
-    return time - high > max(_LEAP, 10 * (high - low))
+    return high > latest - _LEAP and time - high > max(_LEAP, 10 * (high - low))
 
 
-def screened(parser: Parser, records: Sequence[bytes], limits: Sequence[float], latest: float) -> Iterator[Screened]:
-    """Each record's events, but for those dated after its limit or wrongly far ahead of `latest`, the stream's time."""
-    parsed = [_parsed(parser, record) for record in records]
-    for i, ((events, problem, _), limit) in enumerate(zip(parsed, limits, strict=True)):
+def screened(parser: Parser, lines: Iterable[tuple[bytes, float]], latest: float, leeway: float) -> Iterator[Screened]:
+    """Read records, each given with when it came, into a stream whose time is `latest`.
+
+    Strays are left out, and so are events dated over `leeway` seconds after they came. A stream's first event is
+    believed if it is live.
+    """
+    for (record, arrival, events, problem, _), ahead in _looking_ahead(_parsed(parser, *line) for line in lines):
         kept = []
-        for event in events:
-            if event.kind in REMOVALS:
-                kept.append(event)
-            elif event.time > limit:
-                problem = "its time is in the future, which would move the whole stream's clock"
-            elif event.time > latest + _LEAP and _is_contradicted(event.time, parsed, i + 1):
-                problem = "its time is far ahead of the events around it, which would move the whole stream's clock"
-            else:
-                kept.append(event)
-                latest = max(latest, event.time)
-        yield Screened(kept, problem, latest)
+        for i, event in enumerate(events):
+            if event.kind not in REMOVALS and event.time > latest:
+                if event.time > arrival + leeway:
+                    problem = "its time is in the future, which would move the whole stream's clock"
+                    continue
+                if event.time > latest + _LEAP and (latest > -math.inf or event.time < arrival - _LEAP):
+                    following = itertools.chain(events[i + 1 :], (other for each in ahead for other in each.events))
+                    if _is_stray(event.time, latest, following):
+                        problem = "its time is far ahead of the events around it, which would move the stream's clock"
+                        continue
+                latest = event.time
+            kept.append(event)
+        yield Screened(record, arrival, kept, problem, latest)

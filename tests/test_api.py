@@ -104,6 +104,7 @@ def test_sparse_reversed_and_shuffled_records_are_not_taken_for_wrong_dates(seed
     chance, scorer = random.Random(seed), Scorer()
     bursts = np.cumsum([chance.lognormvariate(3, 4) % 1e7 for _ in range(200)]).tolist()
     even = [chance.uniform(0, 1e6) for _ in range(200)]
+    assert not Scorer().score(dated(bursts[::-1])).rejects
     assert not scorer.score(dated(bursts)).rejects
     assert not Scorer().score(dated(sorted(even, reverse=True))).rejects
     assert not Scorer().score(dated(even)).rejects
@@ -127,5 +128,30 @@ def test_handles_that_an_earlier_archive_explained_are_known_in_a_later_one(tmp_
     flags = "--follows", follows, "--state", tmp_path / "state", "--out", tmp_path / "out", "--deliveries"
     assert main(["replay", str(day), *map(str, flags)]) == 0
     assert [row["reader"] for row in rows(tmp_path / "out", "deliveries.csv")] == ["77"]
-    with Scorer(tmp_path / "state") as scorer:
-        assert scorer.replay(archive({"type": "erase", "time": TWEET["time"], "user": "BO"})).erased == ["77"]
+
+
+def test_a_follower_whose_id_comes_in_a_later_archive_is_counted_once_and_erased_whole(tmp_path):
+    (follows := tmp_path / "follows.csv").write_text("follower,followee\nbo,ana\n")
+    ana, bo = TWEET | {"user": "88", "handle": "ana"}, TWEET | {"id": "2", "user": "77", "handle": "bo"}
+    with Scorer(tmp_path / "state", deliveries=True) as scorer:
+        for day, reader in ([ana], "bo"), ([bo, ana | {"id": "3"}], "77"):
+            (path := tmp_path / "day.jsonl").write_text("\n".join(map(json.dumps, day)))
+            assert scorer.replay(path, follows=follows).deliveries["reader"].to_pylist() == [reader]
+    assert main(["erase", "bo", "--state", str(tmp_path / "state")]) == 0
+    assert [main(["erase", name, "--state", str(tmp_path / "state")]) for name in ("bo", "77")] == [1, 1]
+
+
+def test_a_wrong_date_is_caught_wherever_it_lies_in_a_long_call():
+    times = list(range(8300))
+    times[8191] = 365 * 86_400
+    assert [reject.line for reject in Scorer().score(dated(times)).rejects] == [8192]
+
+
+def test_pages_that_come_newest_first_lose_nothing():
+    def tweet(n):
+        time = datetime.fromtimestamp(TWEET["time"] - 600 * n, UTC).isoformat()
+        return {"id": str(9000 - n), "author_id": "7", "text": "Polls close", "created_at": time}
+
+    pages = [{"data": [tweet(n) for n in range(first, first + 100)], "meta": {}} for first in (0, 100, 200)]
+    scores = Scorer().score(pages)
+    assert (scores.counts.tweets, scores.rejects) == (300, [])

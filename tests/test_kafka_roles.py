@@ -148,6 +148,11 @@ def test_neither_a_wrong_date_nor_a_delete_moves_the_clock_of_an_old_stream():
     assert role.tick(NOW + 60) is None
 
 
+def test_a_live_tweet_is_believed_though_a_backfill_follows_it():
+    backfill = [(tweet(str(n), NOW - 7200 + n),) for n in range(5)]
+    assert parse(Parse(PLAN, 0), [(tweet("live", NOW),), *backfill]) == (["live", *"01234"], [])
+
+
 def test_only_a_feeds_newest_run_is_heeded():
     def batch(run, number):
         events = [Event(Kind.TWEET, NOW, f"{run}{number}")] * bool(number)

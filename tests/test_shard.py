@@ -171,13 +171,3 @@ def test_a_user_first_met_in_a_mention_keeps_their_own_name_after_repeats_and_sl
     first, second = (Event(Kind.TWEET, START, name, "ana", mentions=(name,)) for name in ("bo", "cy"))
     (shard := Shard(SETTINGS)).step(Annotator(SETTINGS).step(to_batch([second, first, first, second])[1:]))
     assert shard.accounts(["bo", "cy"]) == [("bo", "bo"), ("cy", "cy")]
-
-
-def test_links_given_by_handle_pass_to_the_account_that_shows_the_handle():
-    events = [
-        *(Event(Kind.FOLLOW, user=reader, ref_user="Ana") for reader in ("bo", "5", "cy")),
-        Event(Kind.TWEET, START, "own", "cy"),
-        *(Event(Kind.TWEET, START, user, user, handle) for user, handle in [("7", "BO"), ("8", "5"), ("9", "cy")]),
-        Event(Kind.TWEET, START, "x", "6", "ana"),
-    ]
-    assert sorted(row["reader"] for row in deliveries(events)) == ["5", "7", "cy"]

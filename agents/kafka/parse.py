@@ -1,7 +1,7 @@
 """The first role: turns the input topic into batches of events.
 
-Where it cuts batches is the one thing in the pipeline that depends on timing. So each batch says which input offsets
-it covers, and the next role drops the events that it has had.
+Where it cuts batches depends on timing, unlike all else in the pipeline. So each batch says which input offsets it
+covers, and the next role drops the events that it has had. A wrong date is caught only by messages of the same read.
 """
 
 import math
@@ -55,9 +55,9 @@ class Parse(Role):
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
         headers = [dict(record.headers).get(HEADER) for record in records]
-        plain = [record for record, header in zip(records, headers, strict=True) if not header]
-        limits = [record.timestamp / 1000 + _FUTURE for record in plain]
-        read = screened(self._parser, [record.value or b"" for record in plain], limits, self.ledger.latest)
+        plain = (record for record, header in zip(records, headers, strict=True) if not header)
+        lines = ((record.value or b"", record.timestamp / 1000) for record in plain)
+        read = screened(self._parser, lines, self.ledger.latest, _FUTURE)
         for record, header in zip(records, headers, strict=True):
             try:
                 if header:
@@ -84,7 +84,7 @@ class Parse(Role):
             ledger.intake.missed += context.missed
             ledger.intake.gaps += context.gaps
             context.missed = context.gaps = 0
-        if read.problem or not (record.value or b"").strip():
+        if read.problem or not read.record.strip():
             raise UserError(read.problem or "an empty message")
 
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
