@@ -57,10 +57,6 @@ class Pipeline:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""
         return self._following.submit(lambda: not self._broken).result()
 
-    def clock(self) -> float:
-        """Stream time after the batches submitted so far."""
-        return self._annotating.submit(lambda: float(self.annotator.state.clock[0])).result()
-
     def handles(self) -> Accounts:
         return self._scoring.submit(self.shard.handles).result()
 

@@ -118,7 +118,11 @@ class Scorer:
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:
         lines = ((_as_json(record), time.time()) for record in records)
-        numbered = enumerate(screened(self._parser, lines, self._pipeline.clock(), _FUTURE), 1)
-        while some := list(itertools.islice(numbered, _BATCH)):
-            rejects = [Reject("", *bad(number, read.problem, read.record)) for number, read in some if read.problem]
-            yield Chunk(to_batch(event for _, read in some for event in read.events), "", rejects)
+        reads = screened(self._parser, lines, float(self._pipeline.annotator.state.clock[0]), _FUTURE)
+        for first in itertools.count(1, _BATCH):
+            if not (some := list(itertools.islice(reads, _BATCH))):
+                return
+            rejects = [
+                Reject("", *bad(n, read.problem, read.record)) for n, read in enumerate(some, first) if read.problem
+            ]
+            yield Chunk(to_batch([event for read in some for event in read.events]), "", rejects)

@@ -4,7 +4,8 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from .events import REMOVALS, Event
 from .formats import Parser, Unreadable
@@ -14,7 +15,7 @@ _WITNESSES, _FEWEST = 20, 3
 _HORIZON = 200  # records, among which the witnesses are sought
 
 
-class Screened(NamedTuple):
+class Screened(msgspec.Struct, gc=False):
     record: bytes
     arrival: float
     events: Sequence[Event]
@@ -56,18 +57,19 @@ def screened(parser: Parser, lines: Iterable[tuple[bytes, float]], latest: float
     Strays are left out, and so are events dated over `leeway` seconds after they came. A stream's first event is
     believed if it is live.
     """
-    for (record, arrival, events, problem, _), ahead in _looking_ahead(_parsed(parser, *line) for line in lines):
-        kept = []
+    for read, ahead in _looking_ahead(_parsed(parser, *line) for line in lines):
+        events, arrival, kept = read.events, read.arrival, []
         for i, event in enumerate(events):
             if event.kind not in REMOVALS and event.time > latest:
                 if event.time > arrival + leeway:
-                    problem = "its time is in the future, which would move the whole stream's clock"
+                    read.problem = "its time is in the future, which would move the whole stream's clock"
                     continue
                 if event.time > latest + _LEAP and (latest > -math.inf or event.time < arrival - _LEAP):
                     following = itertools.chain(events[i + 1 :], (other for each in ahead for other in each.events))
                     if _is_stray(event.time, latest, following):
-                        problem = "its time is far ahead of the events around it, which would move the stream's clock"
+                        read.problem = "its time is far ahead of the events around it, and would move the clock"
                         continue
                 latest = event.time
             kept.append(event)
-        yield Screened(record, arrival, kept, problem, latest)
+        read.events, read.latest = tuple(kept), latest
+        yield read
