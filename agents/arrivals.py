@@ -7,7 +7,8 @@ import numpy as np
 from ..models import forecast
 from ..models.compiled import Array, Row, formula, inner
 from ..models.hashing import Utf8
-from ..models.signs import follower_scale, ln
+from ..models.maths import ln
+from ..models.signs import follower_scale
 from ..models.terms import Trait, is_bigram, term_of
 from ..state import habits, keys
 from ..state.cascades import WORDS

@@ -7,7 +7,8 @@ import numpy as np
 from ..models import forecast, signs, threshold, timing
 from ..models.compiled import Array, Row, formula, inner, kernel
 from ..models.hashing import NO_KEY, mix
-from ..models.signs import ARRIVAL, ln
+from ..models.maths import ln
+from ..models.signs import ARRIVAL
 from ..models.terms import Trait
 from ..models.timing import HOUR, MARKS
 from ..state import cascades, habits, keys, timers

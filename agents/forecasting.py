@@ -6,7 +6,7 @@ import numpy as np
 
 from ..models import calibration, forecast, signs, threshold, timing
 from ..models.compiled import Array, Row, formula, inner
-from ..models.maths import sigmoid
+from ..models.maths import exp, sigmoid
 from ..models.signs import ARRIVAL, JOINED, QUIET, SPREADING
 from ..models.timing import HOUR
 from ..state.memory import record, reserve
@@ -123,7 +123,7 @@ def review(learner: Learner, cascade: Row, age: float) -> None:
             if cascade["retweets"] > example["retweets"]:
                 any_more, more = 1.0, cascade["forecast"] - example["retweets"]
             else:
-                any_more, more = (sigmoid(cascade["odds"]) if trust < 1 else 0.0), signs.exp(cascade["size"])
+                any_more, more = (sigmoid(cascade["odds"]) if trust < 1 else 0.0), exp(cascade["size"])
             forecast.learn(learner.forecaster, example, any_more, more, trust)
             if trust == 1:
                 calibration.learn(learner.calibration, example, cascade["retweets"] >= example["viral"])

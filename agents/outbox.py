@@ -6,7 +6,7 @@ import numpy as np
 
 from ..models import threshold
 from ..models.compiled import Row, formula, inner
-from ..models.signs import ln
+from ..models.maths import ln
 from ..models.timing import MARKS
 from ..state.cascades import REPORTED, Litter
 from ..state.memory import record, reserve

@@ -29,13 +29,14 @@ def _accounts(names: list[str], found: list[tuple[str, str]]) -> list[str]:
     """A name that no shard knows is erased too, as another stage may remember it for longer."""
     accounts = []
     for name in names:
-        theirs = sorted({account for meant, account in found if meant == name})
+        theirs = sorted({account for sought, account in found if sought == name})
         exact = [account for account in theirs if account.lower() == name.lower()]
         called = [account for account in theirs if account not in exact and not (exact and name.isdecimal())]
         if len(called) > 1 and not exact:
             raise UserError(f"the accounts {', '.join(called)} have all been called {name}: give one of those ids")
         # A follows file, or an archive with no ids, leaves a row under the handle beside the account's own.
-        accounts += exact[:1] + called * (len(called) == 1) or [name]
+        meant = exact[:1] + called if len(called) == 1 else exact[:1]
+        accounts += meant or [name]
     return accounts
 
 

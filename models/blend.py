@@ -14,7 +14,7 @@ from .compiled import formula, inner
 from .features import CONSTANT, FEATURES, ONE, TWEET_FEATURES
 from .hashing import mix
 from .instructions import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
-from .maths import LOG2_E, f32, log2, sigmoid
+from .maths import f32, ln, sigmoid
 
 BATCH = 128
 UNITS = LANES  # unit 0 is not rectified: it is the logistic model
@@ -107,7 +107,7 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
     loss = f32(0)
     for i in range(len(errors)):
         p, reads, label = sigmoid(errors[i]), f32(batch.reads[i]), f32(batch.labels[i])
-        loss -= reads * log2(f32(1) - p + f32(1e-7)) / LOG2_E + label * errors[i]
+        loss -= reads * ln(f32(1) - p + f32(1e-7)) + label * errors[i]
         errors[i] = reads * p - label
     for i in range(len(errors)):
         _back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
@@ -204,6 +204,6 @@ def learn(blend: Blend) -> float:
     for _ in range(min(int((_REHEARSAL_BUDGET / (met + 1)) ** 2), _MOST_REHEARSALS, 4 * met // BATCH)):
         _recall(blend)
         _descend(blend, blend.scratch.rehearsal)
-    primer.count_batch(blend.evidence[0], blend.primer, blend.batch.features, blend.batch.reads, blend.batch.labels)
+    primer.count_batch(blend.evidence[0], met, blend.primer, blend.batch)
     _mix_in_primer(blend)
     return loss

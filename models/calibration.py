@@ -9,8 +9,8 @@ import numpy as np
 
 from . import regression
 from .compiled import Row, formula, inner
-from .maths import sigmoid
-from .signs import UNDER_WAY, ln
+from .maths import ln, sigmoid
+from .signs import UNDER_WAY
 from .timing import HOUR
 
 _IN_THE_RUNNING = 0.05

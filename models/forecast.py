@@ -14,8 +14,8 @@ import numpy as np
 from . import regression
 from .compiled import Row, formula, inner
 from .instructions import prefetch
-from .maths import f32, sigmoid
-from .signs import SPREADING, STARTS, exp, ln
+from .maths import exp, f32, ln, sigmoid
+from .signs import SPREADING, STARTS
 
 ODDS, SIZE, SPREAD = range(3)
 _LOGISTIC_SPREAD = 1.386  # the logistic distribution's mean absolute deviation, over its scale

@@ -13,7 +13,7 @@ import numpy as np
 from .compiled import formula, inner
 from .hashing import u64
 from .instructions import count_bits
-from .maths import LOG2_E, f32, log2
+from .maths import f32, ln
 from .terms import is_bigram, term_of
 
 RECALLED = 16
@@ -82,7 +82,7 @@ def kind_yield(earlier: Earlier, kind: int) -> float:
     tweets, logs, kindred, kindred_logs = f32(0.5), f32(0.25), f32(0), f32(0)
     for age in range(RECALLED):
         weight = earlier.ages[age] / (earlier.ages[age] + _RIPENING)
-        log = weight * log2(f32(1) + earlier.retweets[age]) / LOG2_E
+        log = weight * ln(f32(1) + earlier.retweets[age])
         tweets, logs = tweets + weight, logs + log
         kindred, kindred_logs = kindred + earlier.kindred[age] * weight, kindred_logs + earlier.kindred[age] * log
     usual = logs / tweets

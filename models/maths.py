@@ -40,5 +40,15 @@ def exp2(x: float) -> float:
 
 
 @formula
+def ln(x: float) -> float:
+    return log2(f32(x)) / LOG2_E
+
+
+@formula
+def exp(x: float) -> float:
+    return exp2(LOG2_E * f32(x))
+
+
+@formula
 def sigmoid(x: float) -> float:
     return f32(1) / (f32(1) + exp2(-LOG2_E * f32(x)))

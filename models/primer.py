@@ -10,7 +10,7 @@ import numpy as np
 
 from .compiled import Array, Row, formula
 from .features import NAMES, ONE
-from .maths import LOG2_E, f32, log2, sigmoid
+from .maths import f32, ln, sigmoid
 
 # Log odds for each unit of a feature, from `benchmarks/primer.py`. Surprise has none: its sign is always learned.
 _WEIGHTS = {"v2s": 0.53, "familiarity": 0.21, "typicality": 0.19, "signature": 0.09, "idle": -0.07, "unread": -0.17}
@@ -28,21 +28,24 @@ _LEEWAY = 0.5  # in log odds; a stream's rate may seem this far from the primer'
 _SLACK = 4  # retweets, and reads without one, on which the two rates are taken to agree
 
 # The last three fade, so that an observation counts in proportion to its place in the stream.
-EVIDENCE = np.dtype([(name, np.float64) for name in ("reads", "crowding", "tweets", "lately", "hits", "expected")])
+EVIDENCE = np.dtype([(name, np.float64) for name in ("crowding", "tweets", "lately", "hits", "expected")])
 
 
 @formula
 def count_read(evidence: Row, earlier: int) -> None:
     """Of a tweet that so many had read before."""
-    evidence["reads"] += 1
     evidence["crowding"] += 2 * earlier + 1
 
 
 @formula
-def count_batch(evidence: Row, weights: Array, features: Array, reads: Array, labels: Array) -> None:
-    """Compare the outcomes with what the primer expected. What has been learned is not lost to one crowded tweet."""
-    evidence["tweets"] = max(evidence["tweets"], evidence["reads"] ** 2 / (evidence["crowding"] + 1))
-    kept = 1 - len(labels) / (evidence["reads"] + len(labels))
+def count_batch(evidence: Row, met: int, weights: Array, batch: tuple) -> None:
+    """With this batch, `met` observations have been made. Compare its outcomes with what the primer expected.
+
+    Trust that has been earned is not lost to one crowded tweet.
+    """
+    features, reads, labels = batch
+    evidence["tweets"] = max(evidence["tweets"], float(met) ** 2 / (evidence["crowding"] + 1))
+    kept = 1 - len(labels) / (met + len(labels))
     evidence["lately"] *= kept
     evidence["hits"] *= kept
     evidence["expected"] *= kept
@@ -64,5 +67,5 @@ def trust(evidence: Row) -> float:
 def shift(evidence: Row) -> float:
     """Log odds to add to the primer's: half of its gap from the stream's rate, and all but the leeway of a wide one."""
     hits, expected, reads = evidence["hits"] + _SLACK, evidence["expected"] + _SLACK, evidence["lately"] + 2 * _SLACK
-    gap = log2(hits / expected * (reads - expected) / max(reads - hits, 1.0)) / LOG2_E
+    gap = ln(hits / expected * (reads - expected) / max(reads - hits, 1.0))
     return f32(gap - min(max(gap / 2, -_LEEWAY), _LEEWAY))

@@ -7,7 +7,7 @@ scaled so that 0 is ordinary, or unknown, and 1 is a marked difference.
 import numpy as np
 
 from .compiled import Row, formula, inner
-from .maths import LOG2_E, exp2, f32, log2, sigmoid
+from .maths import exp, f32, ln, sigmoid
 from .regression import WIDTH
 
 ARRIVAL, QUIET, SPREADING, JOINED = range(4)  # a joined tweet was already old, or of unknown age, when first seen
@@ -97,16 +97,6 @@ def _named(starts: dict) -> np.dtype:
 
 # An example's features, seen by name.
 ARRIVAL_SIGNS, QUIET_SIGNS, SPREADING_SIGNS = map(_named, STARTS[:JOINED])
-
-
-@formula
-def ln(x: float) -> float:
-    return log2(f32(x)) / LOG2_E
-
-
-@formula
-def exp(x: float) -> float:
-    return exp2(LOG2_E * f32(x))
 
 
 @formula

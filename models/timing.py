@@ -9,7 +9,7 @@ of a stream already say something about its hour.
 import numpy as np
 
 from .compiled import Row, formula, inner
-from .signs import ln
+from .maths import ln
 
 HOUR = 3600
 MARKS = np.array([0, 60, 300, 900, HOUR])  # the ages at which a tweet is looked at, whether retweeted or not

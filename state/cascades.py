@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.compiled import Array, Row, formula, inner
-from ..models.signs import ln
+from ..models.maths import ln
 from ..models.timing import HOUR
 from . import blocks, keys
 from .memory import record, reserve

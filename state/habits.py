@@ -6,7 +6,7 @@ import numpy as np
 
 from ..models.compiled import Row, formula, inner
 from ..models.hashing import NO_KEY, mix
-from ..models.signs import exp
+from ..models.maths import exp
 from ..models.timing import HOUR
 from ..models.topics import TOPICS, TWEET_TOPICS
 from . import keys

@@ -145,10 +145,9 @@ class Archive:
                         contents.abandoned.set()
             else:
                 contents.load(self.files, self._columns)
-            handles = of_links = Handles(accounts_in(contents.sorter.unsorted() if contents.has_handles else ()))
-            if self._follows and len(self.known.ids):
-                # Only the links: events change what is known, so they would differ in a run that is resumed.
-                of_links = Handles(itertools.chain(accounts_in(contents.sorter.unsorted()), [self.known]))
+            handles = Handles(accounts_in(contents.sorter.unsorted() if contents.has_handles else ()))
+            # Only for the links: events change what is known, so they would differ in a run that is resumed.
+            of_links = Handles([self.known], after=handles) if len(self.known.ids) else handles
             for chunk in self._links() if len(handles) or not early else ():
                 events = of_links.resolved(chunk.events, only_changed=bool(early))
                 links, parts = links + len(events), parts + (not early)

@@ -34,8 +34,9 @@ def accounts_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Accounts]:
 class Handles:
     """Every account that has shown both. A handle that two accounts have had stays with the first."""
 
-    def __init__(self, accounts: Iterable[Accounts]) -> None:
-        keys, users, waiting = [np.empty(0, np.int64)], [NO_ACCOUNTS.ids], 0
+    def __init__(self, accounts: Iterable[Accounts], after: "Handles | None" = None) -> None:
+        keys, users = ([after._keys], [after._users]) if after else ([np.empty(0, np.int64)], [NO_ACCOUNTS.ids])
+        waiting = 0
         for ids, handles in accounts:
             # A handle of digits alone could not be told from an id.
             named = np.flatnonzero((string_lengths(handles) > 0) & ~np.asarray(pc.ascii_is_decimal(handles)))
