@@ -1,7 +1,4 @@
-"""What the stages say to each other.
-
-    events -> Annotator.step -> Annotated -> Shard.step -> Scored -> Monitor.step -> Results
-                                         \\------------------------->/
+"""What the stages say to each other. `stages.py` says which reads which.
 
 A stage's output does not depend on where batches are cut: all that it does is triggered by an event.
 """
@@ -12,8 +9,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..models.topics import TWEET_TOPICS
-from ..state.memory import record
+from ..models.text.topics import TWEET_TOPICS
+from ..state.containers.memory import record
 
 MOST_COUNTED = 10**9  # followers or retweets; more could overflow the sums that they go into
 
@@ -69,6 +66,20 @@ class Scored(NamedTuple):
     positives: int
     steps: int  # of gradient descent
     loss: float  # p_retweet's summed log loss on these observations
+
+
+def total_audiences(scored: list[Scored]) -> np.ndarray:
+    """Each tweet's AUDIENCE summed over the shards, then one row of zeros."""
+    total = np.zeros(len(scored[0].tweets) + 1, AUDIENCE)
+    for shard in scored:
+        for name in AUDIENCE.names or ():
+            total[name][:-1] += shard.tweets[name]
+    return total
+
+
+def choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Array:
+    """Row by row, one column or the other."""
+    return pa.concat_arrays([unchosen, chosen]).take(choices * len(choices) + np.arange(len(choices)))
 
 
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):

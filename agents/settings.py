@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ..models.text import LANGUAGES
+from ..models.text.tokenizer import LANGUAGES
 from ..streams.errors import UserError
 
 

@@ -7,38 +7,49 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..models.compiled import is_cached
-from ..models.terms import TERM
+from ..kernels.compiler import is_cached
+from ..models.text.terms import TERM
 from ..streams.events import Event, Kind, to_batch
-from .annotate import Annotator
-from .following import follow
 from .messages import ANNOTATION, AUDIENCE, Annotated, Scored
-from .monitor import Monitor
-from .react import react
+from .results.snapshot import take_snapshot
 from .settings import Settings
-from .shard import Shard
+from .stages import AGENTS, SHARD, STAGES, make_stages, run_agent
 from .views import Health
 
 _SMALL = Settings(max_users=1024, max_tweets=1024)
 
 
 def warm_up(announce: Callable[[str], object]) -> None:
-    if is_cached(react) and is_cached(follow):
+    if all(is_cached(spec.kernel) for spec in STAGES if spec.kernel):
         return
     announce("Compiling for this machine. It takes about half a minute, this time only.")
     gc.disable()  # the compiler makes millions of objects, and little garbage
     try:
         with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL):
-            annotated = Annotator(_SMALL).step(to_batch([Event(Kind.TWEET, 1e9, "1", "ana", text="Goal")]))
-            monitor = Monitor(_SMALL)
-            monitor.step(annotated, [Scored(np.zeros(1, AUDIENCE), None, 0, 0, 0, 0.0)])
-            monitor.snapshot([], [], Health())
+            _compile_all_but_the_shard()
     finally:
         gc.enable()
 
 
+def _compile_all_but_the_shard() -> None:
+    stages = make_stages(_SMALL)
+    outputs = {
+        "events": to_batch([Event(Kind.TWEET, 1e9, "1", "ana", text="Goal")]),
+        "shard": [Scored(np.zeros(1, AUDIENCE), None, 0, 0, 0, 0.0)],
+    }
+    for agent in AGENTS:
+        if agent != SHARD:
+            outputs = run_agent(agent, stages, outputs)
+    take_snapshot(stages, [], [], Health())
+
+
+def _compile_the_shard() -> None:
+    stages = make_stages(_SMALL, SHARD)
+    nothing = Annotated(to_batch([]), np.zeros(0, ANNOTATION), np.zeros(0, TERM), np.zeros(0, np.int64), 0)
+    run_agent(SHARD, stages, {"annotate": nothing})
+    stages["shard"].factors()
+
+
 if __name__ == "__main__":
     gc.disable()
-    shard = Shard(_SMALL)
-    shard.step(Annotated(to_batch([]), np.zeros(0, ANNOTATION), np.zeros(0, TERM), np.zeros(0, np.int64), 0))
-    shard.factors()
+    _compile_the_shard()

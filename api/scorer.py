@@ -12,12 +12,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..agents import saving
-from ..agents.pipeline import Pipeline
+from ..agents.local import saving
+from ..agents.local.pipeline import Pipeline
 from ..agents.settings import Settings
 from ..agents.views import Snapshot
 from ..agents.warmup import warm_up
-from ..state.store import Store
+from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.events import to_batch

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ..agents.messages import Alert, Counts, Results
-from ..monitor.redaction import Redaction, note
+from ..outputs.redaction import Redaction, note
 from ..streams.removals import Removals
 from ..streams.source import Reject
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 from wowcast.agents.messages import Counts, Results
-from wowcast.monitor.exports import Exports
+from wowcast.outputs.exports import Exports
 
 BATCHES, TWEETS, FORECASTS = 100, 4_000, 11_000
 

@@ -8,7 +8,7 @@ from unittest import mock
 
 from clocks import Line, command, head, summary, timed, yardstick
 from wowcast.api import Scorer
-from wowcast.monitor.report import write_report
+from wowcast.web.report import write_report
 
 
 def _replays(load: Path, folder: Path) -> Iterator[Line]:

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from wowcast.agents.annotate import Annotator
-from wowcast.agents.moments import MomentWatch
+from wowcast.agents.annotate.stage import Annotator
+from wowcast.agents.moments.stage import MomentWatch
 from wowcast.agents.settings import Settings
 from wowcast.evaluation.twitinfo import peaks
 from wowcast.streams.archive import Archive

@@ -20,13 +20,13 @@ from broker import NamedBroker, own_broker
 from clocks import Line, timed
 from cluster import Cluster
 from kafka_load import Timed, split_load
-from wowcast.agents.annotate import Annotator
+from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.kafka.feeder import Feeder
 from wowcast.agents.messages import Results
 from wowcast.agents.settings import Settings
-from wowcast.models.terms import BIGRAM
-from wowcast.streams.broker import Broker
+from wowcast.models.text.terms import BIGRAM
 from wowcast.streams.events import Kind
+from wowcast.streams.kafka.broker import Broker
 
 EVENTS = 40_000
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from clocks import Line, timed
 from vowpalwabbit import Workspace
-from wowcast.agents.annotate import Annotator
+from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
-from wowcast.agents.shard import Shard
+from wowcast.agents.shard.stage import Shard
 from wowcast.streams.archive import Archive
 from wowcast.streams.events import Kind
 

@@ -7,8 +7,8 @@ import re
 import ssl
 from pathlib import Path
 
-from ..streams.broker import Broker
 from ..streams.errors import UserError
+from ..streams.kafka.broker import Broker
 from .options import address
 
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ..agents import saving
+from ..agents.local import saving
 from ..agents.warmup import warm_up
-from ..state.store import Store, exists
+from ..state.checkpoints.store import Store, exists
 from ..streams.errors import UserError
 from ..streams.events import Event, Kind, to_batch
 from ..streams.live.selection import erase_follows

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import msgspec
 
+from ..agents.kafka.envelopes import Outcome
 from ..agents.kafka.feeder import Bookmark, Feeder
-from ..agents.kafka.tickets import Outcome
 from ..agents.kafka.topics import check_settings, stored_plan
 from ..agents.messages import Counts, Results
 from ..agents.settings import Settings
-from ..monitor.exports import FORMATS, Exports
-from ..streams.broker import Broker
+from ..outputs.exports import FORMATS, Exports
 from ..streams.errors import UserError
 from ..streams.files import replacing
+from ..streams.kafka.broker import Broker
 from ..streams.source import Source
 from .cluster import add_broker, broker_from
 from .inputs import add_inputs, archive_from
@@ -66,7 +66,9 @@ class Output:
         self._save()
 
     def write(self, outcome: Outcome, own: bool) -> None:
-        results, rejects = (outcome.results, outcome.ticket.label.rejects) if own else (_removals(outcome.results), [])
+        results, rejects = (
+            (outcome.results, outcome.envelope.label.rejects) if own else (_removals(outcome.results), [])
+        )
         self._exports.write(results, rejects)
         self.progress.counts += results.counts
         self.progress.rejected += len(rejects)
@@ -80,7 +82,7 @@ class Output:
         self._saved_at = time.monotonic()
 
     def finish(self, report: Outcome, terminal: Terminal) -> None:
-        snapshot, feed, progress = report.snapshot, report.ticket.feed, self.progress
+        snapshot, feed, progress = report.snapshot, report.envelope.feed, self.progress
         assert snapshot and feed and report.users is not None
         snapshot.health.missed, snapshot.health.gaps = feed.missed, feed.gaps
         self._save()
@@ -143,12 +145,12 @@ def _feed(args: argparse.Namespace, broker: Broker, source: Source) -> None:
         output = args.out and Output(args.out, args.format, feeder, pipeline, live)
         stop, outcome = _stop_on_signal() if live else threading.Event(), None
         for outcome in feeder.send(args.speed, live, bool(output), stop.is_set):
-            own = outcome.ticket.label.feed == feeder.name
+            own = outcome.envelope.label.feed == feeder.name
             if output:
                 output.write(outcome, own)
             if own:
                 terminal.alerts(outcome.results.alerts)
-                terminal.progress(outcome.ticket.label.place.events, source.total, None)
+                terminal.progress(outcome.envelope.label.place.events, source.total, None)
     for note in getattr(source, "notes", ()):
         terminal.notice(note)
     if output and outcome:

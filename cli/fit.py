@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from ..agents import saving
-from ..agents.factors import Values
-from ..agents.pipeline import Pipeline
+from ..agents.local import saving
+from ..agents.local.pipeline import Pipeline
+from ..agents.shard.factors import Values
 from ..evaluation import batch
 from ..evaluation.filters import Dataset, filtered
 from ..evaluation.history import History
@@ -20,8 +20,8 @@ from ..evaluation.readers import require_observations
 from ..evaluation.recorder import Recorder
 from ..evaluation.tables import cell, describe, table
 from ..evaluation.v2s_protocol import Size, size_of
-from ..monitor.csv_text import csv_header, csv_rows
-from ..state.store import Store
+from ..outputs.csv_text import csv_header, csv_rows
+from ..state.checkpoints.store import Store
 from ..streams.errors import UserError
 from .inputs import archive_from
 from .options import settings_from

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
-from ..agents import saving
-from ..agents.pipeline import Pipeline
+from ..agents.local import saving
+from ..agents.local.pipeline import Pipeline
 from ..agents.settings import Settings
 from ..agents.warmup import warm_up
-from ..monitor.exports import FORMATS, Exports
-from ..state.store import Store
+from ..outputs.exports import FORMATS, Exports
+from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.pace import Pace
@@ -103,7 +103,7 @@ def _resumed(stored: saving.Progress, source: Source, args: argparse.Namespace, 
 
 
 def _serve(args: argparse.Namespace, playback: Playback, stack: ExitStack) -> str:
-    from ..monitor.server import Server
+    from ..web.server import Server
 
     try:
         return stack.enter_context(Server(args.listen or USUAL_ADDRESS, lambda: playback.latest)).url

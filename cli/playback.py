@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..agents import saving
 from ..agents.health import Meter
+from ..agents.local import saving
+from ..agents.local.pipeline import IN_FLIGHT, Pipeline
 from ..agents.messages import Results
-from ..agents.pipeline import IN_FLIGHT, Pipeline
 from ..agents.views import Health, Snapshot
-from ..monitor.exports import Exports
-from ..state.store import Store
+from ..outputs.exports import Exports
+from ..state.checkpoints.store import Store
 from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal

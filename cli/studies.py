@@ -11,7 +11,7 @@ from ..agents.warmup import warm_up
 from ..evaluation.filters import Filters
 from ..evaluation.history import History
 from ..evaluation.recorder import Recorder
-from ..monitor.folder import Folder
+from ..outputs.folder import Folder
 from ..streams.archive import Archive
 from ..streams.files import replacing
 from .inputs import add_inputs

@@ -19,18 +19,19 @@ from typing import NoReturn
 from aiokafka.errors import KafkaError
 
 from ..agents.kafka.checkpoints import Damaged
-from ..agents.kafka.status import Overview
+from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
 from ..agents.kafka.worker import Interrupted, Worker
-from ..agents.monitor import Monitor
-from ..agents.pipeline import Pipeline
+from ..agents.local.pipeline import Pipeline
+from ..agents.results.snapshot import take_snapshot
 from ..agents.settings import Settings
+from ..agents.stages import MONITOR, make_stages
 from ..agents.views import Health, Snapshot
 from ..agents.warmup import warm_up
-from ..streams.broker import Broker, Unreachable
 from ..streams.errors import UserError
 from ..streams.events import to_batch
+from ..streams.kafka.broker import Broker, Unreachable
 from .cluster import add_broker, broker_from
 from .options import add_settings, address, positive, settings_from
 
@@ -83,9 +84,9 @@ def _tables_folder(folder: Path, pipeline: str) -> Path:
 class _Display:
     """Keeps the snapshot that the server hands out, and logs what goes wrong with the pipeline."""
 
-    def __init__(self, overview: Overview, settings: Settings, serving: bool) -> None:
-        self._overview = overview
-        self._blank = Monitor(settings).snapshot([], [], Health()) if serving else None
+    def __init__(self, cluster: ClusterStatus, settings: Settings, serving: bool) -> None:
+        self._cluster = cluster
+        self._blank = take_snapshot(make_stages(settings, MONITOR), [], [], Health()) if serving else None
         self.latest: Snapshot | None = None
         threading.Thread(target=self._refresh, name="display", daemon=True).start()
 
@@ -93,24 +94,24 @@ class _Display:
         logged = "starting"
         while True:
             if self._blank:
-                self.latest = self._overview.snapshot(self._blank)
-            if (problem := self._overview.problem()) != logged:
+                self.latest = self._cluster.snapshot(self._blank)
+            if (problem := self._cluster.problem()) != logged:
                 log.info("%s", f"not ready: {problem}" if problem else "ready")
                 logged = problem
             time.sleep(0.5)
 
 
-def _establish(broker: Broker, args: argparse.Namespace, overview: Overview) -> tuple[Plan, str]:
+def _establish(broker: Broker, args: argparse.Namespace, cluster: ClusterStatus) -> tuple[Plan, str]:
     while True:
         try:
             return establish(broker, settings_from(args), args.shards, args.retention)
         except Unreachable as error:
-            overview.outage = f"{error}. Still trying"
+            cluster.outage = f"{error}. Still trying"
             time.sleep(1)
 
 
-async def _work(broker: Broker, plan: Plan, folder: Path, overview: Overview, seconds: float) -> None:
-    worker = Worker(broker, plan, folder, overview, seconds)
+async def _work(broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, seconds: float) -> None:
+    worker = Worker(broker, plan, folder, cluster, seconds)
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, worker.leave)
     await worker.run()
@@ -118,20 +119,20 @@ async def _work(broker: Broker, plan: Plan, folder: Path, overview: Overview, se
 
 def _serve(args: argparse.Namespace) -> None:
     broker, settings = broker_from(args), settings_from(args)
-    with _own_folder(args.state) as folder, Overview(broker) as overview, contextlib.ExitStack() as stack:
-        display = _Display(overview, settings, serving=bool(args.listen))
+    with _own_folder(args.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
+        display = _Display(cluster, settings, serving=bool(args.listen))
         if args.listen:
-            from ..monitor.server import Server
+            from ..web.server import Server
 
             log.info("dashboard at %s", stack.enter_context(Server(args.listen, lambda: display.latest)).url)
-        plan, pipeline = _establish(broker, args, overview)
+        plan, pipeline = _establish(broker, args, cluster)
         tables = _tables_folder(folder, pipeline)
-        overview.plan = plan
+        cluster.plan = plan
         warm_up(log.info)
         Pipeline(settings).step(to_batch([]))  # loads the kernels now, not while the stream waits for a stage
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
         # Not asyncio.run, which would wait for every task of an app that may have hung.
-        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, overview, args.checkpoint_seconds))
+        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, cluster, args.checkpoint_seconds))
 
 
 def run(args: argparse.Namespace) -> NoReturn:

@@ -13,11 +13,11 @@ from scipy.optimize import line_search
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from ..models import v2s
-from ..models.compiled import Array, Row, formula, kernel
-from ..models.maths import f32
-from ..models.topics import TOPICS, TWEET_TOPICS
-from ..state.memory import record
+from ..kernels.compiler import Array, Row, inline, kernel
+from ..kernels.maths import f32
+from ..models.retweet import v2s
+from ..models.text.topics import TOPICS, TWEET_TOPICS
+from ..state.containers.memory import record
 from .filters import Cells, Dataset
 from .history import History, shares_by
 
@@ -61,7 +61,7 @@ def _squash(z: np.ndarray, free: np.ndarray, factors: np.ndarray) -> None:
         factors[i] = v2s.squash(z[i]) * free[i]
 
 
-@formula
+@inline
 def _part(case: Row, j: int, factors: Array) -> float:
     return v2s.part(
         case["weight"][j], factors[case["author"][j]], factors[case["topic"][j]], factors[case["reader"][j]]

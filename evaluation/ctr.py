@@ -12,8 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from ..models.compiled import kernel
-from ..models.topics import TOPICS
+from ..kernels.compiler import kernel
+from ..models.text.topics import TOPICS
 from .history import rows_of
 
 SURE, UNSURE = 1.0, 0.01

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, gammaln, rel_entr
 
-from ..models import surprise
-from ..models.compiled import kernel
-from ..models.maths import f32
+from ..kernels.compiler import kernel
+from ..kernels.maths import f32
+from ..models.text import surprise
 
 
 class Updates(NamedTuple):

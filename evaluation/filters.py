@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.topics import TOPICS
+from ..models.text.topics import TOPICS
 from .history import History
 from .metrics import Unsupported
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..models.topics import TOPICS, TWEET_TOPICS
-from ..state.memory import record
+from ..models.text.topics import TOPICS, TWEET_TOPICS
+from ..state.containers.memory import record
 
 compute: Any = pyarrow.compute  # its functions are made at run time
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import formula, inner, kernel
-from ..state import keys
-from ..state.memory import record, reserve
+from ..kernels.compiler import inline, kernel, subroutine
+from ..state.containers import hash_table
+from ..state.containers.memory import record, reserve
 
 STRENGTH = 20.0  # reads that the stream's rate counts for; the stream's own starts from one retweet in as many
 _COUNTS = record(reads=np.float64, retweets=np.float64)
 
 
 class Counted(NamedTuple):
-    keys: keys.Keys
+    keys: hash_table.HashTable
     counts: np.ndarray
 
 
@@ -27,29 +27,29 @@ class Rates(NamedTuple):
 
 
 def new_rates(users: int) -> Rates:
-    authors, readers = (Counted(keys.new_keys(users), reserve(users, _COUNTS)) for _ in range(2))
+    authors, readers = (Counted(hash_table.new_hash_table(users), reserve(users, _COUNTS)) for _ in range(2))
     return Rates(np.zeros(1, _COUNTS), authors, readers)
 
 
-@formula
+@inline
 def _rate(users: Counted, key: int, overall: float) -> float:
-    slot = keys.find(users.keys, key)
-    if slot == keys.ABSENT:
+    slot = hash_table.find(users.keys, key)
+    if slot == hash_table.ABSENT:
         return overall
     return (users.counts[slot]["retweets"] + STRENGTH * overall) / (users.counts[slot]["reads"] + STRENGTH)
 
 
-@inner
+@subroutine
 def _count(users: Counted, key: int, read: bool, retweeted: bool) -> None:
-    slot = keys.find(users.keys, key)
-    if slot == keys.ABSENT:
-        slot = keys.push(users.keys, key)
+    slot = hash_table.find(users.keys, key)
+    if slot == hash_table.ABSENT:
+        slot = hash_table.push(users.keys, key)
         users.counts[slot]["reads"] = users.counts[slot]["retweets"] = 0
     users.counts[slot]["reads"] += read
     users.counts[slot]["retweets"] += retweeted
 
 
-LESSON = record(author=np.int64, reader=np.int64, row=np.int64, retweeted=np.bool_, correction=np.bool_)
+AUTHOR_UPDATE = record(author=np.int64, reader=np.int64, row=np.int64, retweeted=np.bool_, correction=np.bool_)
 QUESTION = record(author=np.int64, reader=np.int64, row=np.int64)
 
 

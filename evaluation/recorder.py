@@ -8,13 +8,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ..agents.local.pipeline import Pipeline
 from ..agents.messages import Annotated, Results
-from ..agents.pipeline import Pipeline
 from ..agents.settings import Settings
-from ..agents.shard import Shard
-from ..models.hashing import id_keys, user_keys
-from ..models.terms import TERM
-from ..state.memory import record
+from ..agents.shard.stage import Shard
+from ..agents.stages import ANNOTATE, MONITOR, SHARD, run_agent
+from ..kernels.hashing import id_keys, user_keys
+from ..models.text.terms import TERM
+from ..state.containers.memory import record
 from ..streams.events import Kind
 from . import rates
 from .history import ALERT, FORECAST, OBSERVATION, RETWEET, TWEET, History, compute, pairs, rows_of, table_of, terms_of
@@ -37,7 +38,7 @@ class Recorder:
     def __init__(self, settings: Settings, limit: int, judge: bool = False, terms: bool = False) -> None:
         self.pipeline = Pipeline(settings)
         scoring = msgspec.structs.replace(settings, deliveries=judge)
-        self.pipeline.shard = Shard(scoring, record=True)
+        self.pipeline.stages["shard"] = Shard(scoring, record=True)
         self._plain = Shard(scoring, use_surprise=False) if judge else None
         self._beside = ThreadPoolExecutor(1)
         self._rates = rates.new_rates(settings.max_users)
@@ -47,11 +48,13 @@ class Recorder:
         self._sample, self._end = 1, -np.inf
 
     def step(self, events: pa.RecordBatch) -> None:
-        annotated = self.pipeline.annotator.step(events)
+        outputs = run_agent(ANNOTATE, self.pipeline.stages, {"events": events})
+        annotated = outputs["annotate"]
         plain = self._beside.submit(self._plain.step, annotated) if self._plain else None
-        scored = self.pipeline.shard.step(annotated)
+        outputs = run_agent(SHARD, self.pipeline.stages, outputs)
+        (scored,) = outputs["shard"]
         observed = self.pipeline.shard.observations()
-        results = self.pipeline.monitor.step(annotated, [scored])
+        results = run_agent(MONITOR, self.pipeline.stages, outputs)["results"]
         self._keep_events(annotated)
         reads = observed[~observed["correction"] & self._sampled(observed["reader"])]
         self._parts["observations"].append(
@@ -97,7 +100,7 @@ class Recorder:
         tweets, readers = id_keys(deliveries["tweet_id"].take(kept)), readers[kept]
         rows = rows_of(tweets, annotated.rows["tweet"] * (annotated.rows["kind"] == Kind.TWEET))
         questions = table_of(rates.QUESTION, author=annotated.rows["author"][rows], reader=readers, row=rows)
-        smoothed = rates.answer(self._rates, table_of(rates.LESSON, observed), questions)
+        smoothed = rates.answer(self._rates, table_of(rates.AUTHOR_UPDATE, observed), questions)
         ours = (column.to_numpy()[kept] for column in (deliveries["p_retweet"], plain["p_retweet"], deliveries["v2s"]))
         scores = np.column_stack([*ours, smoothed])
         self._parts["deliveries"].append(table_of(_DELIVERY, tweet=tweets, reader=readers, scores=scores))

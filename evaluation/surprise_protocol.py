@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ..models import surprise, terms
+from ..models.text import surprise, terms
 from .divergences import DIVERGENCES, Updates
 from .history import History, rows_of, terms_of
 from .metrics import Unsupported, steps

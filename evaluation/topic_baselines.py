@@ -10,7 +10,7 @@ baseline is scored both ways, and keeps the way that suits it better.
 
 import numpy as np
 
-from ..models.topics import TOPICS
+from ..models.text.topics import TOPICS
 from .history import History
 from .metrics import steps
 

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import blend, v2s
-from ..models.compiled import Array, formula
-from ..models.features import DELIVERY_FEATURES, TWEET_FEATURES
-from ..models.likeness import SKETCH_WORDS
-from ..models.topics import TWEET_TOPICS
-from .blocks import Blocks, new_blocks
-from .keys import Keys, new_keys, pushed
+from ..kernels.compiler import Array, inline
+from ..models.retweet import blend, features, v2s
+from ..models.retweet.features import DELIVERY_FEATURES, TWEET_FEATURES
+from ..models.retweet.similarity import SKETCH_WORDS
+from ..models.text.topics import TWEET_TOPICS
+from .checkpoints.layout import NamedAxis
+from .containers.allocator import Arena, new_arena
+from .containers.hash_table import HashTable, new_hash_table, pushed
+from .containers.memory import record, reserve
+from .containers.strings import Strings, new_strings
 from .links import LINK
-from .memory import record, reserve
-from .strings import Strings, new_strings
 from .users import AUTHOR, READER, READER_PAST, Users, new_users
 
 TIMELINE = 50
@@ -21,7 +22,7 @@ POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
 RETWEETED = POST_NUMBERS  # this bit of an entry's `post` is set once the reader has retweeted it
 GONE = -1
 MOST = 0xFFFF
-MAX_LESSONS = 1 << 22
+MAX_UNSHARED = 1 << 22
 
 # A post is a tweet as a shard keeps it, for its deliveries to refer to.
 POST = record(
@@ -34,12 +35,12 @@ POST = record(
     topics=(np.uint8, TWEET_TOPICS),
     features=(np.int8, TWEET_FEATURES),
     serial=np.uint16,  # how many tweets its author had posted, modulo 2 ** 16
-    lesson=np.int32,  # 1 + its place among the untold lessons, if it has one
+    update=np.int32,  # 1 + its place among the unshared updates, if it has one
 )
 SKETCH = record(bits=(np.uint64, SKETCH_WORDS), previous=np.int64)  # the number of the author's last post, or 0
 ENTRY = record(post=np.uint32, features=(np.int8, DELIVERY_FEATURES))
 # What this shard has learned of a post's author and not yet told the others.
-LESSON = record(
+AUTHOR_UPDATE = record(
     author=np.int64,
     post=np.int32,
     reads=np.int32,
@@ -61,14 +62,14 @@ TALLY = record(
 
 
 class Posts(NamedTuple):
-    keys: Keys
+    keys: HashTable
     rows: Array
     sketches: Array
 
 
-class Untold(NamedTuple):
+class UnsharedUpdates(NamedTuple):
     used: Array
-    lessons: Array
+    updates: Array
 
 
 class Histories(NamedTuple):
@@ -83,15 +84,28 @@ class Audience(NamedTuple):
     tally: Array
     readers: Users
     histories: Histories
-    priors: Blocks
+    priors: Arena
     authors: Users
-    links: Blocks
+    links: Arena
     names: Strings
     posts: Posts
     factors: v2s.Shared
     blend: blend.Blend
     pending: Array  # the observations in `blend.batch`, which await the next step
-    untold: Untold
+    unshared: UnsharedUpdates
+
+
+# Where the blend's features and their weights are kept, so that a checkpoint restores them by name.
+NAMED_AXES = (
+    NamedAxis("blend-weights", (*features.NAMES, "output"), "blend.weights", axis=-2),
+    NamedAxis("blend-weights", (*features.NAMES, "output"), "blend.moments", axis=-2),
+    NamedAxis("blend", features.NAMES, "blend.cold_start_weights"),
+    NamedAxis("blend", features.NAMES, "blend.batch.features"),
+    NamedAxis("blend", features.NAMES, "blend.memory.features"),
+    NamedAxis("delivery", features.OF_DELIVERY, "histories.timelines", "features"),
+    NamedAxis("reader", features.OF_READER, "readers.rows", "features"),
+    NamedAxis("tweet", features.OF_TWEET, "posts.rows", "features"),
+)
 
 
 def new_audience(users: int, posts: int) -> Audience:
@@ -102,25 +116,25 @@ def new_audience(users: int, posts: int) -> Audience:
         tally=tally,
         readers=readers,
         histories=Histories(readers.keys.used, reserve(users, READER_PAST), reserve((users, TIMELINE), ENTRY)),
-        priors=new_blocks(2**32 - 2, np.uint32),
+        priors=new_arena(2**32 - 2, np.uint32),
         authors=new_users(users, AUTHOR),
-        links=new_blocks(2**31, LINK),
+        links=new_arena(2**31, LINK),
         names=new_strings(),
-        posts=Posts(new_keys(posts), reserve(posts, POST), reserve(posts, SKETCH)),
+        posts=Posts(new_hash_table(posts), reserve(posts, POST), reserve(posts, SKETCH)),
         factors=v2s.new_shared(),
         blend=blend.new_blend(),
         pending=np.zeros(blend.BATCH, PENDING),
-        untold=Untold(np.zeros(1, np.int64), reserve(MAX_LESSONS, LESSON)),
+        unshared=UnsharedUpdates(np.zeros(1, np.int64), reserve(MAX_UNSHARED, AUTHOR_UPDATE)),
     )
 
 
-@formula
+@inline
 def post_slot(posts: Posts, newest: int, number: int) -> int:
     """The slot of the post with a number, given the newest post's slot; or GONE if it has left the ring."""
     age = (pushed(posts.keys) - number) & (POST_NUMBERS - 1)
     return GONE if age >= len(posts.rows) else newest - age + len(posts.rows) * (age > newest)
 
 
-@formula
+@inline
 def newest_post(posts: Posts) -> int:
     return (pushed(posts.keys) - 1) % len(posts.rows)

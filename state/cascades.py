@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import Array, Row, formula, inner
-from ..models.maths import ln
-from ..models.timing import HOUR
-from . import blocks, keys
-from .memory import record, reserve
-from .strings import STRING, Strings, drop, new_strings
-from .timers import Timers, new_timers
+from ..kernels.compiler import Array, Row, inline, subroutine
+from ..kernels.maths import ln
+from ..models.forecast.timing import HOUR
+from .containers import allocator, hash_table
+from .containers.memory import record, reserve
+from .containers.strings import STRING, Strings, drop, new_strings
+from .containers.timers import Timers, new_timers
 
 REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv
 WORDS = 4
-KEPT = 40  # finished tweets, in each of the two halls
-VIRAL, INTEREST, RISING = range(3)  # a tweet's ranks; the first two have halls
+KEPT = 40  # finished tweets, in each of the two leaderboards
+VIRAL, INTEREST, RISING = range(3)  # a tweet's ranks; the first two have leaderboards
 _SILENCED = 1 << 17
 
 CASCADE = record(
@@ -74,7 +74,7 @@ CASCADE = record(
     level=np.uint8,  # see `models.threshold`
     mark=np.uint8,  # the next, or 0 until its hour is set
     reported=np.uint8,  # a bit for each mark
-    halls=np.uint8,  # that hold it
+    leaderboards=np.uint8,  # that hold it
     arrived=np.bool_,  # as an event of its own
     joined=np.bool_,
     instructive=np.bool_,  # all of its hour is seen, so that it can be learned from
@@ -91,13 +91,13 @@ PLACE = record(rank=np.float32, slot=np.int32)
 
 
 class Table(NamedTuple):
-    keys: keys.Keys
+    keys: hash_table.HashTable
     rows: Array
     authors: Array  # these two are apart from the rows because they are scanned
     ranks: Array
 
 
-class Litter(NamedTuple):
+class PendingFrees(NamedTuple):
     """Strings to drop once the batch's outputs, which may quote them, have been read."""
 
     filled: Array
@@ -108,60 +108,65 @@ class Cascades(NamedTuple):
     table: Table
     timers: Timers
     strings: Strings
-    curves: blocks.Blocks
-    halls: Array
-    silenced: keys.Keys  # tweets not to follow again: they have had their alert, or were deleted
-    scratch: Litter
+    curves: allocator.Arena
+    leaderboards: Array
+    silenced: hash_table.HashTable  # tweets not to follow again: they have had their alert, or were deleted
+    scratch: PendingFrees
 
 
-def new_cascades(capacity: int, litter: int) -> Cascades:
+def new_cascades(capacity: int, pending: int) -> Cascades:
     slots = capacity + 2 * KEPT
     return Cascades(
-        Table(keys.new_keys(slots), reserve(slots, CASCADE), reserve(slots, np.int64), reserve((slots, 3), np.float32)),
+        Table(
+            hash_table.new_hash_table(slots),
+            reserve(slots, CASCADE),
+            reserve(slots, np.int64),
+            reserve((slots, 3), np.float32),
+        ),
         new_timers(capacity),
         new_strings(),
-        blocks.new_blocks(slots * CURVE_POINTS, CURVE_POINT),
+        allocator.new_arena(slots * CURVE_POINTS, CURVE_POINT),
         np.zeros((2, KEPT), PLACE),
-        keys.new_keys(_SILENCED),
-        Litter(np.zeros(1, np.int64), np.zeros(litter, STRING)),
+        hash_table.new_hash_table(_SILENCED),
+        PendingFrees(np.zeros(1, np.int64), np.zeros(pending, STRING)),
     )
 
 
 _BLANK = np.zeros(1, CASCADE)
 
 
-@formula
-def discard(litter: Litter, string: int) -> int:
-    litter.strings[litter.filled[0]] = string
-    litter.filled[0] += 1
+@inline
+def discard(pending: PendingFrees, string: int) -> int:
+    pending.strings[pending.filled[0]] = string
+    pending.filled[0] += 1
     return 0
 
 
-@formula
-def sweep(litter: Litter, strings: Strings) -> None:
-    for i in range(litter.filled[0]):
-        drop(strings, litter.strings[i])
-    litter.filled[0] = 0
+@inline
+def sweep(pending: PendingFrees, strings: Strings) -> None:
+    for i in range(pending.filled[0]):
+        drop(strings, pending.strings[i])
+    pending.filled[0] = 0
 
 
-@inner
-def silence(silenced: keys.Keys, key: int) -> None:
-    if keys.find(silenced, key) == keys.ABSENT:
-        keys.push(silenced, key)
+@subroutine
+def silence(silenced: hash_table.HashTable, key: int) -> None:
+    if hash_table.find(silenced, key) == hash_table.ABSENT:
+        hash_table.push(silenced, key)
 
 
-@inner
-def plot(curves: blocks.Blocks, cascade: Row, age: float) -> None:
+@subroutine
+def plot(curves: allocator.Arena, cascade: Row, age: float) -> None:
     """Keep the latest point in each of the curve's spans of age, which grow by a third each."""
     if not cascade["curve"]:
-        cascade["curve"] = 1 + blocks.take(curves, _CURVE_CLASS)
+        cascade["curve"] = 1 + allocator.allocate(curves, _CURVE_CLASS)
     span = min(int((CURVE_POINTS - 1) * ln(1 + age / 45) / ln(1 + HOUR / 45) + 0.5), CURVE_POINTS - 1)
     point = curves.cells[cascade["curve"] - 1 + span]
     point["age"], point["retweets"], point["forecast"] = age, cascade["retweets"], cascade["forecast"]
 
 
-@inner
-def counted_by(curves: blocks.Blocks, cascade: Row, age: float) -> int:
+@subroutine
+def counted_by(curves: allocator.Arena, cascade: Row, age: float) -> int:
     """The count at the curve's last point up to an age. It may lack some retweets of that age's own span."""
     count = 0
     for span in range(CURVE_POINTS if cascade["curve"] else 0):
@@ -170,47 +175,47 @@ def counted_by(curves: blocks.Blocks, cascade: Row, age: float) -> int:
     return count
 
 
-@inner
-def release(table: Table, curves: blocks.Blocks, litter: Litter, slot: int) -> None:
-    """Free a slot that no hall holds."""
+@subroutine
+def release(table: Table, curves: allocator.Arena, pending: PendingFrees, slot: int) -> None:
+    """Free a slot that no board holds."""
     cascade = table.rows[slot]
-    discard(litter, cascade["id"])
-    discard(litter, cascade["user"])
-    discard(litter, cascade["handle"])
-    discard(litter, cascade["text"])
+    discard(pending, cascade["id"])
+    discard(pending, cascade["user"])
+    discard(pending, cascade["handle"])
+    discard(pending, cascade["text"])
     if cascade["curve"]:
-        blocks.give_back(curves, cascade["curve"] - 1, _CURVE_CLASS)
+        allocator.free(curves, cascade["curve"] - 1, _CURVE_CLASS)
     table.rows[slot] = _BLANK[0]
     table.authors[slot] = 0
     for rank in range(3):
         table.ranks[slot, rank] = 0
-    keys.remove(table.keys, slot)
+    hash_table.remove(table.keys, slot)
 
 
-@inner
-def withdraw(halls: Array, cascade: Row, slot: int) -> None:
-    for hall in range(2):
-        for place in halls[hall]:
+@subroutine
+def withdraw(leaderboards: Array, cascade: Row, slot: int) -> None:
+    for board in range(2):
+        for place in leaderboards[board]:
             if place["slot"] == slot:
                 place["rank"] = 0
-    cascade["halls"] = 0
+    cascade["leaderboards"] = 0
 
 
-@inner
-def retire(table: Table, curves: blocks.Blocks, litter: Litter, halls: Array, slot: int) -> None:
-    """Put a finished tweet in the halls where it outranks another, or else release it."""
+@subroutine
+def retire(table: Table, curves: allocator.Arena, pending: PendingFrees, leaderboards: Array, slot: int) -> None:
+    """Put a finished tweet in the leaderboards where it outranks another, or else release it."""
     table.ranks[slot, RISING] = 0
-    for hall in range(2):
-        lowest = halls[hall, 0]
-        for place in halls[hall]:
+    for board in range(2):
+        lowest = leaderboards[board, 0]
+        for place in leaderboards[board]:
             if place["rank"] < lowest["rank"]:
                 lowest = place
-        if table.ranks[slot, hall] > lowest["rank"]:
+        if table.ranks[slot, board] > lowest["rank"]:
             if lowest["rank"]:
-                table.rows[lowest["slot"]]["halls"] -= 1
-                if not table.rows[lowest["slot"]]["halls"]:
-                    release(table, curves, litter, lowest["slot"])
-            lowest["rank"], lowest["slot"] = table.ranks[slot, hall], slot
-            table.rows[slot]["halls"] += 1
-    if not table.rows[slot]["halls"]:
-        release(table, curves, litter, slot)
+                table.rows[lowest["slot"]]["leaderboards"] -= 1
+                if not table.rows[lowest["slot"]]["leaderboards"]:
+                    release(table, curves, pending, lowest["slot"])
+            lowest["rank"], lowest["slot"] = table.ranks[slot, board], slot
+            table.rows[slot]["leaderboards"] += 1
+    if not table.rows[slot]["leaderboards"]:
+        release(table, curves, pending, slot)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..models.compiled import Array, Row, formula, inner
-from ..models.hashing import i64
-from ..models.instructions import prefetch
-from ..models.likeness import RECALLED
-from .blocks import Blocks, block_size, give_back, home, take
-from .memory import record
+from ..kernels.compiler import Array, Row, inline, subroutine
+from ..kernels.hashing import i64
+from ..kernels.intrinsics import prefetch
+from ..models.retweet.similarity import RECALLED
+from .containers.allocator import Arena, allocate, block_size, free, home
+from .containers.memory import record
 
 FOLLOWS, MENTION, CONTACT = 1, 2, 32
 TICK = 512  # seconds
@@ -24,7 +24,7 @@ LINK = record(
 )
 
 
-@formula
+@inline
 def _probe(cells: Array, start: int, size: int, reader: int) -> int:
     at = home(reader, size)
     while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
@@ -32,13 +32,13 @@ def _probe(cells: Array, start: int, size: int, reader: int) -> int:
     return start + at
 
 
-@formula
-def expect(links: Blocks, author: Row, reader: int) -> None:
+@inline
+def prefetch_link(links: Arena, author: Row, reader: int) -> None:
     prefetch(links.cells, author["links"] + home(reader + 1, block_size(author["links_class"])))
 
 
-@formula
-def find_link(links: Blocks, author: Row, reader: int) -> int:
+@inline
+def find_link(links: Arena, author: Row, reader: int) -> int:
     """The link's cell, or -1."""
     if author["linked"] == 0:
         return -1
@@ -46,28 +46,28 @@ def find_link(links: Blocks, author: Row, reader: int) -> int:
     return at if links.cells[at]["reader"] else -1
 
 
-@inner
-def rebuild(links: Blocks, author: Row, size_class: int) -> None:
+@subroutine
+def rebuild(links: Arena, author: Row, size_class: int) -> None:
     """Move an author's links to a new block, without those that have been blanked."""
     old, old_class = i64(author["links"]), author["links_class"]
-    start, size = take(links, size_class), block_size(size_class)
+    start, size = allocate(links, size_class), block_size(size_class)
     author["linked"] = author["audience"] = 0
     for at in range(old, old + block_size(old_class)):
         if links.cells[at]["reader"]:
             links.cells[_probe(links.cells, start, size, links.cells[at]["reader"])] = links.cells[at]
             author["linked"] += 1
             author["audience"] += links.cells[at]["contact"] & FOLLOWS
-    give_back(links, old, old_class)
+    free(links, old, old_class)
     author["links"], author["links_class"] = start, size_class
     if author["linked"] == 0:
-        give_back(links, start, size_class)
+        free(links, start, size_class)
 
 
-@inner
-def open_link(links: Blocks, author: Row, reader: int) -> int:
+@subroutine
+def open_link(links: Arena, author: Row, reader: int) -> int:
     """The link's cell, made if need be. A new link counts contact, but does not yet follow."""
     if author["linked"] == 0:
-        author["links"], author["links_class"] = take(links, 0), 0
+        author["links"], author["links_class"] = allocate(links, 0), 0
     elif 8 * (author["linked"] + 1) > 7 * block_size(author["links_class"]):
         rebuild(links, author, author["links_class"] + 2)
     at = _probe(links.cells, author["links"], block_size(author["links_class"]), reader + 1)
@@ -76,13 +76,13 @@ def open_link(links: Blocks, author: Row, reader: int) -> int:
     return at
 
 
-@formula
+@inline
 def follow(author: Row, link: Row) -> None:
     author["audience"] += 1 - (link["contact"] & FOLLOWS)
     link["contact"] |= FOLLOWS
 
 
-@formula
+@inline
 def unfollow(author: Row, link: Row) -> None:
     """The evidence goes too, so that only new contact links the two again."""
     author["audience"] -= link["contact"] & FOLLOWS
@@ -90,20 +90,20 @@ def unfollow(author: Row, link: Row) -> None:
     link["ended"] = True
 
 
-@formula
+@inline
 def _make_room(link: Row, count: int) -> None:
     if count == 255:
         link["retweets"], link["deliveries"] = (link["retweets"] + 1) >> 1, link["deliveries"] >> 1
 
 
-@formula
+@inline
 def count_delivery(link: Row) -> None:
     _make_room(link, link["deliveries"])
     link["deliveries"] += 1
     link["history"] <<= 1
 
 
-@formula
+@inline
 def count_retweet(link: Row, now: float, age: int) -> None:
     """The author has posted `age` tweets since the one retweeted."""
     _make_room(link, link["retweets"])
@@ -112,24 +112,24 @@ def count_retweet(link: Row, now: float, age: int) -> None:
     link["last_retweet"] = _ticks(now)
 
 
-@formula
+@inline
 def _ticks(now: float) -> int:
     return int(max(now / TICK, 0.0)) & 0xFFFF
 
 
-@formula
+@inline
 def since_retweet(link: Row, now: float) -> float:
     """For a reader who never has, the longest that can be told."""
     return (((_ticks(now) - link["last_retweet"]) | -int(link["retweets"] == 0)) & 0xFFFF) * TICK + TICK // 3
 
 
-@formula
+@inline
 def count_mention(link: Row) -> int:
     """Returns how often the reader has now named the author."""
     link["contact"] += MENTION * (link["contact"] // MENTION & 15 < 15)
     return link["contact"] // MENTION & 15
 
 
-@formula
+@inline
 def count_contact(link: Row) -> None:
     link["contact"] += CONTACT * (link["contact"] // CONTACT < 7)

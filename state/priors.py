@@ -4,29 +4,29 @@ It holds at most MAX_PRIOR_TERMS. When it is full, or a count would pass 255, ev
 terms met only once.
 """
 
-from ..models.compiled import Array, Row, formula, inner
-from ..models.hashing import i64, u64
-from ..models.instructions import LANES
-from ..models.terms import count_of, is_bigram, term_of
-from .blocks import Blocks, block_size, class_for, give_back, home, take
+from ..kernels.compiler import Array, Row, inline, subroutine
+from ..kernels.hashing import i64, u64
+from ..kernels.intrinsics import LANES
+from ..models.text.terms import count_of, is_bigram, term_of
+from .containers.allocator import Arena, allocate, block_size, class_for, free, home
 
 MAX_PRIOR_TERMS = 6000
 _SMALLEST = 32
 
 
-@formula
+@inline
 def filter_place(code: int) -> tuple[int, int]:
     """A term's word in a reader's filter, and its three bits there."""
     term = term_of(code)
     return term & (LANES - 1), 1 << (term >> 5 & 31) | 1 << (term >> 10 & 31) | 1 << (term >> 15 & 31)
 
 
-@formula
+@inline
 def first_cell(reader: Row, code: int) -> int:
     return reader["prior"] + home(term_of(code), block_size(reader["prior_class"]))
 
 
-@formula
+@inline
 def probe(cells: Array, reader: Row, code: int, at: int) -> int:
     """From `first_cell`, the cell that holds the term, or the empty one where it would go."""
     end = reader["prior"] + block_size(reader["prior_class"])
@@ -35,7 +35,7 @@ def probe(cells: Array, reader: Row, code: int, at: int) -> int:
     return at
 
 
-@formula
+@inline
 def _add(cells: Array, reader: Row, past: Row, code: int, count: int) -> int:
     """Returns the term's new count."""
     at = probe(cells, reader, code, first_cell(reader, code))
@@ -50,10 +50,10 @@ def _add(cells: Array, reader: Row, past: Row, code: int, count: int) -> int:
     return after
 
 
-@inner
-def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: int) -> None:
+@subroutine
+def _rebuild(priors: Arena, reader: Row, past: Row, size_class: int, halvings: int) -> None:
     old, old_class = i64(reader["prior"]), reader["prior_class"]
-    reader["prior"], reader["prior_class"] = take(priors, size_class), size_class
+    reader["prior"], reader["prior_class"] = allocate(priors, size_class), size_class
     reader["prior_tweets"] >>= halvings
     reader["mass"][0] = reader["mass"][1] = past["prior_terms"] = past["prior_squares"] = 0
     for word in range(LANES):
@@ -62,11 +62,11 @@ def _rebuild(priors: Blocks, reader: Row, past: Row, size_class: int, halvings: 
         for code in priors.cells[old : old + block_size(old_class)]:
             if count_of(code) >> halvings:
                 _add(priors.cells, reader, past, code, count_of(code) >> halvings)
-        give_back(priors, old, old_class)
+        free(priors, old, old_class)
 
 
-@inner
-def absorb(priors: Blocks, reader: Row, past: Row, terms: Array) -> None:
+@subroutine
+def absorb(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
     """Count a tweet's terms into the prior."""
     while past["prior_terms"] + len(terms) > MAX_PRIOR_TERMS:
         _rebuild(priors, reader, past, reader["prior_class"], 1)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import Row, formula, inner
-from .memory import record
+from ..kernels.compiler import Row, inline, subroutine
+from .containers.memory import record
 
 STEPS = 400
 STEP = record(tweets=np.int64, retweets=np.int64, surprise=np.float64)
@@ -25,12 +25,12 @@ def new_series(enough: float = np.inf) -> Series:
     return Series(axis, np.zeros(STEPS, STEP))
 
 
-@formula
+@inline
 def _place(axis: Row, time: float) -> int:
     return int(np.floor(time / axis["seconds"])) - axis["first"]
 
 
-@inner
+@subroutine
 def _make_room(series: Series, wanted: int) -> None:
     axis = series.axis[0]
     widen = int(axis["events"] < axis["enough"] or axis["seconds"] < _NARROWEST_SLIDING)
@@ -50,7 +50,7 @@ def _make_room(series: Series, wanted: int) -> None:
     axis["first"], axis["seconds"] = first, axis["seconds"] * (1 + widen)
 
 
-@formula
+@inline
 def plot(series: Series, time: float, tweets: int, retweets: int, surprise: float) -> None:
     """Times must not go back."""
     axis = series.axis[0]

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import Row, formula, inner
-from ..models.hashing import NO_KEY
-from ..models.topics import TWEET_TOPICS
-from .keys import ABSENT, Keys, find, new_keys, push
-from .memory import record, reserve
+from ..kernels.compiler import Row, inline, subroutine
+from ..kernels.hashing import NO_KEY
+from ..models.text.topics import TWEET_TOPICS
+from .containers.hash_table import ABSENT, HashTable, find, new_hash_table, push
+from .containers.memory import record, reserve
 
 _TERMS_PER_TWEET = 24
 
@@ -35,17 +35,17 @@ class Codes(NamedTuple):
 
 
 class Tweets(NamedTuple):
-    keys: Keys
+    keys: HashTable
     rows: np.ndarray
     codes: Codes
 
 
 def new_tweets(capacity: int) -> Tweets:
     ring = reserve(1 << max(capacity * _TERMS_PER_TWEET - 1, 1023).bit_length(), np.uint32)
-    return Tweets(new_keys(capacity), reserve(capacity, TWEET), Codes(np.ones(1, np.int64), ring))
+    return Tweets(new_hash_table(capacity), reserve(capacity, TWEET), Codes(np.ones(1, np.int64), ring))
 
 
-@inner
+@subroutine
 def tweet_slot(tweets: Tweets, key: int) -> int:
     slot = find(tweets.keys, key)
     if slot == ABSENT:
@@ -55,18 +55,18 @@ def tweet_slot(tweets: Tweets, key: int) -> int:
     return slot
 
 
-@formula
+@inline
 def has_terms(tweets: Tweets, tweet: Row) -> bool:
     written = tweets.codes.used[0]
     return tweet["codes_end"] > 0 and written - tweet["codes_end"] + tweet["terms"] <= len(tweets.codes.ring)
 
 
-@formula
+@inline
 def _place(tweets: Tweets, tweet: Row, i: int) -> int:
     return (tweet["codes_end"] - tweet["terms"] + i) & (len(tweets.codes.ring) - 1)
 
 
-@formula
+@inline
 def store_terms(tweets: Tweets, tweet: Row, terms: np.ndarray) -> None:
     tweets.codes.used[0] += len(terms)
     tweet["codes_end"], tweet["terms"] = tweets.codes.used[0], len(terms)
@@ -74,13 +74,13 @@ def store_terms(tweets: Tweets, tweet: Row, terms: np.ndarray) -> None:
         tweets.codes.ring[_place(tweets, tweet, i)] = terms[i]["code"]
 
 
-@formula
+@inline
 def load_terms(tweets: Tweets, tweet: Row, terms: np.ndarray) -> None:
     for i in range(tweet["terms"]):
         terms[i]["code"] = tweets.codes.ring[_place(tweets, tweet, i)]
 
 
-@inner
+@subroutine
 def delete(tweets: Tweets, slot: int) -> None:
     """The row stays, so that a late copy is known for what it is."""
     tweet = tweets.rows[slot]

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.compiled import Array
-from ..models.features import READER_FEATURES
-from ..models.instructions import LANES
-from ..models.topics import TOPICS
-from ..models.v2s import Profiles
-from .keys import Keys, new_keys
-from .memory import record, reserve
-from .strings import STRING
+from ..kernels.compiler import Array
+from ..kernels.intrinsics import LANES
+from ..models.retweet.features import READER_FEATURES
+from ..models.retweet.v2s import Profiles
+from ..models.text.topics import TOPICS
+from .containers.hash_table import HashTable, new_hash_table
+from .containers.memory import record, reserve
+from .containers.strings import STRING
 
 # All that a delivery needs of its reader, in three cache lines.
 READER = record(
@@ -58,7 +58,7 @@ IDENTITY = record(active=np.float64, id=STRING, handle=STRING)
 
 
 class Users(NamedTuple):
-    keys: Keys
+    keys: HashTable
     rows: Array  # READER or AUTHOR
     identities: Array
     profiles: Profiles
@@ -69,4 +69,4 @@ def new_users(capacity: int, dtype: np.dtype) -> Users:
     profiles = Profiles(
         np.array([1, 0]), reserve(by_topic, np.int16), reserve(by_topic, np.uint8), reserve(capacity + 1, np.int32)
     )
-    return Users(new_keys(capacity), reserve(capacity, dtype), reserve(capacity, IDENTITY), profiles)
+    return Users(new_hash_table(capacity), reserve(capacity, dtype), reserve(capacity, IDENTITY), profiles)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..models.hashing import user_keys
+from ..kernels.hashing import user_keys
 from .formats.fields import string_lengths
 
 pc: Any = pyarrow.compute

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import id_keys, user_keys
+from ..kernels.hashing import id_keys, user_keys
 from .archive import Archive
 from .events import Kind, to_batch
 from .formats.fields import string_lengths

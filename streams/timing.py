@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..models.hashing import id_keys
+from ..kernels.hashing import id_keys
 from .events import REMOVALS, Kind
 from .formats.part import Part
 from .formats.times import id_time, iso

@@ -18,11 +18,11 @@ from pathlib import Path
 
 import msgspec
 from broker import free_port
-from wowcast.agents.kafka.tickets import Outcome
+from wowcast.agents.kafka.envelopes import Outcome
 from wowcast.agents.kafka.wire import Stamp, decode
-from wowcast.streams.broker import Broker
 from wowcast.streams.events import Event
 from wowcast.streams.formats.native import to_json
+from wowcast.streams.kafka.broker import Broker
 from wowcast.streams.match import Match
 
 WOWCAST = [sys.executable, "-m", "wowcast.cli"]
@@ -110,9 +110,9 @@ class Cluster:
         for process in self._processes:
             process.stop()
 
-    def run(self, command, *arguments, kind=Process):
+    def run(self, command, *arguments, kind=Process, env=None):
         log = self.folder / f"{next(self._numbers):02}-{command}.log"
-        self._processes.append(kind([command, *self.connection, *arguments], log))
+        self._processes.append(kind([command, *self.connection, *arguments], log, env=env))
         return self._processes[-1]
 
     def start(self, name):
@@ -152,13 +152,13 @@ class Cluster:
             assert self.feeder.running(), f"the feed ended before the faults did:\n{self.feeder.log}"
             record = self.broker.record_at("results", -1)
             stamp = record and msgspec.json.decode(record.key, type=Stamp)
-            return stamp and stamp.parts == 1 and decode(record.value, Outcome).ticket.end > sent + 2
+            return stamp and stamp.parts == 1 and decode(record.value, Outcome).envelope.end > sent + 2
 
         until(scored, "results", 0.5)
 
-    def holder(self, seat):
+    def holder(self, task):
         """The name of the worker that took a stage over most lately."""
-        lines = {name: re.findall(rf"(.*) running {seat} ", worker.log) for name, worker in self.workers.items()}
+        lines = {name: re.findall(rf"(.*) running {task} ", worker.log) for name, worker in self.workers.items()}
         return max(lines, key=lambda name: lines[name][-1:])
 
 

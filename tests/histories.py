@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 from wowcast.evaluation.history import ALERT, FORECAST, OBSERVATION, RETWEET, TWEET, History, table_of
-from wowcast.models.terms import TERM
+from wowcast.models.text.terms import TERM
 
 
 def history_of(tweets, retweets, observations=None, users=1000, **others):

@@ -16,7 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 import yaml
 from snapshots import NOW
-from wowcast.monitor.api import BEHIND, STALLED
+from wowcast.web.api import BEHIND, STALLED
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
 RULES = yaml.safe_load((DEPLOY / "prometheus-rules.yml").read_text())

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from wowcast.agents.annotate import Annotator
+from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
-from wowcast.models.terms import BIGRAM, MAX_TERMS
+from wowcast.models.text.terms import BIGRAM, MAX_TERMS
 from wowcast.streams.events import Event, Kind, to_batch
 
 

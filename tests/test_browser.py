@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from snapshots import NASTY, X_ID, health, moment, nasty_snapshot, snapshot, tweet
 from wowcast.agents.messages import Counts
 from wowcast.agents.views import Accuracy
-from wowcast.monitor.report import write_report
-from wowcast.monitor.server import Server
+from wowcast.web.report import write_report
+from wowcast.web.server import Server
 
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 360, "height": 780}
 HURRY = "{ const wait = setTimeout; setTimeout = (act, ms, ...rest) => wait(act, ms / 5, ...rest); }"

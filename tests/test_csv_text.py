@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from wowcast.monitor.csv_text import csv_rows
+from wowcast.outputs.csv_text import csv_rows
 
 
 def cells(**columns):

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from made_up_results import USERS, alert, results, rows_of, snapshot
 from wowcast.agents.messages import Counts
-from wowcast.monitor import tables
-from wowcast.monitor.exports import Exports
+from wowcast.outputs import tables
+from wowcast.outputs.exports import Exports
 from wowcast.streams import removals
 from wowcast.streams.errors import UserError
 from wowcast.streams.source import Reject
@@ -177,6 +177,6 @@ def test_another_runs_files_are_not_continued(tmp_path, format):
 def test_two_processes_cannot_share_a_folder(tmp_path):
     exports = Exports(tmp_path)
     exports.write(STORY[1], [])
-    second = f"from wowcast.monitor.exports import Exports; Exports({str(tmp_path)!r})"
+    second = f"from wowcast.outputs.exports import Exports; Exports({str(tmp_path)!r})"
     assert "another wowcast" in subprocess.run([sys.executable, "-c", second], capture_output=True, text=True).stderr
     assert len(rows_of(tmp_path / "tweets.csv")) == 2

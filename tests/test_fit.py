@@ -10,7 +10,7 @@ from wowcast.api import Scorer
 from wowcast.cli.main import main
 from wowcast.evaluation import batch
 from wowcast.evaluation.filters import Filters, filtered
-from wowcast.models.topics import TOPICS
+from wowcast.models.text.topics import TOPICS
 
 
 def test_the_fit_recovers_planted_chances_and_never_climbs():

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from wowcast.agents.pipeline import Pipeline
+from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.streams.events import Event, Kind, to_batch
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from kernels import kernel
-from wowcast.models import blend, features, v2s
+from uncached import kernel
+from wowcast.models.retweet import blend, features, v2s
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
 

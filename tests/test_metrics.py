@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from snapshots import NASTY, NOW, X_ID, alert, health, snapshot
-from wowcast.monitor.metrics import HOLD_SECONDS, AlertSeries, Metrics
+from wowcast.outputs.metrics import HOLD_SECONDS, AlertSeries, Metrics
 
 
 def scrape(shown):

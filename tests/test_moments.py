@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from wowcast.agents.annotate import Annotator
-from wowcast.agents.moments import MomentWatch
+from wowcast.agents.annotate.stage import Annotator
+from wowcast.agents.moments.stage import MomentDetector
 from wowcast.agents.settings import Settings
-from wowcast.models import moments
-from wowcast.models.terms import term_of
-from wowcast.state import pages
+from wowcast.models.stories import moments
+from wowcast.models.text.terms import term_of
+from wowcast.state.checkpoints import pages
+from wowcast.state.checkpoints.restore import restore
 from wowcast.state.series import STEPS
 from wowcast.streams.archive import Archive
 from wowcast.streams.events import Event, Kind, to_batch
@@ -44,7 +45,7 @@ def in_order(*parts):
 
 
 def watch_over(events):
-    watch = MomentWatch()
+    watch = MomentDetector()
     return watch, watch.step(Annotator(SMALL).step(to_batch(events)))
 
 
@@ -128,14 +129,14 @@ def eventful():
 @given(cuts=st.lists(st.integers(0, 1330), max_size=8))
 def test_cuts_and_restarts_change_nothing(eventful, cuts):
     events, whole, expected = eventful
-    annotator, watch, alerts, clock = Annotator(SMALL), MomentWatch(), [], -math.inf
+    annotator, watch, alerts, clock = Annotator(SMALL), MomentDetector(), [], -math.inf
     for first, end in pairwise([0, *sorted(cuts), len(events)]):
         annotated = annotator.step(to_batch(events[first:end]))
         new = watch.step(annotated)
         assert all(clock < alert.time <= annotated.rows["clock"][-1] for alert in new)
         alerts, clock = alerts + new, max([clock, *annotated.rows["clock"]])
-        (manifest, parts), watch = saved(watch), MomentWatch()
-        pages.restore(watch, manifest, parts.__getitem__)
+        (manifest, parts), watch = saved(watch), MomentDetector()
+        restore({"": watch}, {"": manifest}, lambda name, parts=parts: parts[name[1:]])
     assert len(expected) == 4 and alerts == expected
     assert (watch.moments(), watch.series(), saved(watch)) == (whole.moments(), whole.series(), saved(whole))
 
@@ -169,7 +170,7 @@ def test_surprise_agrees_with_a_plain_version(count):
             beats, lengths, began = [*beats, []], [*lengths, row["clock"] - began], row["clock"]
         codes = annotated.terms["code"][row["first_term"] :][: row["terms"]].tolist()
         beats[-1].append({term_of.py_func(code) for code in codes})
-    watch = MomentWatch()
+    watch = MomentDetector()
     watch.step(annotated)
     expected = plain_surprise(beats[:-1], lengths)
     assert expected > 2 and watch.state.watch["surprise"][0] == pytest.approx(expected, rel=1e-3)
@@ -203,7 +204,7 @@ def test_the_live_chart_slides_over_a_long_busy_stream():
 def test_goals_are_found_and_named_in_simulated_matches():
     goals = found = false = 0
     for seed in range(200, 204):
-        match, watch = Match(seed), MomentWatch()
+        match, watch = Match(seed), MomentDetector()
         watch.step(Annotator(SMALL).step(match.events))
         for goal in (incident for incident in match.incidents if incident.kind == "goal"):
             names = [" ".join(each.words).lower() for each in watch.moments() if 0 < each.time - goal.time <= 30]
@@ -214,7 +215,7 @@ def test_goals_are_found_and_named_in_simulated_matches():
 
 
 def test_the_moments_of_a_real_conference_are_its_talks(shared):
-    annotator, watch = Annotator(SMALL), MomentWatch()
+    annotator, watch = Annotator(SMALL), MomentDetector()
     for chunk in Archive([shared / "streams" / "conference2019.jsonl.gz"]).read():
         watch.step(annotator.step(chunk.events))
     assert {"tidyr", "shinymeta", "keynote"} <= {word for moment in watch.moments() for word in moment.words}
@@ -223,6 +224,6 @@ def test_the_moments_of_a_real_conference_are_its_talks(shared):
 
 def test_a_goal_told_again_in_other_words_is_one_moment():
     match = Match(1)
-    times = [a.time for a in MomentWatch().step(Annotator(Settings()).step(match.events)) if a.status == "firing"]
+    times = [a.time for a in MomentDetector().step(Annotator(Settings()).step(match.events)) if a.status == "firing"]
     goals = [incident.time for incident in match.incidents if incident.kind == "goal"]
     assert [sum(0 < time - goal <= 60 for time in times) for goal in goals] == [1] * len(goals)

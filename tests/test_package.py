@@ -9,7 +9,9 @@ from pathlib import Path
 from wowcast.agents.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()
+FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"][
+    "only-include"
+]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
@@ -23,6 +25,11 @@ def test_the_wheel_holds_all_the_source_under_wowcast_and_nothing_else(tmp_path,
         unavailable(f"pip could not build a wheel: {build.stderr.decode()[-500:]}")
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert {name for name in names if ".dist-info/" not in name} == {f"wowcast/{file}" for file in files}
+
+
+def test_an_editable_install_is_a_plain_folder_of_links_that_editors_can_follow():
+    links = {link.name: link.resolve() for link in (ROOT / ".editable/wowcast").iterdir()}
+    assert links == {folder: (ROOT / folder).resolve() for folder in FOLDERS}
 
 
 def test_the_image_is_given_every_folder():

@@ -5,7 +5,7 @@ import json
 import msgspec
 import pyarrow.parquet
 import pytest
-from wowcast.agents.pipeline import Pipeline
+from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.agents.views import Health
 from wowcast.cli.main import main

@@ -80,7 +80,7 @@ def test_smoothed_rates_use_only_earlier_rows():
         author, reader = 2 * rng.integers(5, size=(2, 200)) + 1
         return table_of(dtype, author=author, reader=reader, row=rng.integers(50, size=200))
 
-    lessons, questions = made(rates.LESSON), made(rates.QUESTION)
+    lessons, questions = made(rates.AUTHOR_UPDATE), made(rates.QUESTION)
     lessons["retweeted"] = rng.random(200) < 0.2
     lessons["correction"] = lessons["retweeted"] & (rng.random(200) < 0.3)
     for question, found in zip(questions, rates.answer(rates.new_rates(64), lessons, questions), strict=True):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from cluster import WOWCAST, rows, write_match
 from oracle import random_stream
-from wowcast.agents.pipeline import Pipeline
+from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.cli.main import main
 from wowcast.streams.events import Event, Kind, to_batch

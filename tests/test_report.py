@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from snapshots import health, snapshot
-from wowcast.monitor.report import write_report
+from wowcast.web.report import write_report
 
 
 def test_the_wall_clock_leaves_no_mark(tmp_path):
@@ -13,5 +13,5 @@ def test_the_wall_clock_leaves_no_mark(tmp_path):
 
 
 def test_a_report_needs_no_server_library():
-    script = "import sys, wowcast.monitor.report; print({'aiohttp', 'prometheus_client'} & set(sys.modules))"
+    script = "import sys, wowcast.web.report; print({'aiohttp', 'prometheus_client'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

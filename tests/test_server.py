@@ -10,10 +10,10 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 from snapshots import NASTY, NOW, X_ID, alert, health, moment, nasty_snapshot, snapshot, tweet
-from wowcast.monitor.api import feed_state
-from wowcast.monitor.links import link
-from wowcast.monitor.server import Server
+from wowcast.outputs.links import link
 from wowcast.streams.errors import UserError
+from wowcast.web.api import feed_state
+from wowcast.web.server import Server
 
 
 class Site:

@@ -5,14 +5,14 @@ import pyarrow as pa
 import pytest
 from oracle import START, Oracle, random_stream
 from scipy.stats import spearmanr
-from wowcast.agents.annotate import Annotator
+from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
-from wowcast.agents.shard import Shard
-from wowcast.models import blend, features, v2s
-from wowcast.models.hashing import id_keys, user_keys
-from wowcast.models.topics import TOPICS
-from wowcast.state import keys
-from wowcast.state.memory import arrays
+from wowcast.agents.shard.stage import Shard
+from wowcast.kernels.hashing import id_keys, user_keys
+from wowcast.models.retweet import blend, features, v2s
+from wowcast.models.text.topics import TOPICS
+from wowcast.state.containers import hash_table
+from wowcast.state.containers.memory import arrays
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.match import Match
 
@@ -101,7 +101,7 @@ def test_planted_factors_are_recovered():
 def test_the_matchs_susceptible_readers_are_found():
     match, settings = Match(0), Settings()
     (shard := Shard(settings)).step(Annotator(settings).step(match.events))
-    readers, slots = shard.state.readers, keys.live_slots(shard.state.readers.keys)
+    readers, slots = shard.state.readers, hash_table.live_slots(shard.state.readers.keys)
     slots = slots[readers.rows["reads"][slots] >= 50]
     planted = dict(zip(user_keys(pa.array(match.crowd.names)), match.crowd.susceptibility.mean(1), strict=True))
     assert spearmanr(readers.rows["level"][slots], [planted[k] for k in readers.keys.key[slots]]).statistic > 0.4
@@ -120,14 +120,14 @@ def test_a_reader_of_one_of_an_authors_two_subjects_is_told_apart():
     assert bo["features"][taste] > 60 and cy["features"][taste] == 0
 
 
-def test_shards_that_share_lessons_agree_on_authors():
+def test_shards_that_share_updates_agree_on_authors():
     annotator, shards = Annotator(SETTINGS), [Shard(SETTINGS, number, 2) for number in range(2)]
     annotated = annotator.step(to_batch(random_stream(0)))
     for shard in shards:
         shard.step(annotated)
     before = [shard.state.authors.rows["reads"][:25].sum() for shard in shards]
-    for shard, lessons in zip(shards, [shard.share() for shard in shards][::-1], strict=True):
-        shard.absorb(lessons)
+    for shard, updates in zip(shards, [shard.share() for shard in shards][::-1], strict=True):
+        shard.absorb(updates)
     for shard in shards:  # but for the observations that await the other's next step
         assert sum(before) - 128 < shard.state.authors.rows["reads"][:25].sum() <= sum(before)
     np.testing.assert_allclose(shards[0].state.blend.weights, shards[1].state.blend.weights, atol=1e-6)
@@ -151,7 +151,7 @@ def test_state_levels_off_however_many_users_and_tweets_pass():
             events.append(Event(Kind.TWEET, START + n, str(n), f"a{n // 5}", text=f"w{n} x{n % 97} y{n % 13}"))
             events.append(Event(Kind.RETWEET, START + n, f"r{n}", f"r{n // 3}", ref_id=str(n), ref_user=f"a{n // 5}"))
         assert shard.step(annotator.step(to_batch(events))).positives > 4000
-        sizes.append(sum(len(part) for _, part in arrays(shard.state)))
+        sizes.append(sum(array[:rows].nbytes for _, array, rows in arrays(shard.state)))
     assert sizes[-1] < 1.01 * sizes[1]
 
 

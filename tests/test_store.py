@@ -1,11 +1,11 @@
 import pytest
 from oracle import random_stream
 from rocksdict import Options
-from wowcast.agents import saving
-from wowcast.agents.pipeline import Pipeline
-from wowcast.state import pages
-from wowcast.state.memory import arrays, nodes
-from wowcast.state.store import Store
+from wowcast.agents.local import saving
+from wowcast.agents.local.pipeline import Pipeline
+from wowcast.state.checkpoints import pages
+from wowcast.state.checkpoints.store import Store
+from wowcast.state.containers.memory import arrays, nodes
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import to_batch
 

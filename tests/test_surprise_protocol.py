@@ -9,7 +9,7 @@ from wowcast.evaluation.divergences import Updates, dirichlet, jensen_shannon, k
 from wowcast.evaluation.history import OBSERVATION, RETWEET, TWEET, table_of
 from wowcast.evaluation.metrics import Unsupported
 from wowcast.evaluation.surprise_protocol import Trial, surprise_protocol, updates_of
-from wowcast.models.terms import BIGRAM, TERM
+from wowcast.models.text.terms import BIGRAM, TERM
 
 
 def one_tweet(prior, counts):

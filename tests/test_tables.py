@@ -2,24 +2,24 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
-from kernels import kernel
-from wowcast.models import maths
-from wowcast.models.hashing import id_keys, user_keys, utf8
-from wowcast.state import keys, strings
+from uncached import kernel
+from wowcast.kernels import maths
+from wowcast.kernels.hashing import id_keys, user_keys, utf8
+from wowcast.state.containers import hash_table, strings
 
 
 @kernel
 def toggle(table, key):
-    slot = keys.find(table, key)
-    if slot == keys.ABSENT:
-        return keys.add(table, key)
-    keys.remove(table, slot)
-    return keys.ABSENT
+    slot = hash_table.find(table, key)
+    if slot == hash_table.ABSENT:
+        return hash_table.add(table, key)
+    hash_table.remove(table, slot)
+    return hash_table.ABSENT
 
 
 @kernel
 def push_if_new(table, key):
-    return keys.find(table, key) == keys.ABSENT and keys.push(table, key) >= 0
+    return hash_table.find(table, key) == hash_table.ABSENT and hash_table.push(table, key) >= 0
 
 
 @kernel
@@ -35,17 +35,17 @@ def logs_and_powers(x):
 
 def test_keys_behave_as_a_dict():
     rng = np.random.default_rng(0)
-    table, expected = keys.new_keys(3000), {}
+    table, expected = hash_table.new_hash_table(3000), {}
     for key in (rng.integers(0, 3000, 20_000) * 6 + 1).tolist():
         slot = toggle(table, key)
-        assert (slot == keys.ABSENT) == (expected.pop(key, None) is not None)
-        if slot != keys.ABSENT:
+        assert (slot == hash_table.ABSENT) == (expected.pop(key, None) is not None)
+        if slot != hash_table.ABSENT:
             expected[key] = slot
-    assert sorted(expected.values()) == keys.live_slots(table).tolist()
+    assert sorted(expected.values()) == hash_table.live_slots(table).tolist()
 
 
 def test_a_ring_holds_the_latest_keys():
-    table, expected = keys.new_keys(700), []
+    table, expected = hash_table.new_hash_table(700), []
     for key in (np.random.default_rng(0).integers(0, 2000, 10_000) * 2 + 1).tolist():
         assert push_if_new(table, key) == (key not in expected)
         expected = expected if key in expected else [*expected, key][-700:]

@@ -1,44 +1,39 @@
-"""Decides which worker runs which stage. Faust's own assignor can leave a new worker with nothing."""
+"""Decides which worker runs which task. Faust's own assignor can leave a new worker with nothing."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from faust.assignor import PartitionAssignor
-from faust.assignor.client_assignment import ClientAssignment
-
+from . import faust_internals
 from .topics import LOGS
 
-Seat = tuple[str, int]
+TaskId = tuple[str, int]  # an agent and a partition
 
 
-def spread(seats: Sequence[Seat], held: Mapping[str, set[Seat]]) -> dict[str, list[Seat]]:
-    """Shards evenly, then the other stages evenly, moving few of those that workers hold."""
-    given: dict[str, list[Seat]] = {worker: [] for worker in sorted(held)}
-    for group in [seat for seat in seats if seat[0] == "shard"], [seat for seat in seats if seat[0] != "shard"]:
+def spread(tasks: Sequence[TaskId], held: Mapping[str, set[TaskId]]) -> dict[str, list[TaskId]]:
+    """Shards evenly, then the other agents evenly, moving few of those that workers hold."""
+    given: dict[str, list[TaskId]] = {worker: [] for worker in sorted(held)}
+    for group in [task for task in tasks if task[0] == "shard"], [task for task in tasks if task[0] != "shard"]:
         each, extra = divmod(len(group), len(given))
         ranking = sorted(given, key=lambda worker: (len(given[worker]), -len(held[worker].intersection(group))))
         totals = {worker: len(given[worker]) + each + (rank < extra) for rank, worker in enumerate(ranking)}
         for only_held in True, False:
             for worker, total in totals.items():
-                taken = [seat for seat in group if seat in held[worker] or not only_held][: total - len(given[worker])]
+                taken = [task for task in group if task in held[worker] or not only_held][: total - len(given[worker])]
                 given[worker] += taken
-                group = [seat for seat in group if seat not in taken]
+                group = [task for task in group if task not in taken]
     return given
 
 
-class Assignor(PartitionAssignor):
-    def _perform_assignment(self, cluster: Any, member_metadata: Any) -> Any:
+class Assignor(faust_internals.Assignor):
+    def choose(self, held: Mapping[str, Mapping[str, list[int]]]) -> dict[str, dict[str, list[int]]]:
         app: Any = self.app
-        topics = {stage: (app.broker.topic(log), app.broker.topic(f"{stage}-state")) for stage, log in LOGS.items()}
-        seats = [(stage, number) for stage in LOGS for number in range(app.plan.partitions(stage))]
-        workers = {member: self._get_client_metadata(metadata) for member, metadata in member_metadata.items()}
-        self._update_member_urls(workers)
-        held = {
-            member: {(stage, n) for stage, n in seats if n in worker.assignment.actives.get(topics[stage][0], ())}
-            for member, worker in workers.items()
+        topics = {agent: (app.broker.topic(log), app.broker.topic(f"{agent}-state")) for agent, log in LOGS.items()}
+        tasks = [(agent, number) for agent in LOGS for number in range(app.plan.partitions(agent))]
+        running = {
+            worker: {(agent, number) for agent, number in tasks if number in partitions.get(topics[agent][0], ())}
+            for worker, partitions in held.items()
         }
-        assignments = {}
-        for member, given in spread(seats, held).items():
-            actives = {topic: [n for s, n in given if s == stage] for stage, _ in given for topic in topics[stage]}
-            assignments[member] = ClientAssignment(actives=actives, standbys={})
-        return self._protocol_assignments(assignments, {}, {}, {})
+        return {
+            worker: {topic: [n for a, n in given if a == agent] for agent, _ in given for topic in topics[agent]}
+            for worker, given in spread(tasks, running).items()
+        }

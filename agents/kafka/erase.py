@@ -4,12 +4,12 @@ import contextlib
 import time
 from collections.abc import Iterable
 
-from ...streams.broker import PATIENCE, Broker
 from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
-from ...streams.packing import Label, pack
-from .status import Overview
-from .tickets import Outcome
+from ...streams.kafka.broker import PATIENCE, Broker
+from ...streams.kafka.packing import Label, pack
+from .envelopes import Outcome
+from .status import ClusterStatus
 from .topics import Plan, stored_plan
 from .wire import Inbox, decode
 
@@ -36,7 +36,7 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
         while time.monotonic() < deadline:
             for record in results.poll(500).get(broker.partition("results"), ()):
                 message = inbox.receive(record.key, record.value)
-                if message and (outcome := decode(message[1], Outcome)).ticket.end == offset + 1:
+                if message and (outcome := decode(message[1], Outcome)).envelope.end == offset + 1:
                     return outcome.accounts
     raise UserError("nobody was erased, as the workers do not answer; is `wowcast worker` running?")
 
@@ -45,15 +45,15 @@ def erase(broker: Broker, users: list[str], timeout: float = 600) -> None:
     """Returns once every stage has forgotten the users, taken a checkpoint, and dropped its older ones."""
     plan = _plan(broker)
     offset = _send(broker, (Event(Kind.ERASE, user=user) for user in users), Label(save=True))
-    with Overview(broker) as overview:
-        overview.plan = plan
+    with ClusterStatus(broker) as cluster:
+        cluster.plan = plan
         deadline = time.monotonic() + timeout
         healthy_at = time.monotonic()
-        while (now := time.monotonic()) < deadline and now - healthy_at < min(timeout, 60) and not overview.outage:
-            seats = overview.seats()
-            if all(name in seats and seats[name].saved > offset for name in plan.seats()):
+        while (now := time.monotonic()) < deadline and now - healthy_at < min(timeout, 60) and not cluster.outage:
+            tasks = cluster.tasks()
+            if all(name in tasks and tasks[name].saved > offset for name in plan.tasks()):
                 return
-            healthy_at = healthy_at if overview.problem(as_worker=False) else now
+            healthy_at = healthy_at if cluster.problem(as_worker=False) else now
             time.sleep(0.2)
-        reason = overview.problem(as_worker=False) or "the workers are behind"
+        reason = cluster.problem(as_worker=False) or "the workers are behind"
     raise UserError(f"the erasure is not finished, as {reason}. It is in Kafka, and the workers will apply it")

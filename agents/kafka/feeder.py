@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from ...streams.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
 from ...streams.errors import UserError
 from ...streams.events import to_batch
+from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
+from ...streams.kafka.packing import Label, Place, pack
 from ...streams.pace import Pace
-from ...streams.packing import Label, Place, pack
 from ...streams.source import Chunk, Source
-from .tickets import Feed, Outcome
+from .envelopes import Feed, Outcome
 from .wire import Inbox, decode
 
 # A shard hears what the others learned only after the batches that are already on their way. So more than two
@@ -101,7 +101,7 @@ class Feeder:
         self._put(_NOTHING, Label())
         while True:
             for outcome in self._receive(wait=True):
-                if outcome.ticket.label.run == self._run and (feed := outcome.ticket.feed):
+                if outcome.envelope.label.run == self._run and (feed := outcome.envelope.feed):
                     self.feed, self._sent, self._greeted_at = feed, feed.batches, self.bookmark.inbox.reached["monitor"]
                     self.bookmark.batches = feed.batches
                     return self._seek(self.bookmark)
@@ -162,7 +162,7 @@ class Feeder:
 
     def _outcomes(self, wait: bool) -> Iterator[Outcome]:
         for outcome in self._receive(wait):
-            label = outcome.ticket.label
+            label = outcome.envelope.label
             if label.feed == self.name and label.number:
                 if label.number != self.bookmark.batches + 1:
                     raise UserError(
@@ -185,7 +185,7 @@ class Feeder:
             self.bookmark.offset = record.offset + 1
             if message := self.bookmark.inbox.receive(record.key, record.value):
                 outcome = decode(message[1], Outcome)
-                if outcome.ticket.label.feed == self.name:
+                if outcome.envelope.label.feed == self.name:
                     self._heard_at = time.monotonic()
                     self._say("")
                 yield outcome

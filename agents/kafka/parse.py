@@ -1,7 +1,7 @@
-"""The first role: turns the input topic into batches of events.
+"""The first processor: turns the input topic into batches of events.
 
 Where it cuts batches depends on timing, unlike all else in the pipeline. So each batch says which input offsets it
-covers, and the next role drops the events that it has had. A wrong date is caught only by messages of the same read.
+covers, and the next agent drops the events that it has had. A wrong date is caught only by messages of the same read.
 """
 
 import math
@@ -14,11 +14,11 @@ import pyarrow as pa
 from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
 from ...streams.formats import Parser
-from ...streams.packing import HEADER, Label, unpack
+from ...streams.kafka.packing import HEADER, Label, unpack
 from ...streams.source import Reject
 from ...streams.unsorted import Screened, screened
-from .role import Ledger, Logged, Role, Send
-from .tickets import Feed, Intake, Parsed, Ticket
+from .envelopes import Envelope, Feed, Intake, Parsed
+from .processor import Logged, Processor, Progress, Send
 from .topics import LOGS, Plan
 from .wire import cut, encode
 
@@ -30,34 +30,34 @@ _LATEST_TIME = 253_402_300_800  # the year 10000
 _KEPT_BYTES = 10_000  # of a dead letter
 
 
-class ParseLedger(Ledger):
+class ParseProgress(Progress):
     intake: Intake = msgspec.field(default_factory=Intake)
     feeds: dict[str, Feed] = msgspec.field(default_factory=dict)
     latest: float = -math.inf  # event time among plain messages
     live_at: float = -math.inf  # when the last of them came, if it was live and no feeder has sent events since
 
 
-class Parse(Role):
+class Parse(Processor):
     public = ("dead-letters",)
-    ledger: ParseLedger
+    progress: ParseProgress
 
     def __init__(self, plan: Plan, number: int) -> None:
         super().__init__(plan, number)
-        self.ledger = ParseLedger()
+        self.progress = ParseProgress()
         self._parser = Parser()
         self._events: list[Event] = []
         self._sources: list[tuple[int, int]] = []  # each event's offset and timestamp
 
     def tick(self, now: float) -> Event | None:
         """Feeders tick for themselves, but for other producers' live tweets stream time must follow the clock."""
-        lull = now - self.ledger.live_at
-        return Event(Kind.TICK, self.ledger.latest + lull) if 1 <= lull < _LONGEST_LULL else None
+        lull = now - self.progress.live_at
+        return Event(Kind.TICK, self.progress.latest + lull) if 1 <= lull < _LONGEST_LULL else None
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
         headers = [dict(record.headers).get(HEADER) for record in records]
         plain = (record for record, header in zip(records, headers, strict=True) if not header)
         lines = ((record.value or b"", record.timestamp / 1000) for record in plain)
-        read = screened(self._parser, lines, self.ledger.latest, _FUTURE)
+        read = screened(self._parser, lines, self.progress.latest, _FUTURE)
         for record, header in zip(records, headers, strict=True):
             try:
                 if header:
@@ -65,30 +65,30 @@ class Parse(Role):
                 else:
                     self._plain(record, next(read))
             except (UserError, msgspec.DecodeError, UnicodeError) as error:
-                yield self._bury(record, [_reject(record, error)])
+                yield self._dead_letter(record, [_reject(record, error)])
             if len(self._events) >= _BATCH_EVENTS:
                 yield self._flush(record.offset + 1)
-        if self.ledger.reached <= records[-1].offset:
+        if self.progress.reached <= records[-1].offset:
             yield self._flush(records[-1].offset + 1)
 
     def _plain(self, record: Logged, read: Screened) -> None:
-        ledger, context, arrival = self.ledger, self._parser.context, record.timestamp / 1000
-        ledger.latest = read.latest
+        progress, context, arrival = self.progress, self._parser.context, record.timestamp / 1000
+        progress.latest = read.latest
         for event in read.events:
             if event.time == read.latest:
-                ledger.live_at = arrival if event.time > arrival - _LIVE else -math.inf
-            ledger.intake.last_event_at = arrival
+                progress.live_at = arrival if event.time > arrival - _LIVE else -math.inf
+            progress.intake.last_event_at = arrival
             self._events.append(event)
             self._sources.append((record.offset, record.timestamp))
         if context.missed or context.gaps:
-            ledger.intake.missed += context.missed
-            ledger.intake.gaps += context.gaps
+            progress.intake.missed += context.missed
+            progress.intake.gaps += context.gaps
             context.missed = context.gaps = 0
         if read.problem or not read.record.strip():
             raise UserError(read.problem or "an empty message")
 
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
-        feed, intake = self._admit(label), self.ledger.intake
+        feed, intake = self._admit(label), self.progress.intake
         if label.feed and feed is None:
             return
         if self._events:
@@ -101,24 +101,24 @@ class Parse(Role):
             events = to_batch([])
             label.rejects.append(_reject(record, error))
         if label.rejects:
-            yield self._bury(record, label.rejects)
+            yield self._dead_letter(record, label.rejects)
         intake.missed += label.missed
         intake.gaps += label.gaps
         if (events["kind"].to_numpy() != Kind.TICK).any():
             intake.last_event_at = record.timestamp / 1000
             if feed:
-                self.ledger.live_at = -math.inf
+                self.progress.live_at = -math.inf
         if feed:
             intake.problem, intake.source = label.problem, label.source
         self.save_now |= label.save
         sources = np.full((len(events), 2), (record.offset, record.timestamp))
-        yield self._batch(Ticket(record.offset + 1, intake, label, feed), events, sources)
+        yield self._batch(Envelope(record.offset + 1, intake, label, feed), events, sources)
 
     def _admit(self, label: Label) -> Feed | None:
         """The label's feed, moved on; or None for a repeat, or a batch from a run that another has replaced."""
         if not label.feed:
             return None
-        feed = self.ledger.feeds.setdefault(label.feed, Feed())
+        feed = self.progress.feeds.setdefault(label.feed, Feed())
         if label.number == 0:
             feed.run = label.run
         elif (label.run, label.number) == (feed.run, feed.batches + 1):
@@ -129,19 +129,19 @@ class Parse(Role):
             return None
         return feed
 
-    def _bury(self, record: Logged, rejects: list[Reject]) -> Send:
-        self.ledger.intake.rejected += len(rejects)
+    def _dead_letter(self, record: Logged, rejects: list[Reject]) -> Send:
+        self.progress.intake.rejected += len(rejects)
         return self._publish("dead-letters", record.offset, ((str(record.offset), reject) for reject in rejects))
 
     def _flush(self, end: int) -> Send:
         events, sources = to_batch(self._events), np.array(self._sources, np.int64).reshape(-1, 2)
         self._events, self._sources = [], []
-        return self._batch(Ticket(end, self.ledger.intake, Label()), events, sources)
+        return self._batch(Envelope(end, self.progress.intake, Label()), events, sources)
 
-    def _batch(self, ticket: Ticket, events: pa.RecordBatch, sources: np.ndarray) -> Send:
-        start, self.ledger.reached = self.ledger.reached, ticket.end
-        body = encode(Parsed(ticket, events, sources[:, 0], sources[:, 1] / 1000))
-        return Send(LOGS["annotate"], 0, cut(body, "parse", start, ticket.end))
+    def _batch(self, envelope: Envelope, events: pa.RecordBatch, sources: np.ndarray) -> Send:
+        start, self.progress.reached = self.progress.reached, envelope.end
+        body = encode(Parsed(envelope, events, sources[:, 0], sources[:, 1] / 1000))
+        return Send(LOGS["annotate"], 0, cut(body, "parse", start, envelope.end))
 
 
 def _reject(record: Logged, error: Exception) -> Reject:

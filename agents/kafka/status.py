@@ -9,8 +9,8 @@ from typing import Self
 
 import msgspec
 
-from ...streams.broker import Broker
 from ...streams.errors import UserError
+from ...streams.kafka.broker import Broker
 from ..messages import Factors
 from ..views import Health, Snapshot
 from .topics import Plan
@@ -20,7 +20,7 @@ _FRESH_SECONDS = 6
 _REPORT_DELAY = 2  # seconds by which what a report says may be out of date
 
 
-class Standing(msgspec.Struct):
+class TaskStatus(msgspec.Struct):
     """Of one stage. Offsets are those of the input topic."""
 
     reached: int = 0
@@ -31,13 +31,13 @@ class Standing(msgspec.Struct):
 
 
 class Report(msgspec.Struct):
-    seats: dict[str, Standing] = {}
+    tasks: dict[str, TaskStatus] = {}
     words: list[list[str]] | None = None  # these two come every few seconds
     factors: dict[int, Factors] = {}
     snapshot: tuple[int, bytes] | None = None  # the input offset that it shows; encoded, as it is seldom looked at
 
 
-class Overview:
+class ClusterStatus:
     """Follows the reports, and the broker's health, in a thread of its own that outlives any rebalance."""
 
     def __init__(self, broker: Broker) -> None:
@@ -55,7 +55,7 @@ class Overview:
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._follow, name="overview", daemon=True).start()
+        threading.Thread(target=self._follow, name="cluster", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -89,30 +89,30 @@ class Overview:
             # Counts must not go down while a stage that went back to its checkpoint catches up.
             if report.snapshot and report.snapshot[0] >= self._snapshot[0]:
                 self._snapshot = report.snapshot
-            self._checkpoints = self._checkpoints | {name: seat.checkpoints for name, seat in report.seats.items()}
+            self._checkpoints = self._checkpoints | {name: task.checkpoints for name, task in report.tasks.items()}
             self.words, self.factors = report.words or self.words, self.factors | report.factors
-            if monitor := report.seats.get("monitor"):
+            if monitor := report.tasks.get("monitor"):
                 # The next offset may be a transaction's marker, which no stage ever gets.
                 self._scored = max(self._scored, monitor.reached + 1)
             while self._input_ends and self._input_ends[0][1] <= self._scored:
                 self._input_ends.popleft()
 
-    def workers(self) -> list[dict[str, Standing]]:
+    def workers(self) -> list[dict[str, TaskStatus]]:
         with self._lock:
             since = time.monotonic() - _FRESH_SECONDS
             self._reports = {worker: heard for worker, heard in self._reports.items() if heard[0] > since}
-            return [report.seats for _, report in sorted(self._reports.values(), key=lambda heard: heard[0])]
+            return [report.tasks for _, report in sorted(self._reports.values(), key=lambda heard: heard[0])]
 
-    def seats(self) -> dict[str, Standing]:
-        return {name: standing for seats in self.workers() for name, standing in seats.items()}
+    def tasks(self) -> dict[str, TaskStatus]:
+        return {name: status for tasks in self.workers() for name, status in tasks.items()}
 
     def problem(self, as_worker: bool = True) -> str:
         if self.outage or not self.plan:
             return self.outage or "starting"
-        seats = self.seats()
+        tasks = self.tasks()
         if as_worker and self.name not in self._reports:
             return "this worker is not in touch with the others yet"
-        missing = [name for name in self.plan.seats() if name not in seats]
+        missing = [name for name in self.plan.tasks() if name not in tasks]
         return f"no worker is running {', '.join(missing)}" if missing else ""
 
     def snapshot(self, blank: Snapshot) -> Snapshot:
@@ -121,7 +121,7 @@ class Overview:
         return msgspec.structs.replace(snapshot, health=self._health(snapshot.health))
 
     def _health(self, monitors: Health) -> Health:
-        problem, seats, waited = self.problem(), self.seats().values(), 0.0
+        problem, tasks, waited = self.problem(), self.tasks().values(), 0.0
         with self._lock, contextlib.suppress(IndexError):
             waited = time.monotonic() - self._input_ends[0][0] - _REPORT_DELAY
         return msgspec.structs.replace(
@@ -132,7 +132,7 @@ class Overview:
             taken_at=time.time(),
             lag=max(monitors.lag, waited),
             checkpoints=sum(self._checkpoints.values()),
-            checkpoint_at=max((seat.checkpoint_at for seat in seats if seat.checkpoint_at), default=None),
-            checkpoint_seconds=max((seat.checkpoint_seconds for seat in seats), default=0.0),
+            checkpoint_at=max((task.checkpoint_at for task in tasks if task.checkpoint_at), default=None),
+            checkpoint_seconds=max((task.checkpoint_seconds for task in tasks), default=0.0),
             workers=len(self.workers()),
         )

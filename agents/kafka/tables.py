@@ -9,16 +9,16 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import faust
 import rocksdict
 from faust.stores import rocksdb
 from faust.types import TP
 
+from . import faust_internals
 from .wire import Record
 
 
 class Overtaken(Exception):
-    """Someone else has written to the changelog: a worker that does not yet know that it was replaced, or its heir."""
+    """Another worker has written to the changelog: one that does not know that it was replaced, or its successor."""
 
 
 class _Options(rocksdb.RocksDBOptions):
@@ -36,26 +36,24 @@ class _Options(rocksdb.RocksDBOptions):
         return db
 
 
-class PageTable(faust.Table):
-    def _new_store(self) -> Any:
-        store: Any = super()._new_store()
-        store.rocksdb_options = _Options(block_cache_size=1 << 23, write_buffer_size=1 << 25, max_open_files=256)
-        return store
+class PageTable(faust_internals.RocksDBTable):
+    def rocksdb_options(self) -> _Options:
+        return _Options(block_cache_size=1 << 23, write_buffer_size=1 << 25, max_open_files=256)
 
     def discard(self, number: int) -> None:
         """Remove the local copy of a partition, which would otherwise keep text that is deleted later."""
         store: Any = self.data
-        store._dbs.pop(number, None)
+        self.open_databases().pop(number, None)
         shutil.rmtree(store.partition_path(number), ignore_errors=True)
 
 
-class Shelf:
+class TablePartition:
     """One partition of a table, for its one writer."""
 
     def __init__(self, table: PageTable, number: int) -> None:
         self._table: Any = table
         self._partition = TP(table.changelog_topic_name, number)
-        self._db = self._table.data._db_for_partition(number)
+        self._db = self._table.database(number)
         self._next = self._recovered_to()
 
     def _recovered_to(self) -> int:
@@ -68,13 +66,16 @@ class Shelf:
 
     def untouched(self) -> bool:
         """Whether Faust's recovery, after a rebalance, found that nobody else had written."""
-        return self._table.data._dbs.get(self._partition.partition) is self._db and self._recovered_to() == self._next
+        return (
+            self._table.open_databases().get(self._partition.partition) is self._db
+            and self._recovered_to() == self._next
+        )
 
     def get(self, key: str) -> bytes | None:
         return self._db.get(key.encode())
 
     def keys(self) -> Iterator[str]:
-        return (key.decode() for key in self._table.data._visible_keys(self._db))
+        return (key.decode() for key in self._table.keys_in(self._db))
 
     async def write(self, changes: Sequence[tuple[str, bytes | None]]) -> None:
         """None deletes a key."""

@@ -6,13 +6,15 @@ import msgspec
 from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from ...state.pages import FORMAT
-from ...streams.broker import MESSAGE_BYTES, PATIENCE, Broker
+from ...state.checkpoints.pages import FORMAT
 from ...streams.errors import UserError
+from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
 from ..settings import Settings
+from ..stages import AGENTS
 
-# The topic that each stage reads. A stage's checkpoints are in "<stage>-state".
-LOGS = {"parse": "input", "annotate": "events", "shard": "to-shards", "monitor": "to-monitor"}
+# The topic that each agent reads. Its checkpoints are in "<agent>-state". Only Kafka needs the agent that parses.
+LOGS = {"parse": "input"} | {agent.name: agent.log for agent in AGENTS}
+_SHARDED = {agent.name for agent in AGENTS if agent.sharded}
 DEFAULT_SHARDS, DEFAULT_RETENTION = 4, 24.0
 _MINUTE, _HOUR = 60_000, 3_600_000
 
@@ -23,16 +25,17 @@ class Plan(msgspec.Struct, frozen=True):
     settings: Settings
     shards: int
     format: int = FORMAT
+    created: int = 0  # the first plan's timestamp, in one that has replaced it
 
-    def partitions(self, stage: str) -> int:
-        return self.shards if stage == "shard" else 1
+    def partitions(self, agent: str) -> int:
+        return self.shards if agent in _SHARDED else 1
 
-    def seats(self) -> list[str]:
-        return [seat_name(stage, number) for stage in LOGS for number in range(self.partitions(stage))]
+    def tasks(self) -> list[str]:
+        return [task_name(agent, number) for agent in LOGS for number in range(self.partitions(agent))]
 
 
-def seat_name(stage: str, number: int) -> str:
-    return f"shard-{number}" if stage == "shard" else stage
+def task_name(agent: str, number: int) -> str:
+    return f"{agent}-{number}" if agent in _SHARDED else agent
 
 
 class Shape(NamedTuple):
@@ -53,9 +56,9 @@ def _shapes(plan: Plan, retention_hours: float) -> dict[str, Shape]:
         "delete.retention.ms": _HOUR,
     }
     return {
-        # Each stage cuts its own log back to its last checkpoint, so no outage is too long.
-        **{log: Shape(plan.partitions(stage), kept(-1) | small_segments) for stage, log in LOGS.items()},
-        **{f"{stage}-state": Shape(plan.partitions(stage), changelog | small_segments) for stage in LOGS},
+        # Each agent cuts its own log back to its last checkpoint, so no outage is too long.
+        **{log: Shape(plan.partitions(agent), kept(-1) | small_segments) for agent, log in LOGS.items()},
+        **{f"{agent}-state": Shape(plan.partitions(agent), changelog | small_segments) for agent in LOGS},
         **dict.fromkeys(("input", "scores", "forecasts", "alerts", "dead-letters", "results"), Shape(1, public)),
         "status": Shape(1, kept(10 * _MINUTE)),
         "plan": Shape(1, kept(-1)),
@@ -109,8 +112,7 @@ def _provide(broker: Broker, shapes: dict[str, Shape]) -> None:
             admin.wait_for_topics(list(new))
 
 
-def stored_plan(broker: Broker) -> tuple[Plan, str] | None:
-    """The plan, and a string that differs if the pipeline is ever deleted and made again."""
+def _first_plan(broker: Broker) -> Plan | None:
     with broker.admin() as admin:
         if broker.topic("plan") not in admin.list_topics():
             return None
@@ -120,9 +122,37 @@ def stored_plan(broker: Broker) -> tuple[Plan, str] | None:
         plan = msgspec.json.decode(record.value, type=Plan)
     except msgspec.DecodeError:
         plan = None
-    if plan is None or plan.format != FORMAT:
-        raise UserError(f"another version of wowcast made the pipeline {broker.name!r}: use it, or another --name")
-    return plan, f"{broker.name}-{record.timestamp}"
+    if plan is None or plan.format > FORMAT:
+        raise UserError(f"a later version of wowcast made the pipeline {broker.name!r}: upgrade, or use another --name")
+    return msgspec.structs.replace(plan, created=plan.created or record.timestamp)
+
+
+def stored_plan(broker: Broker) -> tuple[Plan, str] | None:
+    """The plan, and a string that differs if the pipeline is ever deleted and made again."""
+    if (plan := _first_plan(broker)) is None:
+        return None
+    if plan.format < FORMAT:
+        raise UserError(f"an earlier version of wowcast runs the pipeline {broker.name!r}: upgrade its workers first")
+    return plan, f"{broker.name}-{plan.created}"
+
+
+def _send_plan(broker: Broker, plan: Plan) -> int:
+    """Returns its offset."""
+    with broker.explained():
+        producer = broker.producer()
+        try:
+            return producer.send(broker.topic("plan"), msgspec.json.encode(plan)).get(5 * PATIENCE).offset
+        finally:
+            producer.close(0)
+
+
+def _upgrade(broker: Broker, plan: Plan) -> None:
+    """Replace an earlier version's plan once its workers have gone, after which they refuse to start."""
+    with broker.admin() as admin:
+        if admin.describe_groups([broker.name])[broker.name]["members"]:
+            raise Unreachable("the pipeline has workers of an earlier version, which must stop first")
+        offset = _send_plan(broker, msgspec.structs.replace(plan, format=FORMAT))
+        admin.delete_records({broker.partition("plan"): offset})
 
 
 def check_settings(broker: Broker, stored: Plan, wanted: dict[str, Any]) -> None:
@@ -136,16 +166,13 @@ def check_settings(broker: Broker, stored: Plan, wanted: dict[str, Any]) -> None
 
 def establish(broker: Broker, settings: Settings, shards: int | None, retention_hours: float) -> tuple[Plan, str]:
     """Make or check the topics. `shards` may be None to take the pipeline's."""
-    if (stored := stored_plan(broker)) is None:
+    if (plan := _first_plan(broker)) is None:
         proposal = Plan(settings, shards or DEFAULT_SHARDS)
         _provide(broker, _shapes(proposal, retention_hours))
-        with broker.explained():
-            producer = broker.producer()
-            try:
-                producer.send(broker.topic("plan"), msgspec.json.encode(proposal)).get(5 * PATIENCE)
-            finally:
-                producer.close(0)
+        _send_plan(broker, proposal)
         return establish(broker, settings, shards, retention_hours)  # another worker's proposal may have come first
-    check_settings(broker, stored[0], msgspec.structs.asdict(settings) | ({"shards": shards} if shards else {}))
-    _provide(broker, _shapes(stored[0], retention_hours))
-    return stored
+    check_settings(broker, plan, msgspec.structs.asdict(settings) | ({"shards": shards} if shards else {}))
+    _provide(broker, _shapes(plan, retention_hours))
+    if plan.format < FORMAT:
+        _upgrade(broker, plan)
+    return msgspec.structs.replace(plan, format=FORMAT), f"{broker.name}-{plan.created}"

@@ -8,15 +8,17 @@ import asyncio
 import itertools
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from aiokafka import TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError, KafkaTimeoutError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from ...streams.broker import MESSAGE_BYTES
-from ...streams.packing import HEADER
+from ...streams.kafka.broker import MESSAGE_BYTES
+from ...streams.kafka.packing import HEADER
+from . import faust_internals
 from .wire import Record
 
 _POLL_SECONDS = 0.2
@@ -30,21 +32,18 @@ class Fetch(NamedTuple):
     records: list[Any]
 
 
-class _Thread(driver.AIOKafkaConsumerThread):
+class _Thread(faust_internals.ConsumerThread):
+    isolation_level = "read_committed"  # an aborted transaction's tweets were never sent
+    fetch_wait_seconds = _POLL_SECONDS  # short, since a seek waits for the fetch under way
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.positions: dict[TP, int] = {}
         self._linger_until = 0.0
 
-    def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> Any:
-        consumer = super()._create_consumer(loop)
-        consumer._isolation_level = "read_committed"  # an aborted transaction's tweets were never sent
-        consumer._fetch_max_wait_ms = int(_POLL_SECONDS * 1000)  # a seek waits for the fetch under way
-        return consumer
-
     async def start_at(self, partition: TP, offset: int) -> None:
         try:
-            self._ensure_consumer().seek(TopicPartition(*partition), offset)
+            self.client.seek(TopicPartition(*partition), offset)
         except (IllegalStateError, AssertionError):
             return  # a rebalance has begun, after which every stage asks again
         self.positions[partition] = offset
@@ -53,16 +52,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
         self.positions.clear()
         await super().on_partitions_revoked(revoked)
 
-    async def _fetch_records(
-        self, consumer: Any, active_partitions: Any, timeout: Any = None, max_records: Any = None
-    ) -> Any:
+    async def fetch(self, partitions: set[TP], max_records: int | None) -> dict[Any, list[Any]]:
         changelogs = self.app.tables.changelog_topics
-        wanted = {tp for tp in list(active_partitions) if tp in self.positions or tp.topic in changelogs}
+        wanted = {tp for tp in partitions if tp in self.positions or tp.topic in changelogs}
         if not (wanted and self.consumer.flow_active):
             await asyncio.sleep(_POLL_SECONDS / 4)
             return {}
         await asyncio.sleep(max(self._linger_until - time.monotonic(), 0))
-        fetched: Any = await super()._fetch_records(consumer, wanted, cast(Any, _POLL_SECONDS), max_records)
+        fetched = await super().fetch(wanted, max_records)
         for partition, records in list(fetched.items()):
             if partition in self.positions:
                 fetched[partition] = [Fetch(self.positions[partition], records)]
@@ -74,18 +71,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return fetched
 
 
-class Consumer(driver.Consumer):
-    _thread: Any
+class Consumer(faust_internals.Consumer):
+    Thread = _Thread
     _numbers = itertools.count(1)
 
-    def _new_consumer_thread(self) -> _Thread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
-
     async def start_at(self, partition: TP, offset: int) -> None:
-        await self._thread.call_thread(self._thread.start_at, partition, offset)
+        await self.reader.call_thread(self.reader.start_at, partition, offset)
 
     def fetched_to(self, partition: TP) -> int | None:
-        return self._thread.positions.get(partition)
+        return self.reader.positions.get(partition)
 
     async def seek_to_committed(self) -> dict[TP, int]:
         return {}
@@ -93,22 +87,21 @@ class Consumer(driver.Consumer):
     async def verify_all_partitions_active(self) -> None:
         """Faust's check would complain of quiet partitions, and of the commits that are not made."""
 
-    def _to_message(self, tp: TP, record: Any) -> Any:
+    def to_message(self, partition: TP, record: Any) -> Any:
         if not isinstance(record, Fetch):
-            return super()._to_message(tp, record)
-        message: Any = super()._to_message(tp, record.records[-1])
+            return super().to_message(partition, record)
+        message: Any = super().to_message(partition, record.records[-1])
         message.key, message.value, message.headers = None, record, []
         message.offset = next(self._numbers)  # Faust drops a message whose offset goes back, as after `start_at`
         return message
 
 
-class Producer(driver.Producer):
-    def _settings_extra(self) -> dict[str, Any]:
-        return {"acks": "all", "enable_idempotence": True, "max_batch_size": MESSAGE_BYTES}
+class Producer(faust_internals.Producer):
+    client_settings = MappingProxyType({"acks": "all", "enable_idempotence": True, "max_batch_size": MESSAGE_BYTES})
 
     async def append(self, topic: str, partition: int, records: Sequence[Record]) -> list[range]:
         """Write records in order, however long that takes. Returns their offsets, by batch. A batch is atomic."""
-        producer, offsets, done = self._ensure_producer(), [], 0
+        producer, offsets, done = self.client, [], 0
         while done < len(records):
             batch = producer.create_batch()
             for key, value, headers in itertools.islice(records, done, None):
@@ -122,7 +115,7 @@ class Producer(driver.Producer):
     async def _offer(self, batch: Any, topic: str, partition: int) -> asyncio.Future:
         while True:
             try:
-                return await self._ensure_producer().send_batch(batch, topic, partition=partition)
+                return await self.client.send_batch(batch, topic, partition=partition)
             except KafkaError as error:
                 if not (error.retriable or isinstance(error, KafkaTimeoutError)):
                     raise

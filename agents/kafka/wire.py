@@ -1,6 +1,7 @@
 """The stages' messages as Kafka records, each applied once however often it is sent.
 
 A message is MessagePack, compressed, and cut into parts that fit Kafka's limit. Each part's key is a `Stamp`.
+Its first byte is its format, where 0 stands for 1.
 """
 
 import functools
@@ -12,8 +13,12 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from ...streams.broker import MESSAGE_BYTES
-from ...streams.packing import to_bytes
+from ...state.checkpoints.layout import build, describe
+from ...state.checkpoints.pages import FORMAT
+from ...streams.errors import UserError
+from ...streams.kafka.broker import MESSAGE_BYTES
+from ...streams.kafka.packing import to_bytes
+from .migrations import MESSAGE_MIGRATIONS
 
 T = TypeVar("T")
 
@@ -24,31 +29,15 @@ class Record(NamedTuple):
     headers: Sequence[tuple[str, bytes]] = ()
 
 
-def _describe(dtype: np.dtype) -> Any:
-    """NumPy's own descriptions lose the alignment flag, without which kernels would be compiled again."""
-    if dtype.fields:
-        fields = [(name, _describe(field[0]), field[1]) for name, field in dtype.fields.items()]
-        return {"fields": fields, "itemsize": dtype.itemsize, "aligned": dtype.isalignedstruct}
-    return [_describe(dtype.base), dtype.shape] if dtype.shape else dtype.str
-
-
-def _build(description: Any) -> np.dtype:
-    if isinstance(description, dict):
-        names, formats, offsets = zip(*description.pop("fields"), strict=True)
-        layout: Any = {"names": names, "formats": list(map(_build, formats)), "offsets": offsets, **description}
-        return np.dtype(layout)
-    return np.dtype(description if isinstance(description, str) else (_build(description[0]), tuple(description[1])))
-
-
 @functools.lru_cache(256)
 def _dtype(description: bytes) -> np.dtype:
-    return _build(msgspec.msgpack.decode(description))
+    return build(msgspec.msgpack.decode(description))
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         cells = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-        return msgspec.msgpack.encode(_describe(value.dtype)), value.shape, cells.data
+        return msgspec.msgpack.encode(describe(value.dtype)), value.shape, cells.data
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, pa.RecordBatch | pa.Table):
@@ -67,11 +56,11 @@ def _rich(kind: type, value: Any) -> Any:
 
 
 def compress(data: Any) -> bytes:
-    return len(data).to_bytes(8) + pa.compress(data, "lz4_raw", asbytes=True)
+    return bytes([FORMAT]) + len(data).to_bytes(7) + pa.compress(data, "lz4_raw", asbytes=True)
 
 
 def expand(data: bytes) -> bytes:
-    return pa.decompress(memoryview(data)[8:], int.from_bytes(data[:8]), "lz4_raw", asbytes=True)
+    return pa.decompress(memoryview(data)[8:], int.from_bytes(data[1:8]), "lz4_raw", asbytes=True)
 
 
 def encode(message: Any) -> bytes:
@@ -85,7 +74,14 @@ def _decoder(kind: type) -> msgspec.msgpack.Decoder:
 
 
 def decode(body: bytes, kind: type[T]) -> T:
-    return _decoder(kind).decode(expand(body))
+    version, data = body[0] or 1, expand(body)
+    if version > FORMAT:
+        raise UserError(
+            f"a message in Kafka has format {version}, and this wowcast reads up to {FORMAT}: upgrade wowcast"
+        )
+    for number in range(version, FORMAT):
+        data = msgspec.msgpack.encode(MESSAGE_MIGRATIONS[number](msgspec.msgpack.decode(data)))
+    return _decoder(kind).decode(data)
 
 
 class Stamp(msgspec.Struct, array_like=True):

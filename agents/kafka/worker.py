@@ -11,15 +11,15 @@ from typing import Any
 
 from faust.types import TP
 
-from ...streams.broker import Broker
 from ...streams.events import to_batch
-from ...streams.packing import Label, pack
-from .app import App
+from ...streams.kafka.broker import Broker
+from ...streams.kafka.packing import Label, pack
+from .app import create_app
 from .checkpoints import Damaged
 from .parse import Parse
-from .roles import Watch
-from .seat import Seat
-from .status import Overview, Report
+from .processors import Monitor
+from .status import ClusterStatus, Report
+from .task import Task
 from .topics import LOGS, Plan
 from .transport import Fetch
 from .wire import Record, cut, encode
@@ -36,13 +36,15 @@ class Interrupted(Exception):
 
 
 class Worker:
-    def __init__(self, broker: Broker, plan: Plan, folder: Path, overview: Overview, checkpoint_seconds: float) -> None:
-        self._broker, self._plan, self._overview, self._interval = broker, plan, overview, checkpoint_seconds
-        self._app: Any = App(broker, plan, folder, self._take)
+    def __init__(
+        self, broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, checkpoint_seconds: float
+    ) -> None:
+        self._broker, self._plan, self._cluster, self._interval = broker, plan, cluster, checkpoint_seconds
+        self._app: Any = create_app(broker, plan, folder, self._take)
         self._app.on_partitions_revoked.connect(self._pause, weak=False)
-        self._seats: dict[TP, Seat] = {}
-        self._saving: tuple[Seat, asyncio.Task] | None = None
-        self._views: dict[Seat, tuple[Any, int, float]] = {}  # with the position then, and when another is allowed
+        self._tasks: dict[TP, Task] = {}
+        self._saving: tuple[Task, asyncio.Task] | None = None
+        self._views: dict[Task, tuple[Any, int, float]] = {}  # with the position then, and when another is allowed
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
     def leave(self) -> None:
@@ -50,42 +52,42 @@ class Worker:
 
     async def run(self) -> None:
         app = self._app
-        tasks = [self._watched(job()) for job in (app.start, self._follow_group, self._save_in_turn, self._tend)]
+        jobs = [self._watched(job()) for job in (app.start, self._follow_group, self._save_in_turn, self._tend)]
         try:
             leaving = asyncio.ensure_future(app.leaving.wait())
             await asyncio.wait([leaving, self._failure], return_when=asyncio.FIRST_COMPLETED)
             if self._failure.done():
                 raise self._failure.result()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._save_all(), 0 if self._overview.outage else _LEAVING_SECONDS)
+                await asyncio.wait_for(self._save_all(), 0 if self._cluster.outage else _LEAVING_SECONDS)
         except Damaged:
             self._discard(set())
             raise
         finally:
             app.settled.clear()
-            for task in tasks[1:]:
-                task.cancel()
+            for job in jobs[1:]:
+                job.cancel()
             await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=5)
 
     def _watched(self, job: Awaitable[Any]) -> asyncio.Task:
-        def note(task: asyncio.Future) -> None:
-            if not task.cancelled() and (error := task.exception()):
+        def note(running: asyncio.Future) -> None:
+            if not running.cancelled() and (error := running.exception()):
                 self._fail(error)
 
-        task = asyncio.ensure_future(job)
-        task.add_done_callback(note)
-        return task
+        running = asyncio.ensure_future(job)
+        running.add_done_callback(note)
+        return running
 
     def _fail(self, error: BaseException) -> None:
         self._app.settled.clear()
-        self._seats = {}  # a role that failed halfway must never be saved
+        self._tasks = {}  # a processor that failed halfway must never be saved
         if not self._failure.done():
             self._failure.set_result(error)
 
     async def _take(self, partition: TP, fetch: Fetch) -> None:
-        if self._app.settled.is_set() and (seat := self._seats.get(partition)):
+        if self._app.settled.is_set() and (task := self._tasks.get(partition)):
             try:
-                await seat.take(fetch)
+                await task.take(fetch)
             except Exception as error:  # Faust would restart the agent, and go on with the next message
                 self._fail(error)
 
@@ -94,8 +96,8 @@ class Worker:
         self._app.settled.clear()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(5):
-                for seat in list(self._seats.values()):
-                    async with seat.working, seat.writing:
+                for task in list(self._tasks.values()):
+                    async with task.working, task.writing:
                         pass
 
     async def _follow_group(self) -> None:
@@ -105,7 +107,7 @@ class Worker:
             if crash := app.crash_reason or app.consumer.crash_reason:
                 raise Interrupted(f"Faust stopped: {crash!r}")
             recovered = sum(offset or 0 for offset in app.tables.recovery.active_offsets.values())
-            if app.settled.is_set() or self._overview.outage or recovered != progress:
+            if app.settled.is_set() or self._cluster.outage or recovered != progress:
                 progress, progress_at = recovered, time.monotonic()
             elif time.monotonic() - progress_at > _HUNG_SECONDS:
                 raise Interrupted("joining the other workers has stalled")
@@ -117,27 +119,27 @@ class Worker:
         """After Faust has recovered the tables: drop the stages that went elsewhere, and load those that came."""
         app, rebalance = self._app, self._app.rebalancing_count
         actives = app.assignor.assigned_actives()
-        self._seats = {log: seat for log, seat in self._seats.items() if log in actives and seat.shelf.untouched()}
-        self._views = {seat: view for seat, view in self._views.items() if seat.log in self._seats}
-        if self._saving and self._saving[0].log not in self._seats:
+        self._tasks = {log: task for log, task in self._tasks.items() if log in actives and task.table.untouched()}
+        self._views = {task: view for task, view in self._views.items() if task.log in self._tasks}
+        if self._saving and self._saving[0].log not in self._tasks:
             self._saving[1].cancel()
         self._discard(actives)
-        for stage, topic in LOGS.items():
-            for partition in sorted(actives - self._seats.keys()):
+        for agent, topic in LOGS.items():
+            for partition in sorted(actives - self._tasks.keys()):
                 if partition.topic == self._broker.topic(topic) and app.rebalancing_count == rebalance:
-                    seat = Seat(app, stage, partition.partition)
-                    await seat.load()
-                    self._seats[partition] = seat
+                    task = Task(app, agent, partition.partition)
+                    await task.load()
+                    self._tasks[partition] = task
         if app.rebalancing_count == rebalance and not self._failure.done():
             app.settled.set()
-            for seat in list(self._seats.values()):
-                await seat.resume()
+            for task in list(self._tasks.values()):
+                await task.resume()
 
     def _discard(self, actives: set[TP]) -> None:
-        for stage, topic in LOGS.items():
-            for number in range(self._plan.partitions(stage)):
+        for agent, topic in LOGS.items():
+            for number in range(self._plan.partitions(agent)):
                 if TP(self._broker.topic(topic), number) not in actives:
-                    self._app.tables[stage].discard(number)
+                    self._app.tables[agent].discard(number)
 
     async def _save_in_turn(self) -> None:
         """One stage at a time, which bounds the memory of copies and keeps pauses apart."""
@@ -146,9 +148,9 @@ class Worker:
             await self._save_due(self._interval)
 
     async def _save_due(self, interval: float) -> None:
-        for seat in list(self._seats.values()):
-            if self._app.settled.is_set() and self._seats.get(seat.log) is seat and seat.due(interval):
-                self._saving = seat, self._watched(seat.save())
+        for task in list(self._tasks.values()):
+            if self._app.settled.is_set() and self._tasks.get(task.log) is task and task.due(interval):
+                self._saving = task, self._watched(task.save())
                 await asyncio.wait([self._saving[1]])
                 self._saving = None
 
@@ -165,40 +167,46 @@ class Worker:
             if not self._app.settled.is_set():
                 continue
             report = Report()
-            for seat in list(self._seats.values()):
-                await seat.mend()
-                await self._add(seat, report, number % _VIEW_SECONDS == 0)
-                if isinstance(seat.role, Parse) and (tick := seat.role.tick(time.time())):
+            for task in list(self._tasks.values()):
+                await task.mend()
+                await self._add(task, report, number % _VIEW_SECONDS == 0)
+                if isinstance(task.processor, Parse) and (tick := task.processor.tick(time.time())):
                     await self._append("input", [Record(None, *pack(to_batch([tick]), Label()))])
-            await self._append("status", cut(encode(report), self._overview.name, number))
+            await self._append("status", cut(encode(report), self._cluster.name, number))
 
     async def _append(self, topic: str, records: list[Record]) -> None:
         await self._app.producer.append(self._broker.topic(topic), 0, records)
 
-    async def _add(self, seat: Seat, report: Report, with_views: bool) -> None:
-        report.seats[seat.name] = seat.standing
-        if isinstance(role := seat.role, Watch):
-            role.words, role.factors = self._overview.words, self._overview.factors
-            report.snapshot = await self._view(seat, lambda: (role.ledger.reached, encode(role.view())), always=True)
-        elif with_views and seat.stage == "annotate":
-            report.words = await self._view(seat, seat.role.view)
-        elif with_views and seat.stage == "shard" and (factors := await self._view(seat, seat.role.view)):
-            report.factors[seat.log.partition] = factors
+    async def _add(self, task: Task, report: Report, with_views: bool) -> None:
+        report.tasks[task.name] = task.status
+        if isinstance(processor := task.processor, Monitor):
+            processor.words, processor.factors = self._cluster.words, self._cluster.factors
+            report.snapshot = await self._view(
+                task, lambda: (processor.progress.reached, encode(processor.view())), always=True
+            )
+        elif with_views and task.agent == "annotate":
+            report.words = await self._view(task, task.processor.view)
+        elif with_views and task.agent == "shard" and (factors := await self._view(task, task.processor.view)):
+            report.factors[task.log.partition] = factors
 
-    async def _view(self, seat: Seat, make: Callable[[], Any], always: bool = False) -> Any:
+    async def _view(self, task: Task, make: Callable[[], Any], always: bool = False) -> Any:
         """The last view, if nothing has changed, or the stage is too busy or too large for another."""
-        view, position, allowed_at = self._views.get(seat, (None, -1, 0.0))
-        if time.monotonic() < allowed_at or (position == seat.role.ledger.position and not always):
+        view, position, allowed_at = self._views.get(task, (None, -1, 0.0))
+        if time.monotonic() < allowed_at or (position == task.processor.progress.position and not always):
             return view
         try:
-            await asyncio.wait_for(seat.working.acquire(), 0.5)
+            await asyncio.wait_for(task.working.acquire(), 0.5)
         except TimeoutError:
             return view
         try:
             view, seconds = await asyncio.to_thread(_timed, make)
-            self._views[seat] = view, seat.role.ledger.position, time.monotonic() + min(seconds / _VIEW_SHARE, 30)
+            self._views[task] = (
+                view,
+                task.processor.progress.position,
+                time.monotonic() + min(seconds / _VIEW_SHARE, 30),
+            )
         finally:
-            seat.working.release()
+            task.working.release()
         return view
 
 

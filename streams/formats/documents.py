@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...models.compiled import kernel
+from ...kernels.compiler import kernel
 from .blocks import Damaged, pieces
 from .fields import MAX_RECORD, TOO_LONG
 from .format import Context

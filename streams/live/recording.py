@@ -9,7 +9,7 @@ from typing import BinaryIO, Self
 import numpy as np
 import pyarrow as pa
 
-from ...models.hashing import id_keys, user_keys
+from ...kernels.hashing import id_keys, user_keys
 from ..errors import UserError
 from ..events import Event, Kind, to_batch
 from ..files import append, replacing

@@ -1,0 +1,1 @@
+"""The annotate stage: drops repeats, keeps the clock, and analyses each tweet's text."""

@@ -1,0 +1,160 @@
+"""What the monitor makes of a tweet when it first meets it: the features of its future, and why it might be news."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Array, Row, inline, subroutine
+from ...kernels.hashing import Utf8
+from ...kernels.maths import ln
+from ...models.forecast import hurdle
+from ...models.forecast.features import follower_scale
+from ...models.text.terms import Trait, is_bigram, term_of
+from ...state import activity
+from ...state.cascades import WORDS
+from ...state.containers import hash_table
+
+_LAST_SYMBOL = ord("@")  # a term that starts with a later byte starts with a letter
+_COMMON = 1e-4  # a word's share of the stream
+_SENTENCE = 4  # words, not counting stop words
+_WARM_UP = 10  # tweets
+
+
+class CascadeInput(NamedTuple):
+    """The columns of a batch of events. Ids, users, handles and texts are those of the tweet that an event is about."""
+
+    rows: Array
+    terms: Array
+    mentions: Array
+    audiences: Array  # the shards' sums for each tweet, then a row of zeros
+    tweet_numbers: Array  # each event's row in those
+    times: Array
+    ref_followers: Array
+    ref_counts: Array
+    ids: Utf8
+    users: Utf8
+    handles: Utf8
+    texts: Utf8
+
+
+@subroutine
+def read_author(author: Row, stream: Row, cascade: Row, features: Row) -> None:
+    reply = cascade["reply"]
+    ordinary = (stream["scores"][reply] + 0.9) / (stream["tweets"][reply] + 3)
+    tweets, scores = author["tweets"][reply], author["scores"][reply]
+    own = (scores + ordinary) / (tweets + 1)
+    cascade["usual"] = np.expm1(author["scores"][0] / author["tweets"][0]) if author["tweets"][0] else np.nan
+    fame = follower_scale(cascade["followers"])
+    features["constant"], features["followers"], features["fame"] = 1, fame, max(fame - 1, 0)
+    features["reply"], features["reply_followers"] = reply, reply * fame
+    features["record_ratio"], features["record_excess"] = ln((own + 0.1) / (ordinary + 0.1)), own - ordinary
+    features["record_depth"], features["previous"] = ln(1 + tweets), ln(1 + author["last_retweets"])
+    features["gap"] = ln(min(max(cascade["time"] - author["posted_at"], 0.0), 1e5) + 10) / 3 - 3
+    features["posted_lately"] = ln(1 + author["posted_lately"])
+    features["received"], features["received_lately"] = (
+        ln(1 + author["received"]) / 2,
+        ln(1 + author["received_lately"]),
+    )
+
+
+@inline
+def _against(stream: Row, counts: Array, short: int) -> float:
+    """The log of a count over one span, against what the next longer span would have it be."""
+    usual = counts[short + 1] * stream["seconds"][short] / stream["seconds"][short + 1]
+    return ln((counts[short] + 1) / (usual + 1))
+
+
+@subroutine
+def read_stream(stream: Row, audience: Row, features: Row) -> None:
+    posted, retweeted = stream["posted"], stream["retweeted"]
+    features["retweet_ratio"] = ln((retweeted[1] + 1) / (posted[1] + 1))
+    features["retweet_burst"], features["retweet_tide"] = _against(stream, retweeted, 0), _against(stream, retweeted, 1)
+    features["tweet_burst"], features["tweet_tide"] = _against(stream, posted, 0), _against(stream, posted, 1)
+    features["luck"] = stream["luck"] / (stream["judged"] + 5)
+    readers = audience["audience"]
+    features["audience"], features["expected"] = ln(1 + readers) / 2, ln(1 + audience["expected_retweets"])
+    features["appeal"] = np.sqrt(audience["p_retweet"] / (readers + 1))
+    features["surprised"] = audience["surprised"] / (readers + 1)
+
+
+@subroutine
+def read_names(users: activity.Users, mentions: Array, features: Row) -> None:
+    followers, activity = 0, 0.0
+    for key in mentions:
+        slot = hash_table.find(users.keys, key)
+        if slot != hash_table.ABSENT:
+            followers = max(followers, users.rows[slot]["followers"])
+            activity += ln(1 + users.rows[slot]["retweeted"])
+    features["named_followers"], features["named_activity"] = ln(1 + followers) / 7, ln(1 + activity)
+
+
+@subroutine
+def list_cues(row: Row, cascade: Row, opening: int, example: Row) -> None:
+    """All but the terms. `opening` is the text's first byte, which tells a quotation or a hashtag from a sentence."""
+    cues, example["cue_count"] = example["cues"], 4
+    cues[0], cues[1] = hurdle.cue_of(hurdle.AUTHOR, row["author"]), hurdle.cue_of(hurdle.OPENING, opening)
+    cues[2] = hurdle.cue_of(hurdle.TOPIC, row["topics"][0])
+    cues[3] = hurdle.cue_of(hurdle.FAME, int(1.5 * ln(cascade["followers"] + 2)))
+
+
+@subroutine
+def read_text(forecaster: hurdle.Forecaster, row: Row, terms: Array, example: Row, features: Row) -> None:
+    """Adds to the example's cues."""
+    count, pairs, echoes = example["cue_count"], 0, 0
+    for term in terms[: hurdle.MAX_CUES - count]:
+        cue = hurdle.cue_of(hurdle.PAIR if is_bigram(term["code"]) else hurdle.WORD, term_of(term["code"]))
+        hurdle.prefetch_cue(forecaster, cue)
+        example["cues"][count] = cue
+        count += 1
+    for i in range(count):
+        cue = example["cues"][i]
+        pairs += cue & 7 == hurdle.PAIR
+        echoes += (cue & 7 == hurdle.PAIR) & (hurdle.effect_of(forecaster, cue)["cue"] == cue)
+    example["cue_count"], features["echo"] = count, echoes / max(pairs, 1)
+    features["link"] = row["traits"] & Trait.LINK.value != 0
+    features["length"] = ln((row["length"] + 10) / 130) if row["length"] else 0.0
+    features["stream_surprise"] = ln(row["surprise"] + 0.1) if row["length"] else 0.0
+
+
+@inline
+def _note_word(cascade: Row, term: Row, rarity: float) -> None:
+    dullest = 0
+    for i in range(1, WORDS):
+        if cascade["word_wows"][i] < cascade["word_wows"][dullest]:
+            dullest = i
+    if rarity > cascade["word_wows"][dullest]:
+        cascade["word_wows"][dullest] = rarity
+        cascade["word_starts"][dullest], cascade["word_ends"][dullest] = term["start"], term["end"]
+
+
+@subroutine
+def describe(cascade: Row, stream: Row, row: Row, terms: Array, text: Array) -> None:
+    """Note the rarest words, each with its part of the tweet's surprise, and the tweet's novelty.
+
+    Novelty is how much rarer than usual its words are on average, so length earns nothing. Only a sentence has any:
+    not a string of hashtags, names or numbers, nor one of words that nobody else uses.
+    """
+    cascade["surprise"], cascade["topic"] = row["surprise"], row["topics"][0]
+    unigrams, words, common, total, rarities = 0, 0, 0, 0.0, 0.0
+    for term in terms:
+        if not is_bigram(term["code"]):
+            rarity = -ln(term["share"])
+            unigrams, total = unigrams + 1, total + rarity
+            if text[term["start"]] > _LAST_SYMBOL:
+                words, common, rarities = words + 1, common + (term["share"] > _COMMON), rarities + rarity
+            _note_word(cascade, term, rarity)
+    for i in range(WORDS):
+        cascade["word_wows"][i] *= row["surprise"] / max(total, 1e-6)
+    if words >= _SENTENCE and 3 * words >= 2 * unigrams and 3 * common >= words:
+        stream["described"] += 1
+        excess, pull = rarities / words - stream["rarity"], max(1 / np.sqrt(stream["described"]), 0.005)
+        if stream["described"] > _WARM_UP:
+            cascade["novelty"] = min(max(excess / stream["rarity_deviation"], 0.0), 3.0) * words / (words + 3)
+        stream["rarity"] += pull * excess
+        stream["rarity_deviation"] += pull * (min(abs(excess), 2.0) + 0.01 - stream["rarity_deviation"])
+
+
+@inline
+def interest(cascade: Row) -> float:
+    """Novel, and thought worth passing on."""
+    return cascade["novelty"] * np.sqrt(ln(1.2 + cascade["retweets"]))

@@ -1,0 +1,82 @@
+"""A processor wraps an agent's stages for Kafka: records of one log go in, and records for other logs come out.
+
+It does no I/O, and what it makes of a log is always the same, so reading the log again after a crash sends the
+same messages under the same numbers.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from .topics import Plan
+from .wire import Inbox, Record
+
+SEQUENCE = "wowcast-sequence"
+
+
+class Logged(Protocol):
+    offset: int
+    timestamp: int  # milliseconds
+    key: Any
+    value: Any
+    headers: Sequence[tuple[str, bytes]]
+
+
+class Send(NamedTuple):
+    topic: str
+    partition: int
+    records: list[Record]
+
+
+class Progress(msgspec.Struct):
+    """What a processor saves beside its stages."""
+
+    position: int = 0  # in its own log
+    reached: int = 0  # the offset of the input topic that this amounts to
+    batches: int = 0
+    checkpoints: int = 0
+    inbox: Inbox = msgspec.field(default_factory=Inbox)
+
+
+def sequence_of(record: Logged | None) -> tuple[int, int]:
+    """The place of a record in a public topic."""
+    batch, _, row = dict(record.headers if record else ()).get(SEQUENCE, b"-1.0").partition(b".")
+    return int(batch), int(row)
+
+
+class Processor:
+    public: tuple[str, ...] = ()  # the topics for other people that it writes
+
+    def __init__(self, plan: Plan, number: int) -> None:
+        self.plan, self.number = plan, number
+        self.stages: dict[str, Any] = {}
+        self.progress: Any = Progress()
+        self.published: dict[str, tuple[int, int]] = {}  # the last sequence in each public topic, when this began
+        self.save_now = False
+
+    def read(self, records: Sequence[Logged]) -> list[Send]:
+        sends = list(self._read(records))
+        self.progress.position = records[-1].offset + 1
+        return sends
+
+    def view(self) -> Any:
+        """Its share of what the dashboard shows."""
+
+    def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
+        for record in records:
+            if message := self.progress.inbox.receive(record.key, record.value):
+                yield from self._apply(*message)
+
+    def _apply(self, source: str, body: bytes) -> Iterator[Send]:
+        raise NotImplementedError
+
+    def _publish(self, topic: str, batch: int, rows: Iterable[tuple[str, Any]]) -> Send:
+        """JSON for keyed rows, less those that the topic got before a crash."""
+        last = self.published.get(topic, (-1, 0))
+        records = [
+            Record(key.encode(), msgspec.json.encode(row), [(SEQUENCE, b"%d.%d" % (batch, i))])
+            for i, (key, row) in enumerate(rows if batch >= last[0] else ())
+            if (batch, i) > last
+        ]
+        return Send(topic, 0, records)

@@ -1,0 +1,174 @@
+"""The processors of the annotate, shard and monitor agents."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ...streams.events import Kind
+from ..annotate.stage import Annotator
+from ..health import Meter
+from ..messages import Factors, Results
+from ..results.snapshot import take_snapshot
+from ..shard.stage import Shard, ShardUpdate
+from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
+from ..views import Health, Snapshot
+from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part
+from .parse import Parse
+from .processor import Processor, Progress, Send
+from .topics import LOGS, Plan, task_name
+from .wire import cut, decode, encode
+
+# A shard shares what it has learned after this many events, or this many seconds of stream time.
+SHARE_EVENTS, SHARE_SECONDS = 4000, 2.0
+
+
+class Annotate(Processor):
+    def __init__(self, plan: Plan, number: int) -> None:
+        super().__init__(plan, number)
+        self.stages = make_stages(plan.settings, ANNOTATE)
+        self._annotator: Annotator = self.stages["annotate"]
+
+    def view(self) -> list[list[str]]:
+        return self._annotator.topic_words()
+
+    def _apply(self, source: str, body: bytes) -> Iterator[Send]:
+        progress, parsed = self.progress, decode(body, Parsed)
+        had = int(np.searchsorted(parsed.offsets, progress.reached))
+        events, envelope = parsed.events.slice(had), parsed.envelope
+        produced = parsed.produced[had:][events["kind"].to_numpy() != Kind.TICK]
+        batch = AnnotatedBatch(
+            envelope, self._annotator.step(events), produced, self.view() if envelope.label.report else None
+        )
+        records = cut(encode(batch), "annotate", progress.batches)
+        progress.batches, progress.reached = progress.batches + 1, envelope.end
+        self.save_now |= envelope.label.save
+        for shard in range(self.plan.shards):
+            yield Send(LOGS["shard"], shard, records)
+        yield Send(LOGS["monitor"], 0, records)
+
+
+class ShardProgress(Progress):
+    shared: int = 0
+    shared_at: float = -np.inf
+    unshared: int = 0  # events
+
+
+class Score(Processor):
+    """Its log holds the batches and the other shards' updates, and so fixes the order in which they count."""
+
+    progress: ShardProgress
+
+    def __init__(self, plan: Plan, number: int) -> None:
+        super().__init__(plan, number)
+        self.progress = ShardProgress()
+        self.stages = make_stages(plan.settings, SHARD, number, plan.shards)
+        self._shard: Shard = self.stages["shard"]
+
+    def view(self) -> Factors:
+        return self._shard.factors()
+
+    def _apply(self, source: str, body: bytes) -> Iterator[Send]:
+        if source != "annotate":
+            self._shard.absorb(decode(body, ShardUpdate))
+            return
+        progress, batch, name = self.progress, decode(body, AnnotatedBatch), task_name("shard", self.number)
+        part = Part(self._shard.step(batch.annotated))
+        if batch.envelope.label.report:
+            part.factors, part.users = self.view(), self._shard.users()
+        if batch.envelope.label.find:
+            part.accounts = self._shard.accounts(batch.envelope.label.find)
+        yield Send(LOGS["monitor"], 0, cut(encode(part), name, progress.batches))
+        progress.batches, progress.reached = progress.batches + 1, batch.envelope.end
+        self.save_now |= batch.envelope.label.save
+        if self.plan.shards > 1 and self._time_to_share(batch.annotated.rows):
+            records = cut(encode(self._shard.share()), name, progress.shared)
+            progress.shared += 1
+            yield from (Send(LOGS["shard"], i, records) for i in range(self.plan.shards) if i != self.number)
+
+    def _time_to_share(self, rows: np.ndarray) -> bool:
+        progress = self.progress
+        progress.unshared += int(np.count_nonzero(rows["kind"] != Kind.TICK))
+        if not (len(rows) and progress.unshared):
+            return False
+        if progress.unshared < SHARE_EVENTS and rows["clock"][-1] <= progress.shared_at + SHARE_SECONDS:
+            return False
+        progress.unshared, progress.shared_at = 0, float(rows["clock"][-1])
+        return True
+
+
+class MonitorProgress(Progress):
+    # By source: messages about batches that another source has yet to answer.
+    waiting: dict[str, list[bytes]] = msgspec.field(default_factory=dict)
+    intake: Intake = msgspec.field(default_factory=Intake)
+
+
+class Monitor(Processor):
+    public = "scores", "forecasts", "alerts"
+    progress: MonitorProgress
+
+    def __init__(self, plan: Plan, number: int) -> None:
+        super().__init__(plan, number)
+        sources = ["annotate", *(task_name("shard", i) for i in range(plan.shards))]
+        self.progress = MonitorProgress(waiting={source: [] for source in sources})
+        self.stages = make_stages(plan.settings, MONITOR)
+        # The rest is for the dashboard only, and is not saved.
+        self.words: list[list[str]] = []
+        self.factors: dict[int, Factors] = {}
+        self._meter = Meter()
+
+    def view(self, finished: bool = False) -> Snapshot:
+        health = self._meter.fill(Health(finished=finished))
+        health = msgspec.structs.replace(health, **msgspec.structs.asdict(self.progress.intake))
+        if not health.events_per_second:
+            health.lag = 0.0
+        return take_snapshot(self.stages, self.words, [factors for _, factors in sorted(self.factors.items())], health)
+
+    def _apply(self, source: str, body: bytes) -> Iterator[Send]:
+        progress = self.progress
+        progress.waiting[source].append(body)
+        if not all(progress.waiting.values()):
+            return
+        first, *others = (queue.pop(0) for queue in progress.waiting.values())
+        batch, parts = decode(first, AnnotatedBatch), [decode(body, Part) for body in others]
+        inputs = {"annotate": batch.annotated, "shard": [part.scored for part in parts]}
+        outcome = Outcome(batch.envelope, run_agent(MONITOR, self.stages, inputs)["results"])
+        outcome.accounts = [account for part in parts for account in part.accounts]
+        progress.reached, progress.intake = batch.envelope.end, batch.envelope.intake
+        self.save_now |= batch.envelope.label.save
+        if batch.words is not None:
+            self.words, self.factors = batch.words, {i: part.factors for i, part in enumerate(parts) if part.factors}
+            outcome.snapshot, outcome.users = self.view(finished=True), _merged([part.users for part in parts])
+        yield from self._public(outcome.results)
+        yield Send("results", 0, cut(encode(outcome), "monitor", progress.batches))
+        if progress.batches >= self.published.get("scores", (0, 0))[0]:  # not just catching up with its old self
+            for since, events in zip(*np.unique(batch.produced.round(2), return_counts=True), strict=True):
+                self._meter.note(int(events), float(since))
+        progress.batches += 1
+
+    def _public(self, results: Results) -> Iterator[Send]:
+        yield self._publish("scores", self.progress.batches, _rows(results.tweets))
+        yield self._publish("forecasts", self.progress.batches, _rows(results.forecasts))
+        yield self._publish("alerts", self.progress.batches, ((alert.id, alert) for alert in results.alerts))
+
+
+def _merged(users: list[pa.Table]) -> pa.Table:
+    """A reader is in one shard, but an author is in several, each with its own copy of the factors."""
+    if len(users) == 1:
+        return users[0]
+    keys = ["user_id", "role", "topic"]
+    ways = {"user": "last", "retweets": "max", "virality": "mean", "susceptibility": "mean"}
+    table = pa.concat_tables(users).group_by(keys, use_threads=False).aggregate(list(ways.items()))
+    table = table.rename_columns({f"{name}_{way}": name for name, way in ways.items()})
+    return table.select(users[0].schema.names).cast(users[0].schema)
+
+
+def _rows(table: pa.RecordBatch) -> Iterator[tuple[str, dict]]:
+    names = table.schema.names
+    for values in zip(*(column.to_numpy(zero_copy_only=False).tolist() for column in table.columns), strict=True):
+        row = dict(zip(names, values, strict=True))
+        yield row["tweet_id"], row
+
+
+PROCESSORS: dict[str, type[Processor]] = {"parse": Parse, "annotate": Annotate, "shard": Score, "monitor": Monitor}

@@ -1,0 +1,1 @@
+"""Running the stages in one process."""

@@ -1,0 +1,106 @@
+"""The stages in one process. Each agent has a thread, so that they can work on neighbouring batches at once."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import pyarrow as pa
+
+from ...streams.events import Kind
+from ...streams.handles import Accounts
+from ..annotate.stage import Annotator
+from ..messages import Factors, Results
+from ..results.snapshot import take_snapshot
+from ..settings import Settings
+from ..shard.stage import Shard
+from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent
+from ..views import Health, Snapshot
+
+IN_FLIGHT = 8  # batches
+_RANKING_SHARE = 0.005  # of the time, at most, goes on ranking words and users for a live snapshot
+
+
+class Pipeline:
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self.stages = make_stages(self.settings)
+        self._threads = {agent: ThreadPoolExecutor(1, agent.name) for agent in AGENTS}
+        self._rankings: tuple[Future[list[list[str]]], Future[Factors]] | None = None
+        self._ranked_at = -math.inf
+        self._ranking_seconds = 0.0
+        self._broken = False
+
+    @property
+    def annotator(self) -> Annotator:
+        return self.stages["annotate"]
+
+    @property
+    def shard(self) -> Shard:
+        return self.stages["shard"]
+
+    def step(self, events: pa.RecordBatch) -> Results:
+        """One batch, in this thread."""
+        outputs: dict[str, Any] = {"events": events}
+        for agent in AGENTS:
+            outputs = run_agent(agent, self.stages, outputs)
+        return outputs["results"]
+
+    def submit(self, events: pa.RecordBatch) -> Future[Results]:
+        """Until the results are in, the stages belong to their threads."""
+        if Kind.ERASE in events["kind"].to_numpy():
+            self._ranked_at = -math.inf  # the rankings may name them
+        outputs: Future[dict[str, Any]] = Future()
+        outputs.set_result({"events": events})
+        for agent, thread in self._threads.items():
+            outputs = thread.submit(self._run_agent, agent, outputs)
+        return self._threads[MONITOR].submit(lambda: outputs.result()["results"])
+
+    def _run_agent(self, agent: Agent, earlier: Future[dict[str, Any]]) -> dict[str, Any]:
+        try:
+            return run_agent(agent, self.stages, earlier.result())
+        except BaseException:
+            self._broken = True
+            raise
+
+    def is_whole(self) -> bool:
+        """Waits for the batches under way. False if a stage ever failed in the middle of one."""
+        return self._threads[MONITOR].submit(lambda: not self._broken).result()
+
+    def handles(self) -> Accounts:
+        return self._threads[SHARD].submit(self.shard.handles).result()
+
+    def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Results]:
+        """Results for each batch, in order. It reads a few batches ahead."""
+        waiting: deque[Future[Results]] = deque()
+        for events in batches:
+            waiting.append(self.submit(events))
+            if len(waiting) > IN_FLIGHT:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+    def snapshot(self, health: Health | None = None) -> Snapshot:
+        return self.submit_snapshot(health or Health()).result()
+
+    def submit_snapshot(self, health: Health, exact: bool = True) -> Future[Snapshot]:
+        """As of the batches submitted so far. Unless `exact`, the topics' words and users may be seconds old."""
+        if exact or not self._rankings or time.monotonic() - self._ranked_at > self._ranking_seconds / _RANKING_SHARE:
+            # The first time, loading the kernels would be taken for the cost of ranking.
+            self._ranked_at = time.monotonic() if self._rankings else -math.inf
+            self._rankings = (
+                self._threads[ANNOTATE].submit(self.annotator.topic_words),
+                self._threads[SHARD].submit(self._factors),
+            )
+        words, factors = self._rankings
+        return self._threads[MONITOR].submit(
+            lambda: take_snapshot(self.stages, words.result(), [factors.result()], health)
+        )
+
+    def _factors(self) -> Factors:
+        began = time.thread_time()
+        factors = self.shard.factors()
+        self._ranking_seconds = time.thread_time() - began + 0.02  # and about that for the words
+        return factors

@@ -1,0 +1,52 @@
+"""Saving a pipeline with its settings and its place in the input, and going on from there."""
+
+import msgspec
+
+from ...state.checkpoints.store import Store
+from ...streams.errors import UserError
+from ..messages import Counts
+from ..settings import Settings
+from .pipeline import Pipeline
+
+_FIXED = "language", "link_retweets", "link_mentions", "max_users", "max_tweets"  # the state is shaped by these
+
+
+class Progress(msgspec.Struct):
+    """How far one run has got."""
+
+    source: str = ""  # its identity
+    cursor: str = ""
+    taken: int = 0  # events already taken from the chunk after the cursor
+    complete: bool = False  # an archive that was read to its end
+    destination: str = ""  # where and how the run writes its files
+    files: dict[str, int] | None = None
+    events: int = 0
+    counts: Counts = msgspec.field(default_factory=Counts)
+    rejected: int = 0
+    missed: int = 0
+    gaps: int = 0
+
+
+class _Note(msgspec.Struct):
+    settings: Settings
+    progress: Progress
+
+
+def save(store: Store, pipeline: Pipeline, progress: Progress | None = None) -> None:
+    if not pipeline.is_whole():
+        raise UserError("a failure has left the state half updated, so the last checkpoint stands")
+    store.save(pipeline.stages, msgspec.msgpack.encode(_Note(pipeline.settings, progress or Progress())))
+
+
+def load(store: Store, settings: Settings | None = None) -> tuple[Pipeline, Progress]:
+    """The stored pipeline, or a new one if the store is empty. Without `settings`, it has those it was saved with."""
+    if not (stored := store.note()):
+        return Pipeline(settings), Progress()
+    note = msgspec.msgpack.decode(stored, type=_Note)
+    settings = settings or note.settings
+    if changed := [name for name in _FIXED if getattr(settings, name) != getattr(note.settings, name)]:
+        flags = " ".join(f"--{name.replace('_', '-')} {getattr(note.settings, name)}" for name in changed)
+        raise UserError(f"this state was made with {flags}: use the same, or another --state")
+    pipeline = Pipeline(settings)
+    store.load(pipeline.stages)
+    return pipeline, note.progress

@@ -1,0 +1,329 @@
+"""What each kind of event does to an audience shard."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Array, Row, inline, kernel, subroutine
+from ...kernels.hashing import NO_KEY, Utf8, i64, key_of
+from ...kernels.intrinsics import prefetch
+from ...models.retweet import features, similarity
+from ...models.retweet.blend import BATCH
+from ...state import links, priors
+from ...state.audience import GONE, MOST, POST_NUMBERS, TIMELINE, Audience
+from ...state.containers import hash_table, strings
+from ...state.containers.memory import record
+from ...state.containers.strings import Strings
+from ...state.users import Users
+from ...streams.events import Kind
+from .deliver import Group, deliver, prefetch_reader
+from .observe import StepWorkspace, list_reads, observe, overall_rate, step
+
+MAX_MENTIONS = 100  # of one tweet, that count towards links
+
+CONTROL = record(
+    number=np.int64,
+    shards=np.int64,
+    link_retweets=np.int64,
+    link_mentions=np.int64,
+    use_surprise=np.bool_,
+    row=np.int64,  # the next event of the batch
+    tweets=np.int64,  # rows written so far
+    deliveries=np.int64,
+    observations=np.int64,
+    wanted=np.int64,  # room for deliveries that the next event needs
+)
+
+
+class Pause(IntEnum):
+    """Why the kernel hands back to Python before an event."""
+
+    DONE = 0
+    ROOM = 1
+    SWEEP = 2
+    ERASE = 3
+
+
+class ShardInput(NamedTuple):
+    control: Array
+    rows: Array
+    terms: Array
+    mentions: Array
+    user: Utf8
+    handle: Utf8
+    ref_user: Utf8
+    ref_handle: Utf8
+    mention_names: Utf8
+    totals: Array  # AUDIENCE
+    deliveries: Array  # empty unless they are wanted
+    observations: Array  # likewise
+
+
+@inline
+def _owns(control: Row, user: int) -> bool:
+    return user != NO_KEY and (user >> 32 & 0xFFFFFFFF) * control["shards"] >> 32 == control["number"]
+
+
+@subroutine
+def _meet(
+    table: hash_table.HashTable, identities: Array, names: Strings, key: int, ids: Utf8, i: int, now: float
+) -> int:
+    """A user's slot, made if need be."""
+    slot = hash_table.find(table, key)
+    if slot == hash_table.ABSENT:
+        slot = hash_table.add(table, key)
+        identities[slot]["id"] = strings.keep(names, ids, i)
+    identities[slot]["active"] = now
+    return slot
+
+
+@inline
+def _meet_by_handle(users: Users, names: Strings, key: int, ids: Utf8, handles: Utf8, i: int, now: float) -> int:
+    slot = _meet(users.keys, users.identities, names, key, ids, i, now)
+    if handles.offsets[i + 1] > handles.offsets[i]:
+        strings.drop(names, users.identities[slot]["handle"])
+        users.identities[slot]["handle"] = strings.keep(names, handles, i)
+    return slot
+
+
+@inline
+def _note_contact(state: Audience, author: int, user: int) -> int:
+    """An author names or retweets a user. Returns the user's slot as a reader, or ABSENT."""
+    reader = hash_table.find(state.readers.keys, user)
+    if reader != hash_table.ABSENT:
+        cell = links.find_link(state.links, state.authors.rows[author], reader)
+        if cell >= 0:
+            links.count_contact(state.links.cells[cell])
+    return reader
+
+
+@inline
+def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> int:
+    """Keep a tweet, described as of now, and count it in its author's past."""
+    posts, author = state.posts, state.authors.rows[slot]
+    last = posts.rows[max(author["last_post"] - 1, 0)]
+    previous = last["number"] if author["last_post"] and last["author"] == slot else 0
+    at = hash_table.find(posts.keys, row["tweet"])
+    if at == hash_table.ABSENT:
+        at = hash_table.push(posts.keys, row["tweet"])
+        posts.rows[at]["number"] = hash_table.pushed(posts.keys) % POST_NUMBERS
+    post, posts.sketches[at]["previous"] = posts.rows[at], previous
+    similarity.draw_sketch(posts.sketches[at]["bits"], terms)
+    post["time"], post["author"] = row["clock"], slot
+    post["retweets"] = post["reads"] = post["update"] = 0
+    for j in range(len(post["topics"])):
+        post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
+    audience = author["audience"] * control["shards"]
+    features.describe_tweet(post["features"], row, author, audience, overall_rate(state.tally[0]))
+    post["features"][features.STREAM_SURPRISE] *= control["use_surprise"]
+    author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
+    author["last_tweet"], author["last_post"] = row["clock"], at + 1
+    author["tweets"] += 1
+    post["serial"] = int(author["tweets"])
+    author["retweeted_lately"] *= 0.7 * (author["retweeted_lately"] > 1e-3)
+    return at
+
+
+@inline
+def _link_mentions(state: Audience, batch: ShardInput, row: Row, reader: int) -> None:
+    authors, needed, first = state.authors, batch.control[0]["link_mentions"], i64(row["first_mention"])
+    for m in range(first, first + min(row["mentions"], MAX_MENTIONS)):
+        named, fresh = batch.mentions[m], True
+        for earlier in range(first, m):
+            fresh &= batch.mentions[earlier] != named
+        if fresh and named != NO_KEY and named != row["user"]:
+            slot = _meet(authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"])
+            link = state.links.cells[links.open_link(state.links, authors.rows[slot], reader)]
+            if links.count_mention(link) >= needed > 0:
+                links.follow(authors.rows[slot], link)
+
+
+@inline
+def _tweet(state: Audience, batch: ShardInput, group: Group, row: Row, author: int, reader: int) -> None:
+    control, terms = batch.control[0], batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
+    slot = _post(state, control, row, terms, author)
+    for m in range(row["first_mention"], row["first_mention"] + min(row["mentions"], MAX_MENTIONS)):
+        named = _note_contact(state, author, batch.mentions[m])
+        if named != hash_table.ABSENT:
+            state.readers.rows[named]["named_in"] = state.posts.rows[slot]["number"]
+    if state.authors.rows[author]["audience"]:
+        total, out = batch.totals[control["tweets"]], batch.deliveries[control["deliveries"] :]
+        deliver(state, group, slot, terms, total, out, control["use_surprise"])
+        for d in range(total["audience"] if len(out) else 0):
+            out[d]["row"] = control["row"]
+            control["deliveries"] += 1
+    if reader != hash_table.ABSENT:
+        _link_mentions(state, batch, row, reader)
+
+
+@inline
+def _read(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: Row, reader: int, retweeted: int) -> None:
+    control = batch.control[0]
+    count = list_reads(state, workspace.reads, reader, retweeted)
+    for read in workspace.reads[:count]:
+        observe(state, reader, read)
+        if len(batch.observations):
+            out, post = batch.observations[control["observations"]], state.posts.rows[read["post"]]
+            out["tweet"], out["author"] = state.posts.keys.key[read["post"]], state.authors.keys.key[post["author"]]
+            out["reader"], out["delivered"], out["time"] = row["user"], post["time"], row["clock"]
+            out["row"], out["retweeted"], out["correction"] = control["row"], read["retweeted"], not read["first"]
+            control["observations"] += 1
+        if state.tally[0]["pending"] == BATCH:
+            step(state, workspace, control["shards"] > 1)
+
+
+@inline
+def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: Row, author: int, reader: int) -> None:
+    now, number, age = row["clock"], -1, similarity.RECALLED
+    post = hash_table.find(state.posts.keys, row["tweet"])
+    if post != hash_table.ABSENT:
+        state.posts.rows[post]["retweets"] += state.posts.rows[post]["retweets"] < MOST
+        number = i64(state.posts.rows[post]["number"])
+    if row["terms"]:
+        state.factors.retweets[row["topics"][0]] += 1
+    as_author = hash_table.find(state.authors.keys, row["user"])
+    if as_author != hash_table.ABSENT:
+        state.authors.rows[as_author]["last_retweet"] = now
+        _note_contact(state, as_author, row["author"])
+    if author != hash_table.ABSENT:
+        if post != hash_table.ABSENT:
+            age = int(state.authors.rows[author]["tweets"]) - state.posts.rows[post]["serial"] & 0xFFFF
+        state.authors.rows[author]["last_retweeted"] = now
+        state.authors.rows[author]["retweeted"] += 1
+        state.authors.rows[author]["retweeted_lately"] += 1
+    if reader == hash_table.ABSENT:
+        return
+    _read(state, batch, workspace, row, reader, number)
+    state.readers.rows[reader]["last_retweet"] = now
+    state.histories.pasts[reader]["retweets"] += 1
+    if author != hash_table.ABSENT and row["author"] != row["user"]:
+        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        links.count_retweet(link, now, age)
+        if link["retweets"] >= batch.control[0]["link_retweets"] > 0:
+            links.follow(state.authors.rows[author], link)
+
+
+@inline
+def _end_link_by_handle(state: Audience, handles: Utf8, i: int, row: Row) -> None:
+    """A follows file's link now has its follower's id, so the one made while they had only a handle would be double."""
+    by_handle = key_of(handles.data, handles.offsets[i], handles.offsets[i + 1], True)
+    reader, author = hash_table.find(state.readers.keys, by_handle), hash_table.find(state.authors.keys, row["author"])
+    if by_handle != row["user"] and reader != hash_table.ABSENT and author != hash_table.ABSENT:
+        cell = links.find_link(state.links, state.authors.rows[author], reader)
+        if cell >= 0:
+            links.unfollow(state.authors.rows[author], state.links.cells[cell])
+
+
+@inline
+def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWorkspace, i: int) -> None:
+    row, reader, author = batch.rows[i], hash_table.ABSENT, hash_table.ABSENT
+    kind, now, owned = row["kind"], row["clock"], _owns(batch.control[0], row["user"])
+    known = hash_table.held(state.readers.keys)
+    if kind == Kind.FOLLOW and np.isnan(row["time"]) and batch.handle.offsets[i + 1] > batch.handle.offsets[i]:
+        _end_link_by_handle(state, batch.handle, i, row)
+    if owned:
+        reader = _meet_by_handle(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
+    if row["author"] != NO_KEY and (kind <= Kind.RETWEET or (owned and kind != Kind.LIKE)):
+        ids, handles = (batch.user, batch.handle) if kind == Kind.TWEET else (batch.ref_user, batch.ref_handle)
+        author = _meet_by_handle(state.authors, state.names, row["author"], ids, handles, i, now)
+    if kind == Kind.TWEET and author != hash_table.ABSENT and row["tweet"] != NO_KEY:
+        _tweet(state, batch, group, row, author, reader)
+    elif kind == Kind.RETWEET:
+        _retweet(state, batch, workspace, row, author, reader)
+    elif kind >= Kind.FOLLOW and author != hash_table.ABSENT and row["author"] != row["user"]:
+        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        if kind == Kind.UNFOLLOW:
+            links.unfollow(state.authors.rows[author], link)
+        elif not (link["ended"] and np.isnan(row["time"])):
+            links.follow(state.authors.rows[author], link)
+    if owned and kind != Kind.TWEET and row["terms"]:
+        terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
+        priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
+    is_new = hash_table.held(state.readers.keys) > known
+    if is_new:  # so that the memory is found now, and not for a million readers at once when a tweet is waiting
+        state.histories.timelines[reader, 0]["post"] = 0
+    if is_new or (owned and kind == Kind.RETWEET):
+        overall = overall_rate(state.tally[0])
+        features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall)
+
+
+@inline
+def _prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
+    """Prefetch in three steps, each of which needs the one before: hash tables, then rows, then blocks."""
+    far, near, close = rows[min(i + 8, len(rows) - 1)], rows[min(i + 4, len(rows) - 1)], rows[min(i + 1, len(rows) - 1)]
+    hash_table.prefetch_key(state.readers.keys, far["user"])
+    hash_table.prefetch_key(state.authors.keys, far["author"])
+    reader, author = (
+        hash_table.prefetch_slot(state.readers.keys, near["user"]),
+        hash_table.prefetch_slot(state.authors.keys, near["author"]),
+    )
+    prefetch(state.readers.identities, reader)
+    prefetch(state.authors.rows, author)
+    prefetch(state.authors.identities, author)
+    if far["kind"] <= Kind.RETWEET:
+        hash_table.prefetch_key(state.posts.keys, far["tweet"])
+        hash_table.prefetch_key(state.authors.keys, far["user"])
+        hash_table.prefetch_key(state.readers.keys, far["author"])
+        prefetch(state.histories.pasts, reader)
+        prefetch_reader(state.readers.rows, reader)
+        prefetch(state.posts.rows, hash_table.prefetch_slot(state.posts.keys, near["tweet"]))
+        prefetch(state.authors.rows, hash_table.prefetch_slot(state.authors.keys, near["user"]))
+        hash_table.prefetch_slot(state.readers.keys, near["author"])
+    if close["kind"] == Kind.TWEET:
+        poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]
+        for cell in range(0, 40, 5):
+            prefetch(state.links.cells, poster["links"] + cell)
+        prefetch(state.posts.rows, poster["last_post"] - 1)
+        prefetch(state.posts.sketches, poster["last_post"] - 1)
+    elif close["kind"] == Kind.RETWEET:
+        reader = hash_table.prefetch_slot(state.readers.keys, close["user"])
+        for entry in range(0, TIMELINE + 3, 4):
+            prefetch(state.histories.timelines, reader * TIMELINE + entry)
+        for cell in range(0, 96, 16):
+            prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
+        links.prefetch_link(
+            state.links, state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])], reader
+        )
+        retweeter = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["user"])]
+        links.prefetch_link(state.links, retweeter, hash_table.prefetch_slot(state.readers.keys, close["author"]))
+
+
+@inline
+def _pause(state: Audience, batch: ShardInput, row: Row) -> int:
+    control, most = batch.control[0], len(state.readers.rows) - MAX_MENTIONS - 1
+    if (
+        row["clock"] > state.tally[0]["next_sweep"]
+        or max(hash_table.held(state.readers.keys), hash_table.held(state.authors.keys)) > most
+    ):
+        return Pause.SWEEP.value
+    if len(batch.observations) and control["observations"] + TIMELINE > len(batch.observations):
+        return Pause.ROOM.value
+    if len(batch.deliveries) and row["kind"] == Kind.TWEET:
+        author = hash_table.find(state.authors.keys, row["author"])
+        control["wanted"] = state.authors.rows[author]["audience"] if author != hash_table.ABSENT else 0
+        if control["deliveries"] + control["wanted"] > len(batch.deliveries):
+            return Pause.ROOM.value
+    return Pause.ERASE.value if row["kind"] == Kind.ERASE else Pause.DONE.value
+
+
+@kernel
+def apply_events(state: Audience, batch: ShardInput, group: Group, workspace: StepWorkspace) -> int:
+    """Apply the batch from `control.row` on, until it is done or must pause."""
+    control = batch.control[0]
+    for i in range(control["row"], len(batch.rows)):
+        row = batch.rows[i]
+        pause = _pause(state, batch, row)
+        if pause:
+            return pause
+        _prefetch_ahead(state, batch.rows, i)
+        if row["kind"] <= Kind.UNFOLLOW:
+            _apply(state, batch, group, workspace, i)
+        elif row["kind"] == Kind.DELETE:
+            post = hash_table.find(state.posts.keys, row["tweet"])
+            if post != hash_table.ABSENT:
+                state.posts.rows[post]["author"] = GONE
+                similarity.draw_sketch(state.posts.sketches[post]["bits"], batch.terms[:0])
+        control["tweets"] += row["kind"] == Kind.TWEET
+        control["row"] += 1
+    return Pause.DONE.value

@@ -1,0 +1,174 @@
+"""Reading and learning. When a reader retweets anything, their timeline counts as read, and each newly read tweet is
+an observation. One that was a negative is corrected if the reader retweets it while it is still in the timeline.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Array, Row, inline
+from ...kernels.hashing import i64, mix, u64
+from ...kernels.intrinsics import copy_bytes, prefetch
+from ...models.retweet import blend, cold_start, v2s
+from ...models.retweet.blend import BATCH
+from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES
+from ...models.text.topics import TOPICS, TWEET_TOPICS
+from ...state.audience import (
+    GONE,
+    MOST,
+    POST_NUMBERS,
+    RETWEETED,
+    TIMELINE,
+    Audience,
+    UnsharedUpdates,
+    newest_post,
+    post_slot,
+)
+from ...state.containers.memory import record
+from ...state.users import Users
+
+OBSERVATION = record(
+    tweet=np.int64,  # keys
+    reader=np.int64,
+    author=np.int64,
+    delivered=np.float64,  # stream times
+    time=np.float64,
+    row=np.int32,  # in its batch, of the retweet that caused the read
+    retweeted=np.bool_,
+    correction=np.bool_,
+)
+READ = record(post=np.int32, entry=np.int16, first=np.bool_, retweeted=np.bool_)
+_RATE_MEMORY = 1 - 1 / 2000  # of the stream's retweet rate, per step
+
+
+class StepWorkspace(NamedTuple):
+    """Working space."""
+
+    reads: Array  # READ
+    z: Array
+    weights: Array
+    gradients: Array
+
+
+def new_step_workspace() -> StepWorkspace:
+    z = np.zeros((3, TWEET_TOPICS, BATCH), np.float32)
+    return StepWorkspace(np.zeros(TIMELINE, READ), z, np.zeros((TWEET_TOPICS + 1, BATCH), np.float32), np.zeros_like(z))
+
+
+@inline
+def overall_rate(tally: Row) -> float:
+    return tally["hits"] / tally["reads"]
+
+
+@inline
+def list_reads(state: Audience, reads: Array, slot: int, retweeted: int) -> int:
+    """List what a reader newly reads on retweeting the post with a number (or -1), oldest first."""
+    reader, timeline, count = state.readers.rows[slot], state.histories.timelines[slot], 0
+    newest = newest_post(state.posts)
+    depth = reader["delivered"] if retweeted >= 0 else reader["unread"]
+    for age in range(min(i64(depth), TIMELINE), 0, -1):
+        at = reader["head"] - age + TIMELINE * (age > reader["head"])
+        number, first = timeline[u64(at)]["post"], age <= reader["unread"]
+        if first or number == retweeted:
+            read = reads[u64(count)]
+            read["post"], read["entry"] = post_slot(state.posts, newest, number % POST_NUMBERS), at
+            read["first"], read["retweeted"] = first, number == retweeted
+            timeline[u64(at)]["post"] |= RETWEETED * (number == retweeted)
+            prefetch(state.posts.rows, read["post"])
+            count += read["post"] != GONE
+    reader["unread"], kept = 0, 0
+    for i in range(count):
+        author = state.posts.rows[u64(reads[i]["post"])]["author"]
+        prefetch(state.authors.rows, author)
+        reads[u64(kept)] = reads[i]
+        kept += author != GONE
+    return kept
+
+
+@inline
+def observe(state: Audience, slot: int, read: Row) -> None:
+    """Count an observation in the rates at once, and queue it for the next step."""
+    tally, post, reader = state.tally[0], state.posts.rows[u64(read["post"])], state.readers.rows[slot]
+    author, batch, i = state.authors.rows[u64(post["author"])], state.blend.batch, u64(tally["pending"])
+    first, hit = np.int8(read["first"]), np.int8(read["retweeted"])
+    for j in range(TWEET_TOPICS):
+        prefetch(state.authors.profiles.offsets, author["profile"] * TOPICS + post["topics"][j])
+        prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
+    example, entry = batch.features[i], state.histories.timelines[slot, u64(read["entry"])]
+    copy_bytes(example, entry["features"])
+    copy_bytes(example[DELIVERY_FEATURES:], reader["features"])
+    copy_bytes(example[DELIVERY_FEATURES + READER_FEATURES :], post["features"])
+    batch.reads[i], batch.labels[i] = first, hit
+    state.pending[i]["post"], state.pending[i]["reader"] = read["post"], slot
+    blend.remember(state.blend, i, mix(slot << 32 | post["number"]) & 0x7FFFFFFF)
+    if first:
+        cold_start.count_read(state.blend.evidence[0], post["reads"])
+        post["reads"] += post["reads"] < MOST
+    reader["reads"] += first
+    author["reads"] += first
+    tally["reads"] += first
+    tally["observations"] += first
+    tally["pending"] += 1
+    if hit:
+        state.histories.pasts[slot]["hits"] += 1
+        author["hits"] += 1
+        tally["hits"] += 1
+        tally["positives"] += 1
+
+
+@inline
+def _note_update(
+    unshared: UnsharedUpdates, authors: Users, slot: int, post: Row, gradient: Array, reads: int, hit: int
+) -> None:
+    update = unshared.updates[max(post["update"] - 1, 0)]
+    if not 0 < post["update"] <= unshared.used[0] or update["post"] != slot:
+        if unshared.used[0] == len(unshared.updates):
+            return
+        update = unshared.updates[unshared.used[0]]
+        unshared.used[0] = post["update"] = unshared.used[0] + 1
+        update["author"], update["post"] = authors.keys.key[post["author"]], slot
+    update["reads"] += reads
+    update["hits"] += hit
+    for j in range(TWEET_TOPICS):
+        update["gradient"][j] += gradient[j]
+        update["topics"][j] = post["topics"][j]
+
+
+@inline
+def step(state: Audience, workspace: StepWorkspace, has_peers: bool) -> None:
+    """One mini-batch gradient step, for V2S and for the blend, on the observations that are waiting."""
+    tally, shared, batch = state.tally[0], state.factors, state.blend.batch
+    readers, authors = state.readers, state.authors
+    for i in range(BATCH):
+        post = state.posts.rows[u64(state.pending[i]["post"])]
+        reader = readers.rows[u64(max(state.pending[i]["reader"], 0))]
+        author = authors.rows[u64(max(post["author"], 0))]
+        for j in range(TWEET_TOPICS):
+            k = post["topics"][j]
+            workspace.z[v2s.AUTHOR, j, i] = v2s.user_z(shared, v2s.AUTHOR, authors.profiles, author, k)
+            workspace.z[v2s.READER, j, i] = v2s.user_z(shared, v2s.READER, readers.profiles, reader, k)
+            workspace.z[v2s.TOPIC, j, i], workspace.weights[j, i] = v2s.topic_z(shared, k), post["topic_weights"][j]
+    v2s.gradients(workspace.z, workspace.weights, batch.reads, batch.labels, workspace.gradients)
+    for i in range(BATCH):
+        post = state.posts.rows[u64(state.pending[i]["post"])]
+        reader = readers.rows[u64(max(state.pending[i]["reader"], 0))]
+        if post["author"] == GONE or state.pending[i]["reader"] == GONE:
+            continue
+        author, topics = authors.rows[u64(post["author"])], post["topics"]
+        if batch.labels[i]:
+            v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, topics[0], 1)
+            v2s.note_retweets(shared, v2s.READER, readers.profiles, reader, topics[0], 1)
+        by_author = workspace.gradients[v2s.AUTHOR, :, i]
+        v2s.step_user(authors.profiles, author, topics, by_author)
+        v2s.step_user(readers.profiles, reader, topics, workspace.gradients[v2s.READER, :, i])
+        for j in range(TWEET_TOPICS):
+            shared.scratch[3, topics[j]] += workspace.gradients[v2s.TOPIC, j, i]
+        if has_peers:
+            _note_update(
+                state.unshared, authors, state.pending[i]["post"], post, by_author, batch.reads[i], batch.labels[i]
+            )
+    v2s.step_shared(shared, workspace.gradients, state.blend.counts[1])
+    tally["loss"] += blend.learn(state.blend)
+    tally["reads"], tally["hits"] = tally["reads"] * _RATE_MEMORY, max(tally["hits"] * _RATE_MEMORY, 0.1)
+    tally["steps"] += 1
+    tally["pending"] = 0

@@ -1,0 +1,161 @@
+"""An audience shard: owns its readers' links, timelines, priors and susceptibility, and scores their deliveries."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...kernels.compiler import Row, kernel
+from ...kernels.hashing import NO_KEY, user_keys, utf8
+from ...models.retweet import v2s
+from ...state import eviction
+from ...state.audience import NAMED_AXES, new_audience
+from ...state.checkpoints.pages import NoNotes
+from ...state.containers import hash_table, strings
+from ...state.users import Users
+from ...streams.events import Kind
+from ...streams.handles import Accounts
+from ..messages import AUDIENCE, Annotated, Factors, Scored
+from ..settings import Settings
+from .deliver import DELIVERY, new_group
+from .dispatch import CONTROL, MAX_MENTIONS, Pause, ShardInput, apply_events
+from .factors import Values, leaders, plant, user_table
+from .observe import OBSERVATION, new_step_workspace
+
+_ROOM = 1 << 16  # rows in the buffers of deliveries and observations
+_PER_BATCH = ["observations", "positives", "steps", "loss"]
+
+
+class ShardUpdate(NamedTuple):
+    """What a shard tells the others about the factors that they share."""
+
+    authors: np.ndarray  # AUTHOR_UPDATE
+    topics: np.ndarray
+    blend: np.ndarray
+
+
+@kernel
+def _learn_authors(authors: Users, shared: v2s.Shared, updates: np.ndarray) -> None:
+    for update in updates:
+        slot = hash_table.find(authors.keys, update["author"]) if update["author"] != NO_KEY else hash_table.ABSENT
+        if slot != hash_table.ABSENT:
+            author = authors.rows[slot]
+            author["reads"] += update["reads"]
+            author["hits"] += update["hits"]
+            if update["hits"]:
+                v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, update["topics"][0], update["hits"])
+            v2s.step_user(authors.profiles, author, update["topics"], update["gradient"])
+
+
+class Shard:
+    """Shard `number` of `of`. Every shard takes the same batches, and picks out its own readers.
+
+    `record` keeps observations for `observations()`, and `use_surprise=False` hides surprise from the blend; both
+    are for evaluation.
+    """
+
+    named_axes = NAMED_AXES
+
+    def __init__(
+        self, settings: Settings, number: int = 0, of: int = 1, *, record: bool = False, use_surprise: bool = True
+    ) -> None:
+        self.state = new_audience(settings.max_users, settings.max_tweets)
+        self.notes = NoNotes()
+        self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
+        self._shards, self._idle_days = of, settings.idle_days
+        self._group, self._workspace = new_group(), new_step_workspace()
+        self._deliveries = np.zeros(_ROOM * settings.deliveries, DELIVERY)
+        self._observations = np.zeros(_ROOM * record, OBSERVATION)
+        self._recorded = [self._observations[:0]]
+
+    def step(self, annotated: Annotated) -> Scored:
+        events, rows = annotated.events, annotated.rows
+        control = np.array([(*self._rules, 0, 0, 0, 0, 0)], CONTROL)
+        names = map(
+            utf8, (*events.select(["user", "handle", "ref_user", "ref_handle"]).columns, events["mentions"].flatten())
+        )
+        totals = np.zeros(np.count_nonzero(rows["kind"] == Kind.TWEET), AUDIENCE)
+        inputs: list = [control, rows, annotated.terms, annotated.mentions, *names, totals]
+        deliveries = []
+        while True:
+            pause = apply_events(
+                self.state,
+                ShardInput._make([*inputs, self._deliveries, self._observations]),
+                self._group,
+                self._workspace,
+            )
+            deliveries += self._drain(events, control[0])  # first, while the readers' names are still there
+            if pause == Pause.DONE:
+                break
+            row: Row = rows[control[0]["row"]]
+            if pause == Pause.SWEEP:
+                eviction.sweep(self.state, row["clock"], self._idle_days, MAX_MENTIONS + 1)
+            elif pause == Pause.ERASE:
+                if row["user"] != NO_KEY:
+                    eviction.erase(self.state, row["user"])
+                control["row"] += 1
+        counts = self.state.tally[_PER_BATCH].item()
+        self.state.tally[_PER_BATCH] = 0
+        return Scored(totals, pa.concat_batches(deliveries) if deliveries else None, *counts)
+
+    def _drain(self, events: pa.RecordBatch, control: np.void) -> list[pa.RecordBatch]:
+        if control["observations"]:
+            self._recorded.append(self._observations[: control["observations"]].copy())
+        rows, batches = self._deliveries[: control["deliveries"]], []
+        if len(self._deliveries):
+            columns = {
+                "tweet_id": events["id"].take(rows["row"]),
+                "reader": strings.to_arrow(self.state.names, rows["reader"]),
+            }
+            batches.append(
+                pa.record_batch(columns | {n: rows[n].copy() for n in ("surprise", "surprised", "v2s", "p_retweet")})
+            )
+            if control["wanted"] > len(self._deliveries):
+                self._deliveries = np.zeros(2 * control["wanted"], DELIVERY)
+        control["deliveries"] = control["observations"] = 0
+        return batches
+
+    def observations(self) -> np.ndarray:
+        """Each OBSERVATION since the last call."""
+        recorded, self._recorded = self._recorded, [self._observations[:0]]
+        return np.concatenate(recorded, dtype=OBSERVATION)
+
+    def share(self) -> ShardUpdate:
+        unshared = self.state.unshared.updates[: self.state.unshared.used[0]]
+        updates = ShardUpdate(unshared.copy(), self.state.factors.z.copy(), self.state.blend.weights.copy())
+        unshared[:] = self.state.unshared.used[0] = 0
+        return updates
+
+    def absorb(self, updates: ShardUpdate) -> None:
+        """Authors take the other shard's gradients. Topics and the blend move towards its values."""
+        _learn_authors(self.state.authors, self.state.factors, np.require(updates.authors, requirements=["A", "W"]))
+        for ours, theirs in (self.state.factors.z, updates.topics), (self.state.blend.weights, updates.blend):
+            ours += (theirs - ours) / self._shards
+
+    def factors(self) -> Factors:
+        return leaders(self.state)
+
+    def users(self) -> pa.Table:
+        return user_table(self.state)
+
+    def accounts(self, names: list[str]) -> list[tuple[str, str]]:
+        """Each name, with the id of every user who has it as their id or handle."""
+        found, wanted = [], user_keys(pa.array(names, pa.string()))
+        for users in self.state.readers, self.state.authors:
+            identities, ids = users.identities[: users.keys.used[0]], users.keys.key[: users.keys.used[0]]
+            handles = user_keys(strings.to_arrow(self.state.names, identities["handle"]))
+            for name, key in zip(names, wanted, strict=True):
+                theirs = strings.to_arrow(self.state.names, identities["id"][(ids == key) | (handles == key)])
+                found += [(name, account) for account in theirs.to_pylist()]
+        return found
+
+    def handles(self) -> Accounts:
+        """Users who have one, the most lately active first."""
+        sides = self.state.readers, self.state.authors
+        named = np.concatenate([users.identities[: users.keys.used[0]] for users in sides])
+        named = named[named["handle"] != 0]
+        named = named[np.argsort(-named["active"], kind="stable")]
+        return Accounts(*(strings.to_arrow(self.state.names, named[field]) for field in ("id", "handle")))
+
+    def plant(self, topic_virality: np.ndarray, authors: Values, readers: Values) -> None:
+        plant(self.state, topic_virality, authors, readers)

@@ -1,0 +1,73 @@
+"""The list of stages. The local runner, Kafka's topics, the warm-up and the checks in the tests all follow it.
+
+    events -> annotate -> shard ---> cascades -> results
+                  \\-----> moments -------------/
+
+An agent runs one or more stages, in order. It is a thread in one process, and a Faust agent with a table on Kafka.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from ..state.checkpoints.pages import Stateful
+from .annotate.stage import Annotator, annotate
+from .cascades.stage import CascadeTracker
+from .cascades.tracker import track
+from .moments.stage import MomentDetector
+from .results.stage import Collector
+from .settings import Settings
+from .shard.dispatch import apply_events
+from .shard.stage import Shard
+
+
+class Stage(Stateful, Protocol):
+    """A batch in and a batch out, with no Kafka, files or wall clock."""
+
+    step: Callable[..., Any]
+
+
+class Agent(NamedTuple):
+    name: str
+    log: str  # the topic that it reads on Kafka
+    sharded: bool = False  # several copies may run, so its stages' outputs are passed on as lists
+
+
+class StageSpec(NamedTuple):
+    name: str  # under which its output is passed on and its state is saved
+    make: Callable[..., Any]  # takes the settings and, if sharded, the copy's number and the number of copies
+    reads: tuple[str, ...]  # "events", or earlier stages: the arguments of its `step`
+    agent: Agent
+    kernel: Callable[..., Any] | None = None  # its slowest to compile, by which the warm-up knows that it is needed
+
+
+ANNOTATE = Agent("annotate", "events")
+SHARD = Agent("shard", "to-shards", sharded=True)
+MONITOR = Agent("monitor", "to-monitor")
+
+STAGES = [
+    StageSpec("annotate", Annotator, ("events",), ANNOTATE, annotate),
+    StageSpec("shard", Shard, ("annotate",), SHARD, apply_events),
+    StageSpec("moments", MomentDetector, ("annotate",), MONITOR),
+    StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
+    StageSpec("results", Collector, ("annotate", "shard", "moments", "cascades"), MONITOR),
+]
+AGENTS = tuple(dict.fromkeys(spec.agent for spec in STAGES))
+
+
+def make_stages(settings: Settings, agent: Agent | None = None, number: int = 0, of: int = 1) -> dict[str, Any]:
+    """New stages by name: one agent's, or all."""
+    return {
+        spec.name: spec.make(settings, number, of) if spec.agent.sharded else spec.make(settings)
+        for spec in STAGES
+        if agent in (None, spec.agent)
+    }
+
+
+def run_agent(agent: Agent, stages: Mapping[str, Stage], outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Step an agent's stages through one batch. Returns the earlier stages' `outputs`, with theirs added."""
+    outputs = dict(outputs)
+    for spec in STAGES:
+        if spec.agent == agent:
+            output = stages[spec.name].step(*(outputs[name] for name in spec.reads))
+            outputs[spec.name] = [output] if agent.sharded else output
+    return outputs

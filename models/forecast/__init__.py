@@ -1,0 +1,1 @@
+"""How far a tweet will spread, and whether that counts as viral."""

@@ -1,0 +1,175 @@
+"""The forecast of the retweets still to come in a tweet's hour: a hurdle model, learned as the stream goes.
+
+    P(any more)  = sigmoid(odds)
+    log(more), given any, is logistic around `size`, and misses it by `spread` on average
+
+Each of the three is a regression on the features of `models.signs`, with weights of its own for each phase of a
+tweet's life. At arrival the tweet's cues (its terms, author, topic ...) add to the odds and the size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Row, inline, subroutine
+from ...kernels.intrinsics import prefetch
+from ...kernels.maths import exp, f32, ln, sigmoid
+from . import regression
+from .features import SPREADING, STARTS
+
+ODDS, SIZE, SPREAD = range(3)
+_LOGISTIC_SPREAD = 1.386  # the logistic distribution's mean absolute deviation, over its scale
+_OUTLIER = 2.5  # spreads beyond which a miss counts as no worse (Huber)
+_DRIFT = 1e-4
+_WANDER = 1e-4  # how quickly cascades grow differs from one news event to the next
+
+MAX_CUES = 52
+_CUE_CELLS = 1 << 18
+_CUE_DRIFT = 2e-3
+WORD, PAIR, AUTHOR, TOPIC, OPENING, FAME = range(6)
+# By kind of cue, how far one is believed to move the odds and the size before it has been met.
+_CUE_VARIANCES = np.square(np.array([[0.27, 0.1], [0.12, 0.05], [0.4, 0.2], [0.25, 0.1], [0.3, 0.1], [0.3, 0.15]]))
+EFFECT = np.dtype([("cue", np.uint32), ("mean", np.float32, 2), ("variance", np.float32, 2)])
+
+EXAMPLE = np.dtype(
+    [
+        ("previous", np.int64),  # the number of the same tweet's last example, or 0
+        ("features", np.float32, regression.WIDTH),
+        ("cues", np.uint32, MAX_CUES),
+        ("cue_count", np.int32),
+        ("phase", np.int32),
+        ("retweets", np.int32),
+        ("size", np.float32),  # as foreseen at the time
+        ("chance", np.float32),  # of reaching `viral`, before calibration
+        ("viral", np.int32),
+        ("age", np.float32),
+        ("weight", np.float32),
+    ],
+    align=True,
+)
+
+
+class Forecaster(NamedTuple):
+    regressions: np.ndarray  # three for each phase
+    effects: np.ndarray  # by hash. A cue takes its cell from whichever had it, so the table never fills
+
+
+def new_forecaster() -> Forecaster:
+    regressions = np.zeros(3 * len(STARTS), regression.REGRESSION)
+    for phase, starts in enumerate(STARTS):
+        table = np.array(list(starts.values()))
+        for part in ODDS, SIZE, SPREAD:
+            regression.start(regressions[3 * phase + part], table[:, 0, part], table[:, 1, part])
+    regressions["drift"] = _DRIFT
+    regressions["wander"][3 * SPREADING + SIZE :: 3] = _WANDER
+    return Forecaster(regressions, np.zeros(_CUE_CELLS, EFFECT))
+
+
+@inline
+def cue_of(kind: int, value: int) -> int:
+    """The value's hash above three bits for the kind; never 0, which marks an empty cell."""
+    return ((value & 0xFFFFFFF) * 0x9E3779B1 & 0xFFFFFFF) << 4 | 8 | kind
+
+
+@inline
+def _cell(cue: int) -> int:
+    return (cue >> 14) ^ (cue & 7)
+
+
+@inline
+def effect_of(forecaster: Forecaster, cue: int) -> Row:
+    """The cell that the cue has, or would take."""
+    return forecaster.effects[_cell(cue)]
+
+
+@inline
+def prefetch_cue(forecaster: Forecaster, cue: int) -> None:
+    prefetch(forecaster.effects, _cell(cue))
+
+
+@inline
+def forget(forecaster: Forecaster, cue: int) -> None:
+    effect = effect_of(forecaster, cue)
+    if effect["cue"] == cue:
+        effect["cue"] = effect["mean"][ODDS] = effect["mean"][SIZE] = 0
+
+
+@subroutine
+def predict(forecaster: Forecaster, example: Row) -> tuple[float, float, float]:
+    """The odds, size and spread."""
+    first, features = 3 * example["phase"], example["features"]
+    odds = regression.predict(forecaster.regressions[first + ODDS], features)
+    size = regression.predict(forecaster.regressions[first + SIZE], features)
+    spread = exp(regression.predict(forecaster.regressions[first + SPREAD], features))
+    for i in range(example["cue_count"]):
+        effect = effect_of(forecaster, example["cues"][i])
+        known = f32(effect["cue"] == example["cues"][i])
+        odds += known * effect["mean"][ODDS]
+        size += known * effect["mean"][SIZE]
+    return odds, min(max(size, f32(0)), f32(18)), min(max(spread, f32(0.05)), f32(2))
+
+
+@subroutine
+def _update(forecaster: Forecaster, example: Row, part: int, slope: float, curvature: float) -> None:
+    cues, variance = example["cue_count"] * (part != SPREAD), 0.0
+    for i in range(cues):
+        cue = example["cues"][i]
+        effect = effect_of(forecaster, cue)
+        if effect["cue"] != cue:
+            effect["cue"] = cue
+            for each in range(2):
+                effect["mean"][each], effect["variance"][each] = 0, _CUE_VARIANCES[cue & 7, each]
+        variance += effect["variance"][part]
+    model = forecaster.regressions[3 * example["phase"] + part]
+    shrink = regression.learn(model, example["features"], slope, curvature, variance)
+    for i in range(cues):
+        effect = effect_of(forecaster, example["cues"][i])
+        doubt = effect["variance"][part]
+        effect["mean"][part] += doubt * slope * shrink
+        regained = _CUE_DRIFT * (_CUE_VARIANCES[effect["cue"] & 7, part] - doubt)
+        effect["variance"][part] += regained - doubt * doubt * curvature * shrink
+
+
+@subroutine
+def learn(forecaster: Forecaster, example: Row, any_more: float, more: float, trust: float) -> None:
+    """`more` retweets came after the example, if any did. With `trust` under 1 both are only a later forecast."""
+    weight = trust * example["weight"]
+    odds, size, spread = predict(forecaster, example)
+    chance = sigmoid(odds)
+    # The floor keeps one confident mistake, where the likelihood is flat, from throwing the weights.
+    curvature = max(chance * (1 - chance), 0.03 * abs(any_more - chance))
+    _update(forecaster, example, ODDS, weight * (any_more - chance), weight * curvature)
+    if any_more > 0:
+        miss = ln(more) - size
+        discount = min(1.0, _OUTLIER * spread / (abs(miss) + 1e-9))
+        precision = weight * any_more * discount / (np.pi / 2 * max(spread, 0.25) ** 2)
+        _update(forecaster, example, SIZE, precision * miss, precision)
+        if trust == 1:
+            # By the miss as it was. The weights have since met this tweet's other examples, and would flatter it.
+            spreads = min(abs(ln(more) - example["size"]) / spread, 4.0)
+            _update(forecaster, example, SPREAD, 1.5 * weight * (spreads - 1), 1.5 * weight)
+
+
+@subroutine
+def typical(outlook: Row, retweets: int) -> float:
+    """The final count whose log(1 + count) is the expected one, by quadrature one deviation either side of the size."""
+    so_far, reach = f32(1 + retweets), f32(1.25) * outlook["spread"]
+    grown = ln((1 + exp(outlook["size"] + reach) / so_far) * (1 + exp(outlook["size"] - reach) / so_far)) / 2
+    return max(so_far * exp(sigmoid(outlook["odds"]) * grown) - 1.0, retweets)
+
+
+@inline
+def chance_of(outlook: Row, more: int) -> float:
+    """That at least so many more retweets come."""
+    if more <= 1:
+        return 1.0 if more <= 0 else sigmoid(outlook["odds"])
+    return sigmoid(outlook["odds"]) * sigmoid(_LOGISTIC_SPREAD * (outlook["size"] - ln(more - 0.5)) / outlook["spread"])
+
+
+@subroutine
+def quantile(outlook: Row, share: float) -> float:
+    """Of the retweets to come."""
+    beyond = (1 - share) / sigmoid(outlook["odds"])
+    if beyond >= 1:
+        return 0.0
+    return max(np.rint(exp(outlook["size"] + outlook["spread"] / _LOGISTIC_SPREAD * ln(1 / beyond - 1))), 1.0)

@@ -1,0 +1,57 @@
+"""Online Bayesian regression, one Newton step an example (an extended Kalman filter).
+
+The weights w have a Gaussian belief with covariance P. An example x whose log likelihood has slope g and curvature -h
+at the present prediction moves it to
+
+    w + g P x / (1 + h v),    P - h (P x)(P x)' / (1 + h v),    where v = x' P x
+
+So there is no learning rate: a weight moves quickly while it is in doubt, and starts from what is known beforehand.
+Sparse cues, such as words, add effects of their own, each with its own variance and no covariance.
+"""
+
+import numpy as np
+
+from ...kernels.compiler import Row, inline, subroutine
+from ...kernels.intrinsics import LANES, add_scaled, dot
+
+WIDTH = LANES  # features at most
+
+REGRESSION = np.dtype(
+    [
+        ("weights", np.float32, WIDTH),
+        ("doubts", np.float64, WIDTH),  # the starting variances
+        ("drift", np.float64),  # the share of its starting doubt that a weight regains with each example
+        ("wander", np.float64),  # the variance that the first weight, the constant's, gains with each example
+        ("covariance", np.float64, WIDTH * WIDTH),
+        ("gain", np.float64, WIDTH),  # P x, of the last example
+    ]
+)
+
+
+def start(regression: Row, weights: np.ndarray | tuple, deviations: np.ndarray | tuple) -> None:
+    regression["weights"][: len(weights)] = weights
+    regression["doubts"][: len(weights)] = np.square(deviations)
+    regression["covariance"] = np.diag(regression["doubts"]).ravel()
+
+
+@inline
+def predict(regression: Row, features: np.ndarray) -> float:
+    return dot(regression["weights"], features)
+
+
+@subroutine
+def learn(regression: Row, features: np.ndarray, slope: float, curvature: float, cue_variance: float) -> float:
+    """Returns 1 / (1 + h v), by which the cues' effects are to shrink their own step."""
+    covariance, gain, variance = regression["covariance"], regression["gain"], cue_variance
+    for i in range(WIDTH):
+        gain[i] = dot(covariance[i * WIDTH :], features)
+        variance += gain[i] * features[i]
+    shrink = 1 / (1 + curvature * variance)
+    for i in range(WIDTH):
+        regression["weights"][i] += gain[i] * slope * shrink
+        add_scaled(covariance[i * WIDTH :], -gain[i] * curvature * shrink, gain)
+        # Capped, or a feature that a stream never shows would fall ever further into doubt.
+        room = max(regression["doubts"][i] - covariance[i * WIDTH + i], 0.0)
+        covariance[i * WIDTH + i] += regression["drift"] * min(curvature, 4.0) * room
+    covariance[0] += regression["wander"] * min(curvature, 4.0)
+    return shrink

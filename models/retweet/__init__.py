@@ -1,0 +1,1 @@
+"""Who will retweet: V2S, and the blend that builds on it."""

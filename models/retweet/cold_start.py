@@ -1,0 +1,71 @@
+"""What the blend believes before a stream has taught it much, and how soon that gives way.
+
+All the readers of a tweet share its luck, so ten thousand observations of twenty tweets teach little, and a model that
+learns from them alone is sure of the wrong things. The cold-start model is a logistic model that does not learn. The
+log odds of `p_retweet` are `trust` times the learned model's, and the rest the cold-start model's. Trust grows with the
+effective number of tweets observed, which is Kish's: (sum of reads) ** 2 / (sum of each tweet's reads ** 2).
+"""
+
+import numpy as np
+
+from ...kernels.compiler import Array, Row, inline
+from ...kernels.maths import f32, ln, sigmoid
+from .features import NAMES, ONE
+
+# Log odds for each unit of a feature, from `benchmarks/cold_start.py`. Surprise has none: its sign is always learned.
+_WEIGHTS = {"v2s": 0.53, "familiarity": 0.21, "typicality": 0.19, "signature": 0.09, "idle": -0.07, "unread": -0.17}
+_WEIGHTS |= {"pair_retweets": 0.36, "pair_rate": 0.34, "taste": 0.17, "pair_gap": -0.08, "contact": 0.48}
+_WEIGHTS |= {"reader_rate": 0.04, "reader_reads": 0.02, "reader_retweets": 0.03, "from_timeline": 0.1}
+_WEIGHTS |= {"reader_yield": 0.1, "reader_focus": -0.24, "audience": -0.21, "followers": 0.28, "gap": -0.02}
+_WEIGHTS |= {"usual_gap": 0.15, "author_tweets": -0.13, "author_yield": 0.06, "author_lately": 0.21, "kind_yield": 0.22}
+_WEIGHTS |= {"author_rate": 0.04, "author_reads": 0.01, "since_retweeted": 0.18, "since_retweeting": 0.02}
+_WEIGHTS |= {"stream_rate": 0.17, "length": 0.12, "mentions": -0.16, "reply": -0.38, "link": -0.14, "hashtag": 0.03}
+_WEIGHTS |= {"question": 0.05, "thread": -0.09, "constant": -1.53}
+WEIGHTS = np.array([_WEIGHTS.get(name, 0) for name in NAMES], np.float32)
+
+_FIRST_TRUST, _HALFWAY = 0.1, 120  # at so many effective tweets, half of the doubt is gone
+_LEEWAY = 0.5  # in log odds; a stream's rate may seem this far from the cold-start model's by luck and by late labels
+_SLACK = 4  # retweets, and reads without one, on which the two rates are taken to agree
+
+# The last three fade, so that an observation counts in proportion to its place in the stream.
+EVIDENCE = np.dtype([(name, np.float64) for name in ("crowding", "tweets", "lately", "hits", "expected")])
+
+
+@inline
+def count_read(evidence: Row, earlier: int) -> None:
+    """Of a tweet that so many had read before."""
+    evidence["crowding"] += 2 * earlier + 1
+
+
+@inline
+def count_batch(evidence: Row, met: int, weights: Array, batch: tuple) -> None:
+    """With this batch, `met` observations have been made. Compare its outcomes with what the cold-start model expected.
+
+    Trust that has been earned is not lost to one crowded tweet.
+    """
+    features, reads, labels = batch
+    evidence["tweets"] = max(evidence["tweets"], float(met) ** 2 / (evidence["crowding"] + 1))
+    kept = 1 - len(labels) / (met + len(labels))
+    evidence["lately"] *= kept
+    evidence["hits"] *= kept
+    evidence["expected"] *= kept
+    for i in range(len(labels)):
+        logit = f32(0)
+        for f in range(len(weights)):
+            logit += weights[f] * f32(features[i, f])
+        evidence["expected"] += reads[i] * sigmoid(logit * f32(1 / ONE))
+        evidence["hits"] += labels[i]
+        evidence["lately"] += reads[i]
+
+
+@inline
+def trust(evidence: Row) -> float:
+    return f32(1 - (1 - _FIRST_TRUST) * _HALFWAY / (evidence["tweets"] + _HALFWAY))
+
+
+@inline
+def shift(evidence: Row) -> float:
+    """Log odds to add to this model's: half its gap from the stream's rate, or all but the leeway of a wide gap."""
+    hits, expected, reads = evidence["hits"] + _SLACK, evidence["expected"] + _SLACK, evidence["lately"] + 2 * _SLACK
+    gap = ln(hits / expected * (reads - expected) / max(reads - hits, 1.0))
+    return f32(gap - min(max(gap / 2, -_LEEWAY), _LEEWAY))

@@ -1,0 +1,1 @@
+"""What the stream as a whole is talking about."""

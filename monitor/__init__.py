@@ -1,1 +1,0 @@
-"""Metrics, HTTP API, dashboard, report and output files."""

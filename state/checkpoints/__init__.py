@@ -1,0 +1,1 @@
+"""Saving state and restoring it, in this version and in later ones."""

@@ -1,0 +1,84 @@
+"""Filling new stages from a checkpoint, by name.
+
+A new field takes its declared default, a new weight starts at zero, and a new array or stage starts empty. Anything
+else that differs needs a migration, and without one is refused.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...streams.errors import UserError
+from ..containers.allocator import Arena
+from ..containers.hash_table import HashTable, reindex
+from ..containers.memory import arrays, nodes
+from .layout import Mismatch, copy_by_name
+from .migrations import check_format, described, migrate
+from .pages import FORMAT, Manifest, Stateful, named_axes
+from .stored import StoredArray, StoredStage, open_stage
+
+
+def restore(stages: Mapping[str, Stateful], manifests: Mapping[str, Manifest], read: Callable[[str], Any]) -> None:
+    """The stages must be new, and made with the saved ones' settings. `read` takes "<stage>/<page's name>"."""
+
+    def read_page(stage: str, page: str) -> Any:
+        return read(f"{stage}/{page}")
+
+    version = max((manifest.format for manifest in manifests.values()), default=FORMAT)
+    check_format(version)
+    stored = {
+        name: open_stage(described(name, manifest), functools.partial(read_page, name))
+        for name, manifest in manifests.items()
+    }
+    migrate(stored, version)
+    try:
+        for name, saved in stored.items():
+            if name not in stages:
+                raise Mismatch(f"its stage {name!r} is unknown")
+            _restore_stage(name, stages[name], saved)
+    except Mismatch as error:
+        raise UserError(f"the state is from another version, as {error}: upgrade wowcast") from None
+
+
+def _restore_stage(name: str, stage: Stateful, saved: StoredStage) -> None:
+    live = {path: (array, rows) for path, array, rows in arrays(stage.state)}
+    arenas = {f"{path}cells" for path, node in nodes(stage.state) if isinstance(node, Arena)}
+    renamed = [axis for axis in named_axes(stage) if saved.names.get(axis.group) != list(axis.names)]
+    for path, stored in saved.arrays.items():
+        try:
+            if path not in live:
+                raise Mismatch("it is unknown")
+            (array, rows), axes = live[path], [axis for axis in renamed if axis.path == path]
+            by_name = array.ndim == 1 and any(not axis.field for axis in axes)  # its length is that of its names
+            if not by_name:
+                _check_length(stored, array, is_arena=path in arenas)
+            target = array if by_name else array[: stored.rows]
+            if stored.dtype == array.dtype and stored.shape[1:] == array.shape[1:] and not axes:
+                stored.fill(target)
+            else:
+                copy_by_name(stored.load(), target, axes, saved.names, has_free_rows=rows is not None)
+        except Mismatch as error:
+            raise Mismatch(f"{name}.{path} does not fit ({error})") from None
+    for _, node in nodes(stage.state):
+        if isinstance(node, HashTable):
+            reindex(node)
+    stage.notes = _notes(name, saved.notes, type(stage.notes))
+    getattr(stage, "restored", lambda: None)()
+
+
+def _check_length(stored: StoredArray, array: np.ndarray, is_arena: bool) -> None:
+    """A ring's or a table's length is part of its meaning. An arena only needs room."""
+    if stored.rows > len(array) or not (is_arena or stored.shape[0] in (None, len(array))):
+        raise Mismatch(f"it has {stored.shape[0] or stored.rows} rows, not {len(array)}")
+
+
+def _notes(name: str, saved: dict[str, Any], kind: Any) -> Any:
+    if unknown := saved.keys() - set(kind.__struct_fields__):
+        raise Mismatch(f"{name}.{min(unknown)} is unknown")
+    try:
+        return msgspec.convert(saved, kind)
+    except msgspec.ValidationError as error:
+        raise Mismatch(f"the notes of {name} do not fit ({error})") from None

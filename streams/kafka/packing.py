@@ -1,0 +1,73 @@
+"""A packed message on the input topic: a batch of events in Arrow's stream format, with a label in a header."""
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ..errors import UserError
+from ..events import SCHEMA, Event, Kind, to_batch
+from ..source import Reject
+
+HEADER = "wowcast"
+_FIRST_COLUMNS = SCHEMA.names[: SCHEMA.names.index("ref_count") + 1]  # which every version has sent
+
+
+class Place(msgspec.Struct, frozen=True):
+    """How far a source has been sent: up to `cursor`, then `skip` rejects and events of the next chunk."""
+
+    cursor: str = ""
+    skip: int = 0
+    events: int = 0
+
+
+class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    feed: str = ""  # names a source. Only the feed's newest run is heeded, and each of its numbers once
+    run: str = ""
+    number: int = 0  # counts the feed's batches from 1. A run begins with a greeting, which has 0
+    place: Place = Place()  # after this batch
+    rejects: list[Reject] = []
+    missed: int = 0
+    gaps: int = 0
+    problem: str = ""
+    source: str = ""
+    report: bool = False  # asks for the snapshot and the table of users with the results
+    find: list[str] = []  # asks which accounts have these names
+    save: bool = False  # asks every stage for a checkpoint at once
+
+
+def to_bytes(rows: pa.RecordBatch | pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write(rows)
+    return sink.getvalue()
+
+
+def pack(events: pa.RecordBatch, label: Label) -> tuple[bytes, list[tuple[str, bytes]]]:
+    """A message's value and headers."""
+    return to_bytes(events).to_pybytes(), [(HEADER, msgspec.json.encode(label))]
+
+
+def with_all_columns(events: pa.RecordBatch) -> pa.RecordBatch:
+    """A batch says which columns it has. Those that an earlier version did not send take their defaults."""
+    if events.schema == SCHEMA:
+        return events
+    names = events.schema.names
+    if not set(_FIRST_COLUMNS) <= set(names) or any(field not in SCHEMA for field in events.schema):
+        raise UserError("a batch with other columns than this version of wowcast sends")
+    defaults = to_batch([Event(Kind.TICK)]).take(np.zeros(len(events), np.int32))
+    return pa.record_batch([(events if name in names else defaults)[name] for name in SCHEMA.names], schema=SCHEMA)
+
+
+def unpack(value: bytes) -> pa.RecordBatch:
+    """Kernels trust their input, and anyone may write to the topic, so everything is checked."""
+    try:
+        events = pa.ipc.open_stream(value).read_next_batch()
+        events.validate(full=True)
+    except (pa.ArrowException, OSError, StopIteration, UnicodeError) as error:
+        raise UserError(f"not a batch of events: {error}") from None
+    events = with_all_columns(events)
+    if any(column.null_count for column in (*events.columns, events["mentions"].values)):
+        raise UserError("a batch with nulls")
+    if not np.isin(events["kind"].to_numpy(), list(Kind)).all():
+        raise UserError("a batch with an unknown kind of event")
+    return events

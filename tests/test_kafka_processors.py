@@ -1,0 +1,234 @@
+"""The processors, with lists for logs. The tests on real Kafka are in test_kafka_*.py beside this."""
+
+import collections
+import json
+import random
+from types import SimpleNamespace
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from wowcast.agents.kafka import wire
+from wowcast.agents.kafka.assignor import spread
+from wowcast.agents.kafka.envelopes import Outcome, Parsed
+from wowcast.agents.kafka.feeder import pieces
+from wowcast.agents.kafka.parse import Parse
+from wowcast.agents.kafka.processor import sequence_of
+from wowcast.agents.kafka.processors import PROCESSORS
+from wowcast.agents.kafka.topics import LOGS, Plan
+from wowcast.agents.local.pipeline import Pipeline
+from wowcast.agents.messages import ANNOTATION, Annotated, Counts
+from wowcast.agents.settings import Settings
+from wowcast.state.checkpoints.pages import split
+from wowcast.state.checkpoints.restore import restore
+from wowcast.streams.events import Event, Kind, to_batch
+from wowcast.streams.formats.native import to_json
+from wowcast.streams.kafka.broker import MESSAGE_BYTES
+from wowcast.streams.kafka.packing import Label, Place, pack, to_bytes
+from wowcast.streams.match import Match
+from wowcast.streams.pace import Pace
+from wowcast.streams.source import Chunk, Reject
+
+NOW = 1_800_000_000
+PLAN = Plan(Settings(max_users=50_000, max_tweets=50_000, deliveries=True), shards=2)
+
+
+def logged(offset, key, value, headers=()):
+    return SimpleNamespace(offset=offset, timestamp=NOW * 1000, key=key, value=value, headers=headers)
+
+
+def tweet(id, time=NOW):
+    return json.dumps({"id": id, "time": time, "user": "ana", "text": "Goal!"}).encode()
+
+
+def test_arrays_and_batches_come_through_the_wire_unchanged():
+    rows = np.zeros(3, ANNOTATION)
+    rows["topic_weights"], rows["tweet"] = [0.5, 0.3, 0.2], [1, 2, 3]
+    events = to_batch(Event(Kind.TWEET, i, str(i), text="é", mentions=("a", str(i))) for i in range(5))[2:]
+    sent = Annotated(events, rows, np.arange(12).reshape(3, 4)[:, ::2], np.zeros(0, np.int64), np.int64(7))
+    got = wire.decode(wire.encode(sent), Annotated)
+    assert str(got.events.to_pylist()) == str(events.to_pylist()) and got.duplicates == 7
+    for ours, theirs in zip(got[1:4], sent[1:4], strict=True):
+        assert np.array_equal(ours, theirs) and ours.dtype == theirs.dtype
+    assert got.rows.dtype.isalignedstruct and got.rows.flags.writeable and got.rows.flags.aligned
+
+
+def test_a_large_message_is_whole_though_its_sender_died_halfway_and_made_other_bytes():
+    first, second = (random.Random(seed).randbytes(3 * MESSAGE_BYTES + 5) for seed in (1, 2))
+    doomed, again = wire.cut(first, "shard-0", 0), wire.cut(second, "shard-0", 0)
+    assert max(len(record.value) for record in again) <= MESSAGE_BYTES
+    inbox, received = wire.Inbox(), []
+    for record in *doomed[:3], *again[:2], *wire.cut(b"other", "shard-1", 0), *again, *doomed:
+        inbox = msgspec.msgpack.decode(msgspec.msgpack.encode(inbox), type=wire.Inbox)
+        received.append(inbox.receive(record.key, record.value))
+    assert list(filter(None, received)) == [("shard-1", b"other"), ("shard-0", second)]
+    assert inbox.parts == []
+
+
+def test_a_message_that_comes_too_early_waits_to_be_sent_again():
+    inbox = wire.Inbox()
+    received = [inbox.receive(*wire.cut(b"%d" % n, "annotate", n)[0][:2]) for n in (0, 2, 0, 1, 2)]
+    assert [message[1] for message in received if message] == [b"0", b"1", b"2"]
+
+
+@given(st.integers(1, 20), st.lists(st.integers(1, 6), min_size=1, max_size=5))
+def test_stages_are_spread_evenly_and_stay_put_without_a_reason(shards, group_sizes):
+    tasks = [(stage, n) for stage in LOGS for n in range(Plan(Settings(), shards).partitions(stage))]
+    given = {}
+    for size in group_sizes:
+        given = spread(tasks, {f"w{i}": set(given.get(f"w{i}", ())) for i in range(size)})
+        assert sorted(task for theirs in given.values() for task in theirs) == sorted(tasks)
+        for counts in [len(s) for s in given.values()], [sum(t[0] == "shard" for t in s) for s in given.values()]:
+            assert max(counts) - min(counts) <= 1
+        again = spread(tasks, {worker: set(theirs) for worker, theirs in given.items()})
+        assert {w: set(s) for w, s in again.items()} == {w: set(s) for w, s in given.items()}
+
+
+class Chunks:
+    name = "chunks"
+
+    def read(self, cursor=""):
+        long_tweets = to_batch(Event(Kind.TWEET, i, str(i), text="x" * 1000) for i in range(2500))
+        rejects = [Reject("file", line, "bad", "") for line in range(70)]
+        chunks = [Chunk(long_tweets, "1", rejects, gaps=1), Chunk(to_batch([]), "2"), Chunk(long_tweets[:3], "3")]
+        return iter(chunks[int(cursor or 0) :])
+
+
+def test_a_feed_goes_on_exactly_from_any_batch():
+    def rest(place):
+        return [(events["id"].to_pylist(), label) for events, label in pieces(Chunks(), place, Pace(None), live=False)]
+
+    whole = rest(Place())
+    assert sum(len(ids) for ids, _ in whole) == whole[-1][1].place.events == 2503
+    assert sum(len(label.rejects) for _, label in whole) == 70 and sum(label.gaps for _, label in whole) == 1
+    for i, (_, label) in enumerate(whole):
+        assert rest(label.place) == whole[i + 1 :]
+    assert all(len(pack(*piece)[0]) < 1_000_000 for piece in pieces(Chunks(), Place(), Pace(None), live=False))
+
+
+def parse(processor, messages):
+    """Ids of the events that it passes on, and reasons for the dead letters."""
+    records = [logged(processor.progress.position + i, None, *message) for i, message in enumerate(messages)]
+    ids, reasons = [], []
+    for topic, _, sent in processor.read(records):
+        if topic == "dead-letters":
+            reasons += [json.loads(record.value)["reason"] for record in sent]
+        else:
+            ids += wire.decode(sent[0].value, Parsed).events["id"].to_pylist()
+    return ids, reasons
+
+
+def test_unreadable_messages_become_dead_letters_and_the_rest_go_on():
+    good = to_batch([Event(Kind.TWEET, NOW, "9", "ana")])
+    with_null = good.set_column(2, "id", pa.nulls(1, pa.string()))
+    header = pack(good, Label())[1]
+    bad = {
+        "not valid JSON": (b"hello",),
+        "empty": (None,),
+        "future": (tweet("2", NOW + 86_400),),
+        "not a batch": (b"\xff" * 50, header),
+        "other columns": (to_bytes(good.drop_columns("text")).to_pybytes(), header),
+        "nulls": pack(with_null, Label()),
+        "unknown kind": pack(to_batch([Event(99)]), Label()),
+        "impossible time": pack(to_batch([Event(Kind.TICK, np.inf)]), Label()),
+        "malformed": (b"", [("wowcast", b"nonsense")]),
+    }
+    ids, reasons = parse(Parse(PLAN, 0), [(tweet("1"),), *bad.values(), (tweet("3"),), pack(good, Label())])
+    assert ids == ["1", "3", "9"]
+    assert [word for word, reason in zip(bad, reasons, strict=True) if word not in reason] == []
+
+
+def test_neither_a_wrong_date_nor_a_delete_moves_the_clock_of_an_old_stream():
+    processor, old = Parse(PLAN, 0), [(tweet(str(n), NOW - 86_400 + n),) for n in range(6)]
+    delete = json.dumps({"type": "delete", "time": NOW, "id": "0"}).encode()
+    ids, reasons = parse(processor, [*old[:2], (tweet("wrong", NOW),), *old[2:], (delete,)])
+    assert ids == [*"012345", ""] and ["far ahead" in reason for reason in reasons] == [True]
+    assert processor.tick(NOW + 60) is None
+
+
+def test_a_live_tweet_is_believed_though_a_backfill_follows_it():
+    backfill = [(tweet(str(n), NOW - 7200 + n),) for n in range(5)]
+    assert parse(Parse(PLAN, 0), [(tweet("live", NOW),), *backfill]) == (["live", *"01234"], [])
+
+
+def test_only_a_feeds_newest_run_is_heeded():
+    def batch(run, number):
+        events = [Event(Kind.TWEET, NOW, f"{run}{number}")] * bool(number)
+        return pack(to_batch(events), Label(feed="f", run=run, number=number))
+
+    sent = [("a", 0), ("a", 1), ("a", 1), ("b", 0), ("a", 2), ("b", 2), ("a", 3), ("b", 3)]
+    assert parse(Parse(PLAN, 0), [batch(*label) for label in sent]) == (["a1", "b2", "b3"], [])
+
+
+def test_the_clock_moves_in_a_lull_of_live_tweets_but_not_of_old_ones():
+    processor = Parse(PLAN, 0)
+    parse(processor, [(tweet("1", NOW - 86_400),)])
+    assert processor.tick(NOW + 60) is None
+    parse(processor, [(tweet("2", NOW - 5),)])
+    assert processor.tick(NOW + 60) == Event(Kind.TICK, NOW + 55)
+    assert processor.tick(NOW + 86_400) is None
+
+
+class Runner:
+    """A processor that reads a few records at a time, and can go back to its checkpoint."""
+
+    def __init__(self, logs, stage, number):
+        self.logs, self.stage, self.number, self.saved = logs, stage, number, None
+        self.log = logs[LOGS[stage], number]
+        self.crash()
+
+    def crash(self):
+        self.processor = processor = PROCESSORS[self.stage](PLAN, self.number)
+        processor.published = {topic: sequence_of((self.logs[topic, 0] or [None])[-1]) for topic in processor.public}
+        if self.saved:
+            progress, manifests, pages = self.saved
+            processor.progress = msgspec.msgpack.decode(progress, type=type(processor.progress))
+            restore(processor.stages, manifests, pages.get)
+
+    def save(self):
+        manifests, pages = {}, {}
+        for name, stage in self.processor.stages.items():
+            manifests[name], own = split(stage)
+            pages |= {f"{name}/{page}": data.tobytes() for page, data in own.items()}
+        self.saved = msgspec.msgpack.encode(self.processor.progress), manifests, pages
+
+    def unread(self):
+        return self.log[self.processor.progress.position :]
+
+    def read(self, count, dies_after=None):
+        records = [(t, p, r) for t, p, records in self.processor.read(self.unread()[:count]) for r in records]
+        for topic, partition, record in records[:dies_after]:
+            self.logs[topic, partition].append(logged(len(self.logs[topic, partition]), *record))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crashes_anywhere_lose_nothing_repeat_nothing_and_change_nothing_already_said(seed):
+    chance, logs, events = random.Random(seed), collections.defaultdict(list), Match(seed=seed, size=500).events
+    logs["input", 0] = [logged(i, None, to_json(Event(**row))) for i, row in enumerate(events.to_pylist())]
+    runners = [Runner(logs, stage, number) for stage in LOGS for number in range(PLAN.partitions(stage))]
+    crashes = 0
+    while waiting := [runner for runner in runners if runner.unread()]:
+        runner, luck = chance.choice(waiting), chance.random()
+        count = chance.randint(1, 300 if runner.stage == "parse" else 6)
+        runner.read(count, dies_after=chance.randint(0, 5) if luck < 0.15 else None)
+        if luck < 0.15:
+            runner.crash()
+            crashes += 1
+        elif luck < 0.3:
+            runner.save()
+    assert crashes
+
+    said = {}
+    for record in logs["results", 0]:
+        results = wire.decode(record.value, Outcome).results
+        first = said.setdefault(json.loads(record.key)[1], results)
+        assert wire.encode(first) == wire.encode(results)
+    expected, counts = Pipeline(PLAN.settings).step(events), sum((r.counts for r in said.values()), Counts())
+    for name in "tweets", "retweets", "follows", "duplicates", "deliveries", "observations":
+        assert getattr(counts, name) == getattr(expected.counts, name)
+    scores = [json.loads(record.value) for record in logs["scores", 0]]
+    assert [score["tweet_id"] for score in scores] == expected.tweets["tweet_id"].to_pylist()
+    assert len(logs["forecasts", 0]) == len(expected.forecasts)

@@ -1,0 +1,1 @@
+"""The HTTP server, the JSON API, the dashboard and the report."""

@@ -1,0 +1,172 @@
+"""The dashboard, the JSON API and /metrics, served from a thread beside the pipeline."""
+
+import asyncio
+import errno
+import ipaddress
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import msgspec
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+from prometheus_client import generate_latest
+
+from ..agents.views import Snapshot
+from ..outputs.metrics import AlertSeries, Metrics
+from ..streams.errors import UserError
+from .api import NOT_READY, TWEET_LISTS, document, feed_state
+from .page import page
+
+_WATCH_SECONDS = 0.25
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_HEADERS = {
+    "Cache-Control": "no-store",  # a deleted tweet must not live on in a cache
+    "Content-Security-Policy": "frame-ancestors 'none'",  # the rest of the policy is in the page
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+# A client that sends nonsense gets a 400; it is no reason to put a traceback on the user's terminal.
+_log = logging.getLogger(__name__)
+_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            reason = "another program is using that port"
+        else:
+            reason = os.strerror(error.errno) if error.errno and error.errno in errno.errorcode else "no such host"
+        raise UserError(f"cannot listen on {host}:{port}: {reason}. Choose another address with --listen") from None
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+
+
+class Server:
+    """A context manager. `latest` is called from the server's thread, and must only hand over a finished snapshot."""
+
+    def __init__(self, address: tuple[str, int], latest: Callable[[], Snapshot | None]) -> None:
+        self._address, self._latest = address, latest
+        self._page = page().encode()
+        self._alerts = AlertSeries()
+        self._snapshot: Snapshot | None = None
+        self._document: dict[str, Any] = {}
+        self._stop = threading.Event()
+
+    def __enter__(self) -> Self:
+        listener = _listen(*self._address)
+        host, port = map(str, listener.getsockname()[:2])
+        self._private = _is_loopback(host)
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self._watch()
+        self._thread = threading.Thread(target=asyncio.run, args=[self._serve(listener)], name="server", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application(middlewares=[self._guard])
+        app.router.add_get("/", self._dashboard)
+        app.router.add_get("/api/snapshot", self._whole)
+        app.router.add_get("/api/tweets/{id:(?s:.+)}", self._tweet)
+        app.router.add_get("/api/{part}", self._part)
+        app.router.add_get("/healthz", self._alive)
+        app.router.add_get("/readyz", self._ready)
+        app.router.add_get("/metrics", self._metrics)
+        runner = web.AppRunner(app, access_log=None, logger=_log, shutdown_timeout=1)
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        try:
+            while not self._stop.is_set():
+                await asyncio.sleep(_WATCH_SECONDS)
+                self._watch()
+        finally:
+            await runner.cleanup()
+
+    def _watch(self) -> Snapshot | None:
+        """Alerts are noted as they come, whether or not anybody is asking."""
+        if (snapshot := self._latest()) is not None:
+            self._alerts.update(snapshot, time.monotonic())
+        return snapshot
+
+    def _current(self) -> dict[str, Any]:
+        snapshot = self._latest()
+        if snapshot is None:
+            raise web.HTTPServiceUnavailable(reason="Starting")
+        state = feed_state(snapshot, time.time())
+        if snapshot is not self._snapshot or state != self._document["state"]:
+            self._snapshot, self._document = snapshot, document(snapshot, state)
+        return self._document
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # A web page can point its own name at 127.0.0.1 to read from us, but then that name is in the Host header.
+        host = request.host.lower()
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        try:
+            if self._private and not _is_loopback(name):
+                raise web.HTTPForbidden(reason="Listening on loopback, so the Host header must be localhost")
+            response = await handler(request)
+        except web.HTTPException as error:
+            response = _json({"error": error.reason}, error.status)
+        response.headers.update(_HEADERS)
+        if not self._private:
+            response.enable_compression()
+        return response
+
+    async def _dashboard(self, request: web.Request) -> web.Response:
+        return web.Response(body=self._page, content_type="text/html", charset="utf-8")
+
+    async def _whole(self, request: web.Request) -> web.Response:
+        return _json(self._current())
+
+    async def _part(self, request: web.Request) -> web.Response:
+        parts, name = self._current(), request.match_info["part"]
+        if name not in parts:
+            raise web.HTTPNotFound(reason=f"No such part. There are: snapshot, {', '.join(parts)}")
+        return _json(parts[name])
+
+    async def _tweet(self, request: web.Request) -> web.Response:
+        parts = self._current()
+        for name in TWEET_LISTS:
+            for tweet in parts[name]:
+                if tweet["id"] == request.match_info["id"]:
+                    return _json(tweet)
+        raise web.HTTPNotFound(reason=f"That tweet is in none of: {', '.join(TWEET_LISTS)}")
+
+    async def _alive(self, request: web.Request) -> web.Response:
+        return _json({"alive": True})
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        snapshot = self._latest()
+        state = feed_state(snapshot, time.time())
+        ready = state not in NOT_READY
+        problem = snapshot.health.problem if snapshot else ""
+        return _json({"ready": ready, "state": state, "problem": problem}, 200 if ready else 503)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        snapshot = self._watch()
+        metrics = Metrics(snapshot, feed_state(snapshot, time.time()), self._alerts.labels())
+        return web.Response(body=generate_latest(metrics), headers={"Content-Type": _METRICS_TYPE})
