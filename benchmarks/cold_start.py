@@ -19,8 +19,8 @@ from wowcast.agents.settings import Settings
 from wowcast.evaluation.history import History
 from wowcast.evaluation.metrics import quality
 from wowcast.evaluation.recorder import Recorder
-from wowcast.models.retweet import blend, cold_start
-from wowcast.models.retweet.features import NAMES, OF_TWEET, ONE
+from wowcast.models.retweet import blend
+from wowcast.models.retweet.features import COLD_START_WEIGHTS, NAMES, OF_TWEET, ONE
 from wowcast.streams.archive import Archive
 
 # A tweet's own features are held back more, as there are fewer tweets than observations.
@@ -44,7 +44,7 @@ def replayed(batches: list[pa.RecordBatch], weights: np.ndarray) -> History:
 
 
 def before_the_judged_half(batches: list[pa.RecordBatch]) -> Examples:
-    history, pipeline = replayed(batches, cold_start.WEIGHTS), Pipeline()
+    history, pipeline = replayed(batches, COLD_START_WEIGHTS), Pipeline()
     judged = history.tweets["time"][history.observations["tweet"][len(history.observations) // 2]]
     for batch in batches:
         pipeline.step(batch.filter(~(batch["time"].to_numpy() >= judged)))

@@ -6,6 +6,7 @@ cache watches only the kernel's file, by its modification time.
 """
 
 import contextlib
+import dis
 import enum
 import functools
 import hashlib
@@ -31,6 +32,7 @@ from . import intrinsics, linking
 KEPT_PER_KERNEL = 12
 KEPT_SECONDS = 30 * 86_400  # since an entry was last used
 _DRAFT_SECONDS = 3600
+_TAKES_CONSTANT = frozenset(dis.hasconst)
 
 
 def cache_folder() -> Path:
@@ -41,11 +43,26 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _code_parts(code: CodeType, docstring: str | None = None) -> tuple[list[Any], list[str]]:
+def _instructions(code: CodeType) -> tuple[bytes, list[Any]]:
+    """The bytecode without its constants' numbers, which a docstring shifts; and the constants as it uses them."""
+    bytecode = bytearray(code.co_code)
+    constants = []
+    high_bits = 0
+    for at in range(0, len(bytecode), 2):
+        argument = high_bits | bytecode[at + 1]
+        high_bits = argument << 8 if bytecode[at] == dis.EXTENDED_ARG else 0
+        if bytecode[at] in _TAKES_CONSTANT:
+            constants.append(code.co_consts[argument])
+            bytecode[at + 1] = 0
+    return bytes(bytecode), constants
+
+
+def _code_parts(code: CodeType) -> tuple[list[Any], list[str]]:
     """What a code object does, without its docstring or line numbers, and the names that it uses."""
-    parts: list[Any] = [code.co_code, code.co_names, code.co_varnames]
+    bytecode, constants = _instructions(code)
+    parts: list[Any] = [bytecode, code.co_names, code.co_varnames]
     names = list(code.co_names)
-    for constant in code.co_consts:
+    for constant in constants:
         if isinstance(constant, CodeType):
             inner_parts, inner_names = _code_parts(constant)
             parts.append(inner_parts)
@@ -53,7 +70,7 @@ def _code_parts(code: CodeType, docstring: str | None = None) -> tuple[list[Any]
         elif isinstance(constant, frozenset):
             parts.append(sorted(map(repr, constant)))
         else:
-            parts.append(None if constant == docstring else constant)
+            parts.append(constant)
     return parts, names
 
 
@@ -72,9 +89,9 @@ def _describe(value: Any, names: list[str], called: list[Callable[..., Any]]) ->
     if isinstance(value, np.ndarray):
         return str(value.dtype), value.shape, _digest(value.tobytes())
     if isinstance(value, enum.EnumMeta):
-        return list(value)
+        return [(each.name, each.value) for each in value.__members__.values()]
     if isinstance(value, tuple):
-        return [_describe(each, names, called) for each in value]
+        return getattr(value, "_fields", ()), [_describe(each, names, called) for each in value]
     if isinstance(value, int | float | str | bytes | np.generic | np.dtype):
         return repr(value)
     return getattr(value, "__qualname__", type(value).__name__), getattr(value, "_fields", ())
@@ -83,7 +100,7 @@ def _describe(value: Any, names: list[str], called: list[Callable[..., Any]]) ->
 @functools.cache
 def _own_digest(function: Callable[..., Any]) -> tuple[str, list[Callable[..., Any]]]:
     """Of a function and its constants; and the compiled functions that it may call."""
-    parts, names = _code_parts(function.__code__, function.__doc__)
+    parts, names = _code_parts(function.__code__)
     scope, called = function.__globals__, []
     used = [scope[name] for name in dict.fromkeys(names) if name in scope]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
@@ -106,7 +123,7 @@ def _module_digest(module: ModuleType) -> str:
     members += [method for each in members if isinstance(each, type) for method in vars(each).values()]
     members += [each._defn for each in members if hasattr(each, "_defn")]
     own = [each for each in members if isinstance(each, FunctionType) and each.__module__ == module.__name__]
-    return _digest([_code_parts(function.__code__, function.__doc__)[0] for function in own])
+    return _digest([_code_parts(function.__code__)[0] for function in own])
 
 
 @functools.cache

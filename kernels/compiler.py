@@ -3,13 +3,18 @@
 Kernels run without the GIL and without numba's reference counting, which would otherwise cost more than the
 arithmetic whenever a named tuple of arrays is passed on. The price is that a kernel cannot allocate: its caller
 hands it every array, scratch space included.
+
+A `subroutine` or an `inline` function can be called from Python too, and is then compiled as a kernel of its own.
+With NUMBA_BOUNDSCHECK=1 in the environment, an index past the end of an array raises IndexError.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import types
+from numba.core.registry import CPUDispatcher
 
 from .cache import KernelCache
 from .linking import KernelCompiler, PartCompiler
@@ -40,19 +45,33 @@ def is_cached(compiled: Any) -> bool:
     return compiled._cache.has_entries()
 
 
+class _Part(CPUDispatcher):
+    """A function that is compiled as a part of the kernels that call it, with no entry point of its own."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Left alone, numba compiles a function again for every constant that it is called with.
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+    @functools.cached_property
+    def _as_kernel(self) -> Callable[..., Any]:
+        return kernel(self.py_func)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Only Python comes this way, as in a test or an example."""
+        return self._as_kernel(*arguments, **keywords)
+
+
 def _for_kernels(function: F, **options: Any) -> F:
-    compiled = _njit(no_cpython_wrapper=True, pipeline_class=PartCompiler, **options, **_OPTIONS)(function)
-    template = compiled.get_call_template
-    # Left alone, numba compiles a function again for every constant that it is called with.
-    compiled.get_call_template = lambda args, keywords: template(tuple(map(types.unliteral, args)), keywords)
-    return compiled
+    options |= {"nopython": True, "no_cpython_wrapper": True, **_OPTIONS}
+    part: Any = _Part
+    return part(function, targetoptions=options, pipeline_class=PartCompiler)
 
 
 def subroutine(function: F) -> F:
-    """Compile a function that only kernels call. It is cached as a part of them."""
+    """Compile a function that kernels call. It is cached as a part of them."""
     return _for_kernels(function)
 
 
 def inline(function: F) -> F:
-    """Compile a small function into each of its callers. From Python, call it through a `kernel`."""
+    """Compile a small function into each of its callers."""
     return _for_kernels(function, forceinline=True)

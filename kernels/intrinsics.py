@@ -1,6 +1,7 @@
 """Machine instructions that numba does not offer, or does not find by itself. Only kernels can call them.
 
-They are written in LLVM's portable vectors, so they suit any processor.
+They are written in LLVM's portable vectors, so they suit any processor. With NUMBA_BOUNDSCHECK=1 they check the sizes
+of their arrays, as numba checks indices.
 """
 
 from collections.abc import Callable
@@ -13,9 +14,11 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 LANES = 32
-BLOCK = 4 if get_host_cpu_features().get("avx512f") else 2  # rows whose sums fit in the registers
+WIDEST_BLOCK = 4  # on any processor. Stored arrays are padded to this, so that state moves between machines
+BLOCK = WIDEST_BLOCK if get_host_cpu_features().get("avx512f") else 2  # rows whose sums fit in the registers
 _WORD = ir.IntType(32)
 _intrinsic: Any = intrinsic
+Sizes = list[tuple[Any, Any]]  # pairs of a size, and the least that it may be
 
 
 def aligned(values: np.ndarray) -> np.ndarray:
@@ -26,8 +29,21 @@ def aligned(values: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _instruction(returns: Any, emit: Callable[..., Any], *given: Any) -> tuple[Any, Callable[..., Any]]:
-    """`emit` gets LLVM's builder, then each argument: an array as its struct, and an integer in 64 bits."""
+def _whole_vectors(_: Any, *values: Any) -> Sizes:
+    return [(value.nitems, value.nitems.type(LANES)) for value in values if hasattr(value, "nitems")]
+
+
+def _no_sizes(*_: Any) -> Sizes:
+    return []
+
+
+def _instruction(
+    returns: Any, emit: Callable[..., Any], *given: Any, sizes: Callable[..., Sizes] = _whole_vectors
+) -> tuple[Any, Callable[..., Any]]:
+    """`emit` gets LLVM's builder, then each argument: an array as its struct, and an integer in 64 bits.
+
+    `sizes` gets the same, and says what a bounds check compares.
+    """
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         values = [
@@ -36,6 +52,9 @@ def _instruction(returns: Any, emit: Callable[..., Any], *given: Any) -> tuple[A
             else context.cast(builder, value, kind, types.float64 if isinstance(kind, types.Float) else types.int64)
             for kind, value in zip(given, arguments, strict=True)
         ]
+        for size, least in sizes(builder, *values) if context.enable_boundscheck else ():
+            with cgutils.if_unlikely(builder, builder.icmp_signed("<", size, least)):
+                context.call_conv.return_user_exc(builder, IndexError, ("an array is too short for an intrinsic",))
         return emit(builder, *values)
 
     return returns(*given), generate
@@ -54,6 +73,20 @@ def _emit_prefetch(builder: Any, array: Any, index: Any) -> None:
 
 def _emit_copy(builder: Any, target: Any, source: Any) -> None:
     cgutils.raw_memcpy(builder, target.data, source.data, source.nitems, 1)
+
+
+def _copy_sizes(_: Any, target: Any, source: Any) -> Sizes:
+    return [(target.nitems, source.nitems)]
+
+
+def _product_sizes(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> Sizes:
+    *rows, count = cgutils.unpack_tuple(builder, inputs.shape)
+    return [
+        (out.nitems, count.type(LANES * (BLOCK if rows else 1))),
+        (start.nitems, count.type(LANES)),
+        (matrix.nitems, builder.mul(count, count.type(LANES))),
+        *((size, count.type(BLOCK)) for size in rows),
+    ]
 
 
 def _emit_products(builder: Any, out: Any, start: Any, inputs: Any, matrix: Any) -> None:
@@ -119,18 +152,20 @@ def _reinterpret(source: Any, target: Any) -> Any:
     return _intrinsic(lambda _, value: (target(source), generate))
 
 
-# Ask for the cache line of an array's item, counted flat, without waiting for it.
+# Ask for the cache line of an array's item, counted flat, without waiting for it. Any index is safe.
 prefetch: Callable[[np.ndarray, Any], None] = _intrinsic(
-    lambda _, array, index: _instruction(types.void, _emit_prefetch, array, index)
+    lambda _, array, index: _instruction(types.void, _emit_prefetch, array, index, sizes=_no_sizes)
 )
 # target[:len(source)] = source, for contiguous bytes that do not overlap.
 copy_bytes: Callable[[np.ndarray, np.ndarray], None] = _intrinsic(
-    lambda _, target, source: _instruction(types.void, _emit_copy, target, source)
+    lambda _, target, source: _instruction(types.void, _emit_copy, target, source, sizes=_copy_sizes)
 )
 # out = start + inputs @ matrix, for one row of int8 inputs or the first BLOCK, and float32 rows of LANES. The sums
 # stay in registers, where a plain loop would go through memory at every step.
 add_products: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None] = _intrinsic(
-    lambda _, out, start, inputs, matrix: _instruction(types.void, _emit_products, out, start, inputs, matrix)
+    lambda _, out, start, inputs, matrix: _instruction(
+        types.void, _emit_products, out, start, inputs, matrix, sizes=_product_sizes
+    )
 )
 # sum(weights * maximum(values, floors)), over LANES float32s.
 rectified_sum: Callable[[np.ndarray, np.ndarray, np.ndarray], float] = _intrinsic(

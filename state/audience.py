@@ -97,14 +97,14 @@ class Audience(NamedTuple):
 
 # Where the blend's features and their weights are kept, so that a checkpoint restores them by name.
 NAMED_AXES = (
-    NamedAxis("blend-weights", (*features.NAMES, "output"), "blend.weights", axis=-2),
-    NamedAxis("blend-weights", (*features.NAMES, "output"), "blend.moments", axis=-2),
+    NamedAxis("blend-weights", blend.WEIGHT_NAMES, "blend.weights", axis=-2),
+    NamedAxis("blend-weights", blend.WEIGHT_NAMES, "blend.moments", axis=-2),
     NamedAxis("blend", features.NAMES, "blend.cold_start_weights"),
     NamedAxis("blend", features.NAMES, "blend.batch.features"),
     NamedAxis("blend", features.NAMES, "blend.memory.features"),
-    NamedAxis("delivery", features.OF_DELIVERY, "histories.timelines", "features"),
-    NamedAxis("reader", features.OF_READER, "readers.rows", "features"),
-    NamedAxis("tweet", features.OF_TWEET, "posts.rows", "features"),
+    NamedAxis("delivery", features.DELIVERY._fields, "histories.timelines", "features"),
+    NamedAxis("reader", features.READER._fields, "readers.rows", "features"),
+    NamedAxis("tweet", features.TWEET._fields, "posts.rows", "features"),
 )
 
 

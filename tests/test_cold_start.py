@@ -9,7 +9,7 @@ from oracle import START, random_stream
 from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
-from wowcast.models.retweet import blend, cold_start, features
+from wowcast.models.retweet import blend, features
 from wowcast.streams.events import Event, Kind, to_batch
 
 SETTINGS = Settings(deliveries=True)
@@ -42,9 +42,9 @@ def one_author(rates, readers=2000):
 def test_scores_mix_the_learned_model_with_the_cold_start_model_by_trust(length):
     model = played([*random_stream(0, length), Event(Kind.TWEET, START + 9 * length, "x", "u0")])[0].state.blend
     inputs = np.random.default_rng(0).integers(-60, 60, (50, features.FEATURES))
-    inputs[:, -1] = features.CONSTANT
+    inputs[:, features.NAMES.index("constant")] = features.CONSTANT
     trust = 1 - 0.9 * 120 / (model.evidence["tweets"][0] + 120) if length else 0
-    learned, fixed = logits(model.weights[blend.AVERAGED], inputs), inputs / features.ONE @ cold_start.WEIGHTS
+    learned, fixed = logits(model.weights[blend.AVERAGED], inputs), inputs / features.ONE @ features.COLD_START_WEIGHTS
     shifts = logits(model.weights[blend.SCORING], inputs) - trust * learned - (1 - trust) * fixed
     assert np.ptp(shifts) < 1e-4 and abs(shifts[0]) < 1
 
@@ -77,7 +77,7 @@ def test_few_tweets_are_enough_to_come_near_a_rate_far_from_the_cold_start_model
 
 def test_the_cold_start_model_gives_surprise_no_sign():
     assert not any(
-        weight for name, weight in zip(features.NAMES, cold_start.WEIGHTS, strict=True) if "surprise" in name
+        weight for name, weight in zip(features.NAMES, features.COLD_START_WEIGHTS, strict=True) if "surprise" in name
     )
 
 
@@ -90,7 +90,7 @@ def test_a_reader_of_threads_first_tweets_is_not_expected_to_take_the_second():
         events += [Event(Kind.RETWEET, time + 60, f"{day}{r}", r, **about) for r in ["bo", *"cdefghij"]]
     shard, deliveries = played(events)
     first, second = (row["p_retweet"] for row in deliveries.to_pylist()[-18:] if row["reader"] == "bo")
-    yields = shard.state.posts.rows["features"][10:12, features.KIND_YIELD] / features.ONE
+    yields = shard.state.posts.rows["features"][10:12, features.TWEET.kind_yield] / features.ONE
     tastes = shard.state.histories.timelines["features"][0, 10:12, features.NAMES.index("taste")]
     assert yields == pytest.approx([np.log(10) / 2, -np.log(10) / 2], abs=0.12)
     assert tastes[0] > 5 * tastes[1] and first > 1.5 * second

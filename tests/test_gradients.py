@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from uncached import kernel
 from wowcast.models.retweet import blend, features, v2s
 
 pytestmark = pytest.mark.parametrize("seed", range(3))
@@ -27,26 +26,11 @@ def outcomes(rng, count):
     return reads, ((rng.random(count) < 0.3) | (reads == 0)).astype(np.int8)
 
 
-@kernel
-def v2s_gradients(z, weights, reads, labels, out):
-    v2s.gradients(z, weights, reads, labels, out)
-
-
-@kernel
-def regulariser(factors, popularity, alpha, beta, out):
-    return v2s.regulariser(factors, popularity, alpha, beta, out)
-
-
-@kernel
-def blend_gradient(model):
-    return blend.loss_and_gradient(model.weights[blend.LEARNING], model.floors, model.batch, model.scratch)
-
-
 def test_v2s(seed):
     rng = np.random.default_rng(seed)
     z, weights, (reads, labels) = rng.normal(size=(3, 3, 20)), rng.dirichlet([1, 1, 1], 20).T, outcomes(rng, 20)
     found = np.zeros(z.shape, np.float32)
-    v2s_gradients(z.astype(np.float32), np.array([*weights, 0 * reads], np.float32), reads, labels, found)
+    v2s.gradients(z.astype(np.float32), np.array([*weights, 0 * reads], np.float32), reads, labels, found)
     expected = differences(lambda z: log_loss((weights * squash(z).prod(0)).sum(0), reads, labels), z)
     np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-5)
 
@@ -58,7 +42,7 @@ def test_the_papers_regulariser(seed):
     def penalty(z):
         return 0.7 * ((squash(z) - popularity * squash(z).sum()) ** 2).sum() + 0.2 * (squash(z) ** 2).sum()
 
-    value = regulariser(squash(z).astype(np.float32), popularity.astype(np.float32), 0.7, 0.2, found)
+    value = v2s.regulariser(squash(z).astype(np.float32), popularity.astype(np.float32), 0.7, 0.2, found)
     assert value == pytest.approx(penalty(z), rel=1e-4)
     np.testing.assert_allclose(found, differences(penalty, z), rtol=2e-3, atol=1e-5)
 
@@ -75,5 +59,6 @@ def test_the_blend(seed):
         return log_loss(1 / (1 + np.exp(-logits)), batch.reads, batch.labels)
 
     weights = model.weights[blend.LEARNING].astype(float)
-    assert blend_gradient(model) == pytest.approx(loss(weights), rel=1e-3)
+    found = blend.loss_and_gradient(model.weights[blend.LEARNING], model.floors, batch, model.scratch)
+    assert found == pytest.approx(loss(weights), rel=1e-3)
     np.testing.assert_allclose(model.scratch.gradient / features.ONE, differences(loss, weights), rtol=2e-3, atol=1e-3)

@@ -70,7 +70,8 @@ def test_v2s_and_the_blend_are_their_formulas():
         assert row["v2s"] == pytest.approx(post["topic_weights"] @ product[post["topics"]], rel=1e-3)
         slot = slot_of(state.readers, row["reader"])
         entry = state.histories.timelines[slot, int(state.readers.rows[slot]["head"]) - 1]
-        units = np.r_[entry["features"], state.readers.rows[slot]["features"], post["features"]] @ weights[:-1]
+        inputs = np.r_[entry["features"], state.readers.rows[slot]["features"], post["features"]]
+        units = inputs @ weights[: len(inputs)]
         logit = np.r_[units[0], np.maximum(units[1:], 0)] @ weights[-1] / features.ONE
         assert row["p_retweet"] == pytest.approx(1 / (1 + np.exp(-logit)), rel=1e-3)
 

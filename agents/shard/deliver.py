@@ -13,7 +13,7 @@ from ...kernels.hashing import i64, u64
 from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, prefetch
 from ...kernels.maths import f32, sigmoid
 from ...models.retweet import blend, features, similarity, v2s
-from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES
+from ...models.retweet.features import DELIVERY_FEATURES, READER_START, TWEET_START
 from ...models.text import surprise
 from ...models.text.topics import TOPICS, TWEET_TOPICS
 from ...state import links
@@ -27,7 +27,6 @@ from .matching import Matching
 GROUP = 64
 _THRESHOLD = f32(2)  # a reader is surprised this many mean deviations above their usual surprise,
 _SETTLED = 5  # once they have had this many deliveries
-_TWEET_ROWS = DELIVERY_FEATURES + READER_FEATURES
 
 # The rows of `Group.values`, each with a column for every follower. Pairs are for unigrams, then bigrams.
 _GAINS, _MASS, _FAMILIARITY, _TYPICALITY, _SIGNATURE, _SURPRISE, _V2S, _P, _CHANCE, _LIFT, _Z = 0, 2, *range(4, 13)
@@ -66,7 +65,7 @@ def new_group() -> Group:
         next_cells=np.zeros(GROUP + 1, np.uint64),
         next_readers=np.zeros(GROUP + 1, np.uint64),
         matching=matching.new_matching(GROUP),
-        inputs=np.zeros((GROUP, _TWEET_ROWS), np.int8),
+        inputs=np.zeros((GROUP, TWEET_START), np.int8),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
         earlier=similarity.new_earlier(),
@@ -88,7 +87,8 @@ def _compare(posts: Posts, group: Group, slot: int) -> None:
             earlier.ages[age] = (post["time"] - other["time"]) * (other["author"] != GONE)
             earlier.retweets[age], earlier.kindred[age] = other["retweets"], features.kind(other["features"]) == kind
     similarity.tabulate(earlier, group.tastes)
-    post["features"][features.KIND_YIELD] = min(max(features.ONE * similarity.kind_yield(earlier, kind), -127), 127)
+    kind_yield = features.ONE * similarity.kind_yield(earlier, kind)
+    post["features"][features.TWEET.kind_yield] = min(max(kind_yield, -127), 127)
 
 
 @inline
@@ -105,7 +105,7 @@ def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row)
         group.tweet[2, j] = v2s.part(weight, by_author, by_topic, f32(1))
         total["author_lift"] += audience * weight * by_author / v2s.squash(shared.z[TOPICS + v2s.AUTHOR])
         total["topic_lift"] += audience * weight * by_topic / v2s.squash(shared.z[TOPICS + v2s.TOPIC])
-    weights = state.blend.weights[blend.SCORING, _TWEET_ROWS:]
+    weights = state.blend.weights[blend.SCORING, TWEET_START:]
     add_products(group.units[GROUP], group.units[GROUP + 1], post["features"], weights)
 
 
@@ -198,7 +198,7 @@ def _describe(state: Audience, group: Group, size: int, coming: int, post: Row, 
         scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence, *pair)
         named = reader["named_in"] == post["number"]
         features.describe_delivery(group.inputs[i], post["time"], reader, link, named, scores)
-        copy_bytes(group.inputs[i, DELIVERY_FEATURES:], reader["features"])
+        copy_bytes(group.inputs[i, READER_START:], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
         links.count_delivery(link)
 
@@ -218,7 +218,7 @@ def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
 @inline
 def _blend(group: Group, size: int, weights: Array, floors: Array) -> None:
     for i in range(0, size, BLOCK):
-        add_products(group.units[i], group.units[GROUP], group.inputs[i:], weights)
+        add_products(group.units[i:GROUP], group.units[GROUP], group.inputs[i:], weights)
     for i in range(size):
         group.values[_P, i] = blend.logit(weights, floors, group.units[i])
 

@@ -116,7 +116,7 @@ def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> i
         post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
     audience = author["audience"] * control["shards"]
     features.describe_tweet(post["features"], row, author, audience, overall_rate(state.tally[0]))
-    post["features"][features.STREAM_SURPRISE] *= control["use_surprise"]
+    post["features"][features.TWEET.stream_surprise] *= control["use_surprise"]
     author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
     author["last_tweet"], author["last_post"] = row["clock"], at + 1
     author["tweets"] += 1

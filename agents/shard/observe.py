@@ -11,7 +11,7 @@ from ...kernels.hashing import i64, mix, u64
 from ...kernels.intrinsics import copy_bytes, prefetch
 from ...models.retweet import blend, cold_start, v2s
 from ...models.retweet.blend import BATCH
-from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES
+from ...models.retweet.features import READER_START, TWEET_START
 from ...models.text.topics import TOPICS, TWEET_TOPICS
 from ...state.audience import (
     GONE,
@@ -96,8 +96,8 @@ def observe(state: Audience, slot: int, read: Row) -> None:
         prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
     example, entry = batch.features[i], state.histories.timelines[slot, u64(read["entry"])]
     copy_bytes(example, entry["features"])
-    copy_bytes(example[DELIVERY_FEATURES:], reader["features"])
-    copy_bytes(example[DELIVERY_FEATURES + READER_FEATURES :], post["features"])
+    copy_bytes(example[READER_START:], reader["features"])
+    copy_bytes(example[TWEET_START:], post["features"])
     batch.reads[i], batch.labels[i] = first, hit
     state.pending[i]["post"], state.pending[i]["reader"] = read["post"], slot
     blend.remember(state.blend, i, mix(slot << 32 | post["number"]) & 0x7FFFFFFF)

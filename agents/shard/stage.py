@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from ...kernels.compiler import Row, kernel
 from ...kernels.hashing import NO_KEY, user_keys, utf8
-from ...models.retweet import v2s
+from ...models.retweet import blend, v2s
 from ...state import eviction
-from ...state.audience import NAMED_AXES, new_audience
+from ...state.audience import AUTHOR_UPDATE, NAMED_AXES, new_audience
+from ...state.checkpoints.layout import conformed
 from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table, strings
 from ...state.users import Users
@@ -32,6 +33,7 @@ class ShardUpdate(NamedTuple):
     authors: np.ndarray  # AUTHOR_UPDATE
     topics: np.ndarray
     blend: np.ndarray
+    weight_names: tuple[str, ...] = ()  # of the rows of `blend`, as the sender may be of an earlier version
 
 
 @kernel
@@ -122,15 +124,23 @@ class Shard:
 
     def share(self) -> ShardUpdate:
         unshared = self.state.unshared.updates[: self.state.unshared.used[0]]
-        updates = ShardUpdate(unshared.copy(), self.state.factors.z.copy(), self.state.blend.weights.copy())
+        weights = self.state.blend.weights.copy()
+        updates = ShardUpdate(unshared.copy(), self.state.factors.z.copy(), weights, blend.WEIGHT_NAMES)
         unshared[:] = self.state.unshared.used[0] = 0
         return updates
 
     def absorb(self, updates: ShardUpdate) -> None:
-        """Authors take the other shard's gradients. Topics and the blend move towards its values."""
-        _learn_authors(self.state.authors, self.state.factors, np.require(updates.authors, requirements=["A", "W"]))
-        for ours, theirs in (self.state.factors.z, updates.topics), (self.state.blend.weights, updates.blend):
-            ours += (theirs - ours) / self._shards
+        """Authors take the other shard's gradients. Topics and the blend move towards its values.
+
+        A weight that the update does not name stays as it is.
+        """
+        authors = np.require(conformed(updates.authors, AUTHOR_UPDATE), requirements=["A", "W"])
+        _learn_authors(self.state.authors, self.state.factors, authors)
+        self.state.factors.z[:] += (updates.topics - self.state.factors.z) / self._shards
+        for row, name in enumerate(updates.weight_names):
+            if name and name in blend.WEIGHT_NAMES:
+                ours = self.state.blend.weights[:, blend.WEIGHT_NAMES.index(name)]
+                ours += (updates.blend[:, row] - ours) / self._shards
 
     def factors(self) -> Factors:
         return leaders(self.state)

@@ -14,7 +14,7 @@ from ...kernels.hashing import mix
 from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
 from ...kernels.maths import f32, ln, sigmoid
 from . import cold_start
-from .features import CONSTANT, FEATURES, ONE, TWEET_FEATURES
+from .features import COLD_START_WEIGHTS, CONSTANT, FEATURES, NAMES, ONE, TWEET_START
 
 BATCH = 128
 UNITS = LANES  # unit 0 is not rectified: it is the logistic model
@@ -26,7 +26,11 @@ _RATE, _DECAY, _LINEAR_DECAY = f32(0.002), f32(0.08), f32(0.3)
 _TINY = f32(1e-12)  # keeps an idle unit's weights from decaying into denormal numbers, which are slow
 _OUTPUT = FEATURES  # the last row of the weights joins the units
 LEARNING, AVERAGED, SCORING = range(3)
-_OF_READERS = FEATURES - TWEET_FEATURES  # the features that differ from one reader of a tweet to the next
+WEIGHT_NAMES = (*NAMES, "output")  # of the rows of the weights
+_BIAS = NAMES.index("constant")
+_PADDING = [f for f, name in enumerate(NAMES) if not name]
+# The features that are the same for all of a tweet's readers, and differ between tweets.
+_PER_TWEET = [f for f in range(TWEET_START, FEATURES) if f != _BIAS and f not in _PADDING]
 
 
 class Examples(NamedTuple):
@@ -61,15 +65,16 @@ def _examples(count: int) -> Examples:
     return Examples(np.zeros((count, FEATURES), np.int8), np.ones(count, np.int8), np.zeros(count, np.int8))
 
 
-def new_blend(start: np.ndarray = cold_start.WEIGHTS) -> Blend:
+def new_blend(start: np.ndarray = COLD_START_WEIGHTS) -> Blend:
     weights = np.random.RandomState(0).normal(0, FEATURES**-0.5, (FEATURES + 1, UNITS)).astype(np.float32)
-    weights[_OF_READERS : FEATURES - 1] *= 0.2
+    weights[_PER_TWEET] *= 0.2
+    weights[_PADDING] = 0
     weights[_OUTPUT] = 0.1 * (-1) ** np.arange(UNITS)
     weights[:, 0] = [*start, 1]
     floors = np.zeros(UNITS, np.float32)
     floors[0] = -1e9
     noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
-    noise[:, :_OF_READERS] = noise[:, -1] = 0
+    noise *= np.isin(range(FEATURES), _PER_TWEET)
     units, logits = aligned(np.zeros((BATCH, UNITS))), np.zeros(BATCH, np.float32)
     space = Workspace(_examples(BATCH), units, logits, aligned(0 * weights), noise, aligned(0 * floors))
     scoring = weights.copy()
@@ -101,7 +106,7 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
     for h in range(UNITS):
         gradient[_OUTPUT, h] = 0
     for i in range(0, BATCH, BLOCK):
-        add_products(units[i], space.zeros, batch.features[i:], weights)
+        add_products(units[i:], space.zeros, batch.features[i:], weights)
     for i in range(len(errors)):
         errors[i] = logit(weights, floors, units[i])
     loss = f32(0)
@@ -112,7 +117,7 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
     for i in range(len(errors)):
         _back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
     for f in range(0, FEATURES, BLOCK):
-        add_products(gradient[f], space.zeros, batch.features.T[f:], units)
+        add_products(gradient[f:], space.zeros, batch.features.T[f:], units)
     return loss
 
 
@@ -140,7 +145,7 @@ def _descend(blend: Blend, batch: Examples) -> float:
         for h in range(len(weights)):
             weights[h] -= _RATE * (means[h] / np.sqrt(squares[h]) + _DECAY * weights[h])
         # The logistic model does not decay, but its readers' features are drawn back to where they started.
-        pull = blend.cold_start_weights[f] - linear if f < _OF_READERS else f32(0)
+        pull = blend.cold_start_weights[f] - linear if f < TWEET_START else f32(0)
         weights[0] += _RATE * (_DECAY * linear + _LINEAR_DECAY * pull)
         for h in range(len(weights)):
             averages[h] += averaging * (weights[h] - averages[h])
@@ -192,7 +197,7 @@ def _mix_in_cold_start(blend: Blend) -> None:
         for h in range(UNITS):
             scoring[f, h] = averaged[f, h]
         scoring[f, 0] = trust * averaged[_OUTPUT, 0] * averaged[f, 0] + (f32(1) - trust) * blend.cold_start_weights[f]
-    scoring[FEATURES - 1, 0] += (f32(1) - trust) * cold_start.shift(evidence) * f32(ONE / CONSTANT)
+    scoring[_BIAS, 0] += (f32(1) - trust) * cold_start.shift(evidence) * f32(ONE / CONSTANT)
     for h in range(1, UNITS):
         scoring[_OUTPUT, h] = trust * averaged[_OUTPUT, h]
 

@@ -1,27 +1,17 @@
 """What the blend believes before a stream has taught it much, and how soon that gives way.
 
 All the readers of a tweet share its luck, so ten thousand observations of twenty tweets teach little, and a model that
-learns from them alone is sure of the wrong things. The cold-start model is a logistic model that does not learn. The
-log odds of `p_retweet` are `trust` times the learned model's, and the rest the cold-start model's. Trust grows with the
-effective number of tweets observed, which is Kish's: (sum of reads) ** 2 / (sum of each tweet's reads ** 2).
+learns from them alone is sure of the wrong things. The cold-start model is a logistic model that does not learn,
+whose weights are in the tables of `features`. The log odds of `p_retweet` are `trust` times the learned model's, and
+the rest the cold-start model's. Trust grows with the effective number of tweets observed, which is Kish's:
+(sum of reads) ** 2 / (sum of each tweet's reads ** 2).
 """
 
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline
 from ...kernels.maths import f32, ln, sigmoid
-from .features import NAMES, ONE
-
-# Log odds for each unit of a feature, from `benchmarks/cold_start.py`. Surprise has none: its sign is always learned.
-_WEIGHTS = {"v2s": 0.53, "familiarity": 0.21, "typicality": 0.19, "signature": 0.09, "idle": -0.07, "unread": -0.17}
-_WEIGHTS |= {"pair_retweets": 0.36, "pair_rate": 0.34, "taste": 0.17, "pair_gap": -0.08, "contact": 0.48}
-_WEIGHTS |= {"reader_rate": 0.04, "reader_reads": 0.02, "reader_retweets": 0.03, "from_timeline": 0.1}
-_WEIGHTS |= {"reader_yield": 0.1, "reader_focus": -0.24, "audience": -0.21, "followers": 0.28, "gap": -0.02}
-_WEIGHTS |= {"usual_gap": 0.15, "author_tweets": -0.13, "author_yield": 0.06, "author_lately": 0.21, "kind_yield": 0.22}
-_WEIGHTS |= {"author_rate": 0.04, "author_reads": 0.01, "since_retweeted": 0.18, "since_retweeting": 0.02}
-_WEIGHTS |= {"stream_rate": 0.17, "length": 0.12, "mentions": -0.16, "reply": -0.38, "link": -0.14, "hashtag": 0.03}
-_WEIGHTS |= {"question": 0.05, "thread": -0.09, "constant": -1.53}
-WEIGHTS = np.array([_WEIGHTS.get(name, 0) for name in NAMES], np.float32)
+from .features import ONE
 
 _FIRST_TRUST, _HALFWAY = 0.1, 120  # at so many effective tweets, half of the doubt is gone
 _LEEWAY = 0.5  # in log odds; a stream's rate may seem this far from the cold-start model's by luck and by late labels

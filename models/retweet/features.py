@@ -2,29 +2,97 @@
 
 A feature is one signed byte: a count, rate or delay on a logarithmic scale, centred on an ordinary value. They come in
 three groups, by what they describe, so that a timeline need keep only the first.
+
+To add a feature, give it a line in its group's table, and set it in that group's `describe_` function. Its slot, its
+place in checkpoints and its weights follow from the table. In state saved before it existed, its weights start at zero.
+
+>>> scaled(16, 4, 12), scaled(32, 4, 12), scaled(1e30, 4, 12)
+(0, 12, 127)
+>>> OF_TWEET["reply"], NAMES[TWEET_START + TWEET.reply]
+(-0.38, 'reply')
 """
+
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 
 from ...kernels.compiler import Row, inline, subroutine
-from ...kernels.intrinsics import float_bits
+from ...kernels.intrinsics import WIDEST_BLOCK, float_bits
 from ...kernels.maths import f32, log2
 from ..text.terms import Trait
 
-OF_DELIVERY = (
-    *("surprise", "v2s", "familiarity", "typicality", "signature", "idle"),
-    *("unread", "pair_retweets", "pair_rate", "taste", "pair_gap", "contact"),
-)
-OF_READER = "reader_rate", "reader_reads", "reader_retweets", "from_timeline", "reader_yield", "reader_focus"
-OF_TWEET = (
-    *("audience", "followers", "gap", "usual_gap", "author_tweets", "author_yield", "author_lately", "kind_yield"),
-    *("author_rate", "author_reads", "since_retweeted", "since_retweeting", "stream_rate", "length", "mentions"),
-    *("stream_surprise", "reply", "link", "hashtag", "question", "thread", "constant"),
-)
-NAMES = OF_DELIVERY + OF_READER + OF_TWEET
-DELIVERY_FEATURES, READER_FEATURES, TWEET_FEATURES, FEATURES = map(len, (OF_DELIVERY, OF_READER, OF_TWEET, NAMES))
-SURPRISE, STREAM_SURPRISE = NAMES.index("surprise"), OF_TWEET.index("stream_surprise")
-KIND_YIELD, _REPLY, _THREAD = map(OF_TWEET.index, ("kind_yield", "reply", "thread"))
+# Each feature, with its weight in the cold-start model: log odds for each ONE of it. `benchmarks/cold_start.py` fits
+# the weights. Surprise has none, so that its sign is always learned from the stream.
+OF_DELIVERY = {
+    "surprise": 0.0,  # to this reader
+    "v2s": 0.53,
+    "familiarity": 0.21,  # these three sum up `term_evidence` over the tweet's terms
+    "typicality": 0.19,
+    "signature": 0.09,
+    "idle": -0.07,  # time since the reader last retweeted
+    "unread": -0.17,  # tweets in the reader's timeline
+    "pair_retweets": 0.36,  # of this author by this reader
+    "pair_rate": 0.34,  # those retweets for each delivery
+    "taste": 0.17,  # see `similarity`
+    "pair_gap": -0.08,  # time since the last of those retweets
+    "contact": 0.48,  # how often either has named the other; highest if this tweet names the reader
+}
+OF_READER = {
+    "reader_rate": 0.04,  # retweets for each tweet read, against the stream's rate
+    "reader_reads": 0.02,
+    "reader_retweets": 0.03,
+    "from_timeline": 0.1,  # the share of those retweets that were of delivered tweets
+    "reader_yield": 0.1,  # retweets for each delivery
+    "reader_focus": -0.24,  # how much the tweets in the reader's prior repeat each other's terms
+}
+OF_TWEET = {
+    "audience": -0.21,  # readers known to follow the author
+    "followers": 0.28,  # as the source reports them
+    "gap": -0.02,  # time since the author's last tweet
+    "usual_gap": 0.15,
+    "author_tweets": -0.13,
+    "author_yield": 0.06,  # retweets for each tweet
+    "author_lately": 0.21,  # retweets during the author's last few tweets
+    "kind_yield": 0.22,  # see `similarity`
+    "author_rate": 0.04,  # retweets for each read, against the stream's rate
+    "author_reads": 0.01,
+    "since_retweeted": 0.18,  # time since anyone retweeted the author
+    "since_retweeting": 0.02,  # time since the author retweeted anyone
+    "stream_rate": 0.17,
+    "length": 0.12,
+    "mentions": -0.16,
+    "stream_surprise": 0.0,
+    "reply": -0.38,
+    "link": -0.14,
+    "hashtag": 0.03,
+    "question": 0.05,
+    "thread": -0.09,
+    "constant": -1.53,
+}
+
+
+def _slots(name: str, group: dict[str, float]) -> Any:
+    """Each feature's place within its group, in a form that kernels can read: `out[TWEET.reply]`."""
+    return namedtuple(name, list(group))(*range(len(group)))
+
+
+DELIVERY = _slots("DeliverySlots", OF_DELIVERY)
+READER = _slots("ReaderSlots", OF_READER)
+TWEET = _slots("TweetSlots", OF_TWEET)
+DELIVERY_FEATURES = len(OF_DELIVERY)
+READER_FEATURES = len(OF_READER)
+TWEET_FEATURES = len(OF_TWEET)
+
+# The blend's input is the three groups in a row. Its gradient is worked out a block of features at a time, so the row
+# is padded to whole blocks with features that are named "" and are always zero.
+READER_START = DELIVERY_FEATURES
+TWEET_START = READER_START + READER_FEATURES
+_PADDING = -(TWEET_START + TWEET_FEATURES) % WIDEST_BLOCK
+NAMES = (*OF_DELIVERY, *OF_READER, *OF_TWEET, *[""] * _PADDING)
+FEATURES = len(NAMES)
+COLD_START_WEIGHTS = np.array([(OF_DELIVERY | OF_READER | OF_TWEET).get(name, 0) for name in NAMES], np.float32)
+
 _THREAD_SECONDS = 10  # a tweet so soon after the author's last goes on from it
 ONE = 32  # the byte that the blend reads as 1
 CONSTANT = 2 * ONE
@@ -63,60 +131,60 @@ def term_evidence(count: float, weight: float, tweets: float) -> tuple[float, fl
 @inline
 def describe_delivery(out: np.ndarray, now: float, reader: Row, link: Row, named: bool, scores: tuple) -> None:
     surprise, v2s, familiarity, typicality, signature, taste, pair_gap = scores
-    out[0] = scaled(surprise + f32(0.05), 0, 28)
-    out[1] = scaled(v2s, -5, 16)
-    out[2] = scaled(familiarity + f32(0.25), 0, 32)
-    out[3] = scaled(typicality + f32(0.125), -1, 28)
-    out[4] = scaled(signature + f32(0.5), 0, 48)
-    out[5] = delay(now, reader["last_retweet"])
-    out[6] = scaled(reader["unread"] + 1, 2, 16)
-    out[7] = scaled(link["retweets"] + 1, 1, 32)
-    out[8] = scaled((f32(link["retweets"]) + f32(0.3)) / f32(link["deliveries"] + 2), -3, 20)
-    out[9] = int(taste * f32(2 * ONE))
-    out[10] = delay(pair_gap, 0.0)
-    out[11] = 127 if named else scaled((link["contact"] >> 1 & 15) + (link["contact"] >> 5) + 1, 0, 12)
+    out[DELIVERY.surprise] = scaled(surprise + f32(0.05), 0, 28)
+    out[DELIVERY.v2s] = scaled(v2s, -5, 16)
+    out[DELIVERY.familiarity] = scaled(familiarity + f32(0.25), 0, 32)
+    out[DELIVERY.typicality] = scaled(typicality + f32(0.125), -1, 28)
+    out[DELIVERY.signature] = scaled(signature + f32(0.5), 0, 48)
+    out[DELIVERY.idle] = delay(now, reader["last_retweet"])
+    out[DELIVERY.unread] = scaled(reader["unread"] + 1, 2, 16)
+    out[DELIVERY.pair_retweets] = scaled(link["retweets"] + 1, 1, 32)
+    out[DELIVERY.pair_rate] = scaled((f32(link["retweets"]) + f32(0.3)) / f32(link["deliveries"] + 2), -3, 20)
+    out[DELIVERY.taste] = int(taste * f32(2 * ONE))
+    out[DELIVERY.pair_gap] = delay(pair_gap, 0.0)
+    out[DELIVERY.contact] = 127 if named else scaled((link["contact"] >> 1 & 15) + (link["contact"] >> 5) + 1, 0, 12)
 
 
 @subroutine
 def describe_reader(reader: Row, past: Row, overall: float) -> None:
     """These change only when the reader retweets, so they are the same at a tweet's delivery and when it is read."""
     out = reader["features"]
-    out[0] = scaled(_rate(past["hits"], reader["reads"], overall), 0, 32)
-    out[1] = scaled(reader["reads"] + 1, 4, 12)
-    out[2] = scaled(past["retweets"] + 1, 3, 16)
-    out[3] = scaled((past["hits"] + 0.3) / (past["retweets"] + 1), -2, 28)
-    out[4] = scaled((past["hits"] + 0.1) / (reader["delivered"] + 5), -5, 16)
-    out[5] = scaled(past["prior_squares"] / (reader["prior_tweets"] + 2) ** 2 + 0.125, -1, 28)
+    out[READER.reader_rate] = scaled(_rate(past["hits"], reader["reads"], overall), 0, 32)
+    out[READER.reader_reads] = scaled(reader["reads"] + 1, 4, 12)
+    out[READER.reader_retweets] = scaled(past["retweets"] + 1, 3, 16)
+    out[READER.from_timeline] = scaled((past["hits"] + 0.3) / (past["retweets"] + 1), -2, 28)
+    out[READER.reader_yield] = scaled((past["hits"] + 0.1) / (reader["delivered"] + 5), -5, 16)
+    out[READER.reader_focus] = scaled(past["prior_squares"] / (reader["prior_tweets"] + 2) ** 2 + 0.125, -1, 28)
 
 
 @subroutine
 def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, overall: float) -> None:
-    """All but KIND_YIELD, which is worked out only if there is someone to deliver to."""
+    """All but `kind_yield`, which is worked out only if there is someone to deliver to."""
     now = row["clock"]
-    out[0] = scaled(audience + 1, 4, 16)
-    out[1] = scaled(row["followers"] + 8, 11, 10) if row["followers"] >= 0 else 0
-    out[2] = delay(now, author["last_tweet"])
-    out[3] = author["usual_gap"]
-    out[4] = scaled(author["tweets"] + 1, 4, 16)
-    out[5] = scaled((author["retweeted"] + 0.3) / (author["tweets"] + 1), 0, 14)
-    out[6] = scaled(author["retweeted_lately"] + 0.3, 1, 14)
-    out[8] = scaled(_rate(author["hits"], author["reads"], overall), 0, 32)
-    out[9] = scaled(author["reads"] + 1, 5, 12)
-    out[10] = delay(now, author["last_retweeted"])
-    out[11] = delay(now, author["last_retweet"])
-    out[12] = scaled(overall, -4, 16)
-    out[13] = scaled(row["length"] + 16, 7, 40)
-    out[14] = scaled(row["mentions"] + 1, 0, 32)
-    out[15] = scaled(row["surprise"] + 0.25, 1, 32)
-    out[16] = 2 * ONE * (row["traits"] & Trait.REPLY.value != 0)
-    out[17] = ONE * (row["traits"] & Trait.LINK.value != 0)
-    out[18] = ONE * (row["traits"] & Trait.HASHTAG.value != 0)
-    out[19] = ONE * (row["traits"] & Trait.QUESTION.value != 0)
-    out[20] = 2 * ONE * (now - author["last_tweet"] < _THREAD_SECONDS)
-    out[21] = CONSTANT
+    out[TWEET.audience] = scaled(audience + 1, 4, 16)
+    out[TWEET.followers] = scaled(row["followers"] + 8, 11, 10) if row["followers"] >= 0 else 0
+    out[TWEET.gap] = delay(now, author["last_tweet"])
+    out[TWEET.usual_gap] = author["usual_gap"]
+    out[TWEET.author_tweets] = scaled(author["tweets"] + 1, 4, 16)
+    out[TWEET.author_yield] = scaled((author["retweeted"] + 0.3) / (author["tweets"] + 1), 0, 14)
+    out[TWEET.author_lately] = scaled(author["retweeted_lately"] + 0.3, 1, 14)
+    out[TWEET.author_rate] = scaled(_rate(author["hits"], author["reads"], overall), 0, 32)
+    out[TWEET.author_reads] = scaled(author["reads"] + 1, 5, 12)
+    out[TWEET.since_retweeted] = delay(now, author["last_retweeted"])
+    out[TWEET.since_retweeting] = delay(now, author["last_retweet"])
+    out[TWEET.stream_rate] = scaled(overall, -4, 16)
+    out[TWEET.length] = scaled(row["length"] + 16, 7, 40)
+    out[TWEET.mentions] = scaled(row["mentions"] + 1, 0, 32)
+    out[TWEET.stream_surprise] = scaled(row["surprise"] + 0.25, 1, 32)
+    out[TWEET.reply] = 2 * ONE * (row["traits"] & Trait.REPLY.value != 0)
+    out[TWEET.link] = ONE * (row["traits"] & Trait.LINK.value != 0)
+    out[TWEET.hashtag] = ONE * (row["traits"] & Trait.HASHTAG.value != 0)
+    out[TWEET.question] = ONE * (row["traits"] & Trait.QUESTION.value != 0)
+    out[TWEET.thread] = 2 * ONE * (now - author["last_tweet"] < _THREAD_SECONDS)
+    out[TWEET.constant] = CONSTANT
 
 
 @inline
 def kind(tweet: np.ndarray) -> int:
     """From a tweet's features: 0 if it stands alone, 1 if it goes on with a thread, 2 if it is a reply."""
-    return 2 if tweet[_REPLY] else int(tweet[_THREAD] != 0)
+    return 2 if tweet[TWEET.reply] else int(tweet[TWEET.thread] != 0)
