@@ -89,7 +89,7 @@ def _describe(value: Any, names: list[str], called: list[Callable[..., Any]]) ->
     if isinstance(value, np.ndarray):
         return str(value.dtype), value.shape, _digest(value.tobytes())
     if isinstance(value, enum.EnumMeta):
-        return [(each.name, each.value) for each in value.__members__.values()]
+        return repr(dict(value.__members__))
     if isinstance(value, tuple):
         return getattr(value, "_fields", ()), [_describe(each, names, called) for each in value]
     if isinstance(value, int | float | str | bytes | np.generic | np.dtype):

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from oracle import random_stream
 from wowcast.agents.annotate.stage import Annotator
@@ -16,7 +17,7 @@ from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard, ShardUpdate
 from wowcast.models.retweet import blend, features
 from wowcast.state.checkpoints.pages import split
-from wowcast.streams.events import to_batch
+from wowcast.streams.events import Event, Kind, to_batch
 
 SETTINGS = Settings(deliveries=True, max_users=1024, max_tweets=4096)
 
@@ -60,7 +61,8 @@ def test_features_added_in_one_file_go_on_from_earlier_state_within_bounds(tmp_p
 
     events, annotator, shard = to_batch(random_stream(0, 4000, users=60)), Annotator(SETTINGS), Shard(SETTINGS, 0, 2)
     shard.step(annotator.step(events[:2000]))
-    update, batch = shard.share(), annotator.step(events[2000:])
+    tweet = Event(Kind.TWEET, events["time"][1999].as_py(), "new", "u0", text="w1 w2")
+    update, batch = shard.share(), annotator.step(pa.concat_batches([to_batch([tweet]), events[2000:]]))
     path = os.pathsep.join([str(tmp_path), *sys.path])
     printed = subprocess.check_output(
         [sys.executable, "-P", "-c", GO_ON],
@@ -74,8 +76,10 @@ def test_features_added_in_one_file_go_on_from_earlier_state_within_bounds(tmp_p
         assert not name or np.array_equal(restored[:, names.index(name)], shard.state.blend.weights[:, row])
     for name in "named", "prior_size", "terms":
         assert not restored[:, names.index(name)].any() and later.blend[:, names.index(name), 0].all()
+    shard.absorb(update)
     found, expected = (each.deliveries["p_retweet"].to_numpy() for each in (scored, shard.step(batch)))
-    assert found[:5] == pytest.approx(expected[:5], rel=1e-4)  # before the new weights have learned anything
+    first = scored.tweets["audience"][0]  # scored before the new weights have learned anything
+    assert first > 5 and found[:first] == pytest.approx(expected[:first], rel=1e-4)
     assert scored.steps > 10 and np.corrcoef(found, expected)[0, 1] > 0.9
 
     before = shard.state.blend.weights[:, -1].copy()
