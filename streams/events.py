@@ -18,6 +18,7 @@ class Kind(IntEnum):
     DELETE = 5
     ERASE = 6  # forget `user` altogether
     TICK = 7  # nothing happened, but stream time has reached `time`
+    UNRETWEET = 8  # `user` takes back their retweet of `ref_id`
 
 
 REMOVALS = Kind.DELETE, Kind.ERASE  # these may be dated years later, and do not move the stream's clock
@@ -34,12 +35,18 @@ class Event(msgspec.Struct, gc=False):
     text: str = ""  # a tweet's text, or the original's in a retweet
     followers: int = -1
     mentions: tuple[str, ...] = ()  # the users that a tweet names, spelled like `user`
-    ref_id: str = ""  # the tweet that is retweeted, liked or deleted
+    ref_id: str = ""  # the tweet that is retweeted, un-retweeted, liked or deleted
     ref_user: str = ""  # its author, or the target of a follow
     ref_handle: str = ""
     ref_time: float = math.nan
     ref_followers: int = -1
     ref_count: int = -1  # the original's retweets at `time`; only a live capture knows this
+    # In a retweet, `client` is the retweeter's, and the other four describe the original, as `text` does.
+    reply_to: str = ""  # the id of the tweet that this one answers
+    quote_of: str = ""  # the id of the tweet that this one quotes
+    links: tuple[str, ...] = ()  # full addresses; empty where the source does not list them
+    client: str = ""  # the name of the app that posted it
+    lang: str = ""  # the source's language code
 
 
 _TYPES = {float: pa.float64(), int: pa.int32(), str: pa.string(), tuple[str, ...]: pa.list_(pa.string())}

@@ -25,6 +25,10 @@ class Original(NamedTuple):
     ref_handle: str
     ref_time: float
     text: str
+    reply_to: str
+    quote_of: str
+    links: list[str]
+    lang: str
 
     def name(self) -> str:
         """What `RT @name` would say; nothing, where a file has only account ids."""
@@ -62,7 +66,9 @@ class Originals:
         self._by_text: dict[tuple[str, int], list[Original]] = defaultdict(list)
         for batch in batches():
             kinds = batch["kind"].to_numpy()
-            tweets = _originals(batch.filter(kinds == Kind.TWEET), ("id", "user", "handle", "time", "text"))
+            tweets = _originals(
+                batch.filter(kinds == Kind.TWEET), ("id", "user", "handle", "time", *Original._fields[4:])
+            )
             embedded = batch.filter((kinds == Kind.RETWEET) & ~incomplete(batch) & (batch["ref_time"].to_numpy() >= 0))
             for original in itertools.chain(tweets, _originals(embedded)):
                 key = hash(opening(original.text))
@@ -94,8 +100,9 @@ class Originals:
             found.append(original := self._find(wanted, time) or wanted)
             self.sought += wanted.ref_id.startswith(UNKNOWN)
             self.matched += original.ref_id != wanted.ref_id
+        places = np.where(rows, len(batch) + np.cumsum(rows) - 1, np.arange(len(batch)))
         for column, values in zip(Original._fields, zip(*found, strict=True), strict=True):
             field = batch.schema.get_field_index(column)
-            filled = pc.replace_with_mask(batch[column], pa.array(rows), pa.array(values, batch[column].type))
+            filled = pa.concat_arrays([batch[column], pa.array(values, batch[column].type)]).take(places)
             batch = batch.set_column(field, column, filled)
         return batch

@@ -42,7 +42,7 @@ def tweet(number, time=None, user="ana", text="hello", **more):
 
 def events_of(chunks):
     rows = (row for chunk in chunks for row in chunk.events.to_pylist())
-    return [Event(**row | {"mentions": tuple(row["mentions"])}) for row in rows]
+    return [Event(**row | {"mentions": tuple(row["mentions"]), "links": tuple(row["links"])}) for row in rows]
 
 
 def comparable(events):

@@ -97,7 +97,15 @@ def test_jetstream(version):
     events = [event for line in lines(*frames).splitlines() for event in parser.parse(line)]
     assert comparable(events) == comparable(
         [
-            Event(Kind.TWEET, POSTED, post, "did:plc:ana", text="a &amp; b", mentions=("did:plc:cy",)),
+            Event(
+                Kind.TWEET,
+                POSTED,
+                post,
+                "did:plc:ana",
+                text="a &amp; b",
+                mentions=("did:plc:cy",),
+                links=("https://example.com",),
+            ),
             Event(Kind.RETWEET, id="at://did:plc:bo/app.bsky.feed.repost/r", ref_id=post, ref_user="did:plc:ana", **bo),
             Event(Kind.LIKE, ref_id=post, ref_user="did:plc:ana", **bo),
             Event(Kind.FOLLOW, ref_user="did:plc:ana", **bo),
@@ -162,6 +170,9 @@ def test_a_recorded_event_reads_back_the_same():
         Event(Kind.TWEET, 1.5, "1", "11"),
         Event(Kind.RETWEET, 2.0, "2", "22", "bo", "&lt;", 3, (), "1", "11", "ana", 1.5, 4, 5),
         Event(Kind.RETWEET, 2.0, "2", "22", ref_id="1"),
+        Event(Kind.TWEET, 1.5, "1", "11", reply_to="7", quote_of="8", links=("https://a.example",), lang="en"),
+        Event(Kind.RETWEET, 2.0, "2", "22", ref_id="1", reply_to="7", links=("https://a.example",), client="Q & A"),
+        Event(Kind.UNRETWEET, 3.0, user="22", ref_id="1"),
         Event(Kind.LIKE, 3.0, user="22", ref_id="1", ref_user="11"),
         Event(Kind.FOLLOW, user="22", ref_user="11"),
         Event(Kind.UNFOLLOW, 4.0, user="22", ref_user="11"),
@@ -221,13 +232,21 @@ def test_a_rounded_id_is_refused(value):
 _NAMES = st.sampled_from(["1", "ana", "did:plc:a", "é"] * 8 + ["", " a", "@a", "1.2E+18", "1.0", "a" * 600, 7, None])
 _TIMES = st.sampled_from([0, 5, 1.6e9] * 10 + [-1, 1.6e12, 1e30, "1600000000", None])
 _TEXTS = st.sampled_from(["", "a", "@bo &amp;lt; é🐟"] * 10 + ["\ud83d", "\udc1f", "a" * 30_001, None])
-_ORIGINALS = st.fixed_dictionaries({"id": _NAMES, "user": _NAMES}, optional={"time": _TIMES, "text": _TEXTS})
+_DETAILS = {
+    "reply_to": _NAMES,
+    "quote_of": _NAMES,
+    "links": st.sampled_from([[], ["https://a.example", "b"]] * 5 + [[None], "a", None]),
+    "lang": st.sampled_from(["en", "pt-BR", ""] * 4 + ["und", None]),
+}
+_ORIGINALS = st.fixed_dictionaries({"id": _NAMES, "user": _NAMES}, optional={"time": _TIMES, "text": _TEXTS} | _DETAILS)
 _NATIVE = st.fixed_dictionaries(
     {"id": _NAMES, "user": _NAMES, "time": _TIMES, "text": _TEXTS},
     optional={
         "followers": st.sampled_from([0, 9, -5, 2**40, None]),
         "mentions": st.lists(_NAMES, max_size=2),
         "retweet_of": _ORIGINALS,
+        "client": st.sampled_from(["Web", "Q & A"] * 5 + ["<a>Web</a>", " Web", None]),
+        **_DETAILS,
     },
 )
 
@@ -235,7 +254,7 @@ _NATIVE = st.fixed_dictionaries(
 def test_the_short_cut_for_native_blocks_agrees_with_the_definition():
     taken = []
 
-    @settings(max_examples=400)
+    @settings(max_examples=600)
     @given(st.lists(_NATIVE, min_size=1, max_size=3))
     def check(records):
         if (batch := read_block(lines(*records), len(records))) is not None:
@@ -246,6 +265,7 @@ def test_the_short_cut_for_native_blocks_agrees_with_the_definition():
 
     check()
     assert len(taken) > 40
+    assert any("client" in record for records in taken for record in records)
 
 
 SAMPLES = {
@@ -281,6 +301,8 @@ def test_real_pages_and_their_csv_give_the_same_events(shared):
     accounts = {event.user for event in pages} | {event.ref_user for event in pages}
     for event in pages + table:
         event.ref_followers, event.mentions = -1, tuple(user in accounts and user for user in event.mentions)
+        if event.kind == Kind.RETWEET:  # its row has the retweet's own links, and not all of the original's
+            event.reply_to, event.quote_of, event.links = "", "", ()
     assert comparable(pages) == comparable(table)
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Unreadable, name, within_limit
+from .fields import Unreadable, distinct_links, language, name, reference, within_limit
 from .format import Context, Format
 from .times import Time, seconds
 
@@ -13,6 +13,7 @@ REMEMBERED_FOLLOWS = 500_000
 
 class Feature(msgspec.Struct, gc=False):
     did: str = ""  # only a mention has one
+    uri: str = ""  # only a link has one
 
 
 class Facet(msgspec.Struct, gc=False):
@@ -23,10 +24,45 @@ class Subject(msgspec.Struct, gc=False):
     uri: str
 
 
+class Reply(msgspec.Struct, gc=False):
+    parent: Subject | None = None
+
+
+class Embed(msgspec.Struct, gc=False):
+    """A link card is `external` and a quote is `record`. A quote with media nests each one level deeper."""
+
+    uri: str = ""
+    external: "Embed | None" = None
+    record: "Embed | None" = None
+    media: "Embed | None" = None
+
+
 class Record(msgspec.Struct, gc=False):
     text: str = ""
     facets: list[Facet] | None = None
     subject: Subject | str | None = None
+    reply: Reply | None = None
+    embed: Embed | None = None
+    langs: list[str] | None = None
+
+    def add_post(self, event: Event) -> None:
+        event.text, links = within_limit(self.text), []
+        if self.facets:
+            features = [feature for facet in self.facets for feature in facet.features]
+            event.mentions = tuple([name(feature.did, "mention") for feature in features if feature.did])
+            links = [feature.uri for feature in features]
+        if self.reply and self.reply.parent:
+            event.reply_to = reference(self.reply.parent.uri)
+        if embed := self.embed:
+            if card := (embed.media or embed).external:
+                links.append(card.uri)
+            # Lists and feeds are embedded in the same way as posts.
+            if embed.record and f"/{POST}/" in (quoted := (embed.record.record or embed.record).uri):
+                event.quote_of = reference(quoted)
+        if links:
+            event.links = distinct_links(links)
+        if self.langs:
+            event.lang = language(self.langs[0])
 
 
 class Commit(msgspec.Struct, gc=False):
@@ -65,9 +101,8 @@ _RECORD = msgspec.json.Decoder(Record)
 def _created(event: Event, uri: str, commit: Commit, context: Context) -> Event:
     record = _RECORD.decode(commit.record)
     if commit.collection == POST:
-        event.id, event.text = uri, within_limit(record.text)
-        features = [feature for facet in record.facets or () for feature in facet.features]
-        event.mentions = tuple([name(feature.did, "mention") for feature in features if feature.did])
+        event.id = uri
+        record.add_post(event)
     elif commit.collection == FOLLOW and isinstance(record.subject, str):
         event.kind, event.ref_user = Kind.FOLLOW, name(record.subject, "subject")
         context.follows[uri] = event.ref_user

@@ -30,6 +30,13 @@ NAMES = {
     "retweet_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text"
     " retweet_of.text retweet_text",
     "retweet_followers": "retweeted_status.user.followers_count retweet_followers_count retweet_of.followers",
+    "reply_to": "in_reply_to_status_id_str in_reply_to_status_id referenced_tweets.replied_to.id reply_to_status_id"
+    " in_reply_to_tweet_id in_reply_to_tweetid to_tweetid reply_to_id in_reply_to_id reply_parent in_reply_to reply_to",
+    "quote_of": "quoted_status_id_str quoted_status_id referenced_tweets.quoted.id quoted_tweet_id quoted_tweet_tweetid"
+    " quoted_id quote_id quote_of",
+    "links": "urls_expanded_url expanded_urls entities.urls links outlinks urls entities_str",
+    "client": "client source_name source_label tweet_client_name source",
+    "lang": "lang tweet_language language langs",
     # These stand by for when the time is only a clock, the text is empty, and the original's id is only in a link.
     "date": "date",
     "short_text": "full_text text",

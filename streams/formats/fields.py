@@ -1,7 +1,9 @@
 """What every format needs: limits, and the checks that turn raw values into an event's fields."""
 
+import functools
+import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -28,6 +30,7 @@ _ROUNDED = r"[0-9]+[.,]?[0-9]*[eE]\+[0-9]+|[0-9][.,][0-9]+[eE][0-9]+"
 _GROUPED = f"[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+"
 _DRESSED = f"[0-9]+[.,]0+|{_GROUPED}"
 _ODD = f"^[{_PADDING}@'=]|[{_PADDING}]$|^({_ROUNDED}|{_DRESSED})$"
+_TAG = re.compile(r"<[^<>]*>")
 _LETTER = "0-9A-Za-z_À-ɏ"
 _MENTION = re.compile(f"@(?<![{_LETTER}/]@)([{_LETTER}]{{1,64}})")
 
@@ -61,6 +64,32 @@ def name(value: Name, what: str) -> str:
 
 def optional_name(value: Name, what: str) -> str:
     return "" if value is None or value == "" else name(value, what)
+
+
+def reference(value: Name) -> str:
+    """The id of a tweet that is answered or quoted. One that was rounded names no tweet, but does not cost this one."""
+    try:
+        return name(value, "id") if value else ""
+    except Unreadable:
+        return ""
+
+
+def without_html(text: str) -> str:
+    return html.unescape(_TAG.sub("", text))
+
+
+@functools.lru_cache(1 << 10)
+def client_name(source: str | None) -> str:
+    """Twitter gives the app as an HTML link."""
+    return without_html(source or "").strip()[:MAX_NAME]
+
+
+def language(code: str | None) -> str:
+    return code[:MAX_NAME] if code and code != "und" else ""
+
+
+def distinct_links(addresses: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, addresses)))
 
 
 def _undress(text: str, what: str) -> str:

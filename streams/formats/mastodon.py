@@ -6,23 +6,44 @@ import re
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Count, Name, count, name, within_limit
+from .fields import (
+    Count,
+    Name,
+    client_name,
+    count,
+    distinct_links,
+    language,
+    name,
+    reference,
+    within_limit,
+    without_html,
+)
 from .format import Context, Format
 from .times import Time, seconds
 
 _BREAK = re.compile(r"<br\s*/?>|</p>\s*(?=<)")
-_TAG = re.compile(r"<[^<>]*>")
+_LINK = re.compile(r'<a (?![^<>]*class="[^"<>]*(?:mention|hashtag))(?![^<>]*rel="tag)[^<>]*?href="(http[^"<>]+)"')
 _HOST = re.compile(r"https?://([^/]+)")
 
 
 class Account(msgspec.Struct, gc=False):
     acct: str
+    id: Name = None
     url: str | None = None
     followers_count: Count = None
 
     def address(self) -> str:
         host = None if "@" in self.acct else _HOST.match(self.url or "")
         return name(f"{self.acct}@{host[1]}" if host else self.acct, "account")
+
+
+class Application(msgspec.Struct, gc=False):
+    name: str | None = None
+
+
+class Quote(msgspec.Struct, gc=False):
+    uri: str | None = None
+    quoted_status: "Quote | None" = None
 
 
 class Status(msgspec.Struct, gc=False):
@@ -34,9 +55,31 @@ class Status(msgspec.Struct, gc=False):
     visibility: str | None = None
     mentions: list[Account] = []
     reblog: "Status | None" = None
+    in_reply_to_id: Name = None
+    in_reply_to_account_id: Name = None
+    quote: Quote | None = None
+    language: str | None = None
+    application: Application | None = None
 
     def text(self) -> str:
-        return within_limit(html.unescape(_TAG.sub("", _BREAK.sub("\n", self.content or ""))))
+        return within_limit(without_html(_BREAK.sub("\n", self.content or "")))
+
+    def answered(self) -> str:
+        """The address of the status that this one answers, if it is on the same server; otherwise that server's id."""
+        server, _, path = (self.uri or "").partition("/users/")
+        if path == f"{self.account.acct}/statuses/{self.id}":
+            for account in self.account, *self.mentions:
+                if account.id == self.in_reply_to_account_id and "@" not in account.acct:
+                    return reference(f"{server}/users/{account.acct}/statuses/{self.in_reply_to_id}")
+        return reference(self.in_reply_to_id)
+
+    def add_details(self, event: Event) -> None:
+        if self.in_reply_to_id:
+            event.reply_to = self.answered()
+        if self.quote:
+            event.quote_of = reference((self.quote.quoted_status or self.quote).uri)
+        event.links = distinct_links(map(html.unescape, _LINK.findall(self.content or "")))
+        event.lang = language(self.language)
 
 
 def _status(status: Status, _: Context) -> list[Event]:
@@ -44,6 +87,8 @@ def _status(status: Status, _: Context) -> list[Event]:
         return []  # results are made to be passed around
     event = Event(Kind.TWEET, seconds(status.created_at), name(status.uri or status.id, "id"), status.account.address())
     event.followers = count(status.account.followers_count)
+    event.client = client_name(status.application and status.application.name)
+    (status.reblog or status).add_details(event)
     if original := status.reblog:
         event.kind, event.text, event.ref_time = Kind.RETWEET, original.text(), seconds(original.created_at)
         event.ref_id, event.ref_user = name(original.uri or original.id, "original's id"), original.account.address()

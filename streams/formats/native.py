@@ -7,14 +7,45 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, shown, unescaped
+from .fields import (
+    Count,
+    Name,
+    Unreadable,
+    client_name,
+    count,
+    language,
+    mentions_in,
+    name,
+    optional_name,
+    reference,
+    shown,
+    unescaped,
+)
 from .format import Context, Format
 from .times import Time, optional_seconds, seconds
 
-OTHER_TYPES = ("follow", "unfollow", "like", "delete", "erase", "tick")
+OTHER_TYPES = ("follow", "unfollow", "like", "unretweet", "delete", "erase", "tick")
 
 
-class Original(msgspec.Struct, gc=False):
+class Details(msgspec.Struct, gc=False):
+    reply_to: Any = None
+    quote_of: Any = None
+    links: Any = None
+    lang: Any = None
+
+    def add_to(self, event: Event) -> None:
+        """Records may have other fields of any name, so a value of another type is taken for one of those."""
+        if isinstance(self.reply_to, str | int):
+            event.reply_to = reference(self.reply_to)
+        if isinstance(self.quote_of, str | int):
+            event.quote_of = reference(self.quote_of)
+        if isinstance(self.links, list):
+            event.links = tuple([link for link in self.links if isinstance(link, str)])
+        if isinstance(self.lang, str):
+            event.lang = language(self.lang)
+
+
+class Original(Details, gc=False):
     id: Name = None
     user: Name = None
     handle: Name = None
@@ -24,7 +55,7 @@ class Original(msgspec.Struct, gc=False):
     retweets: Count = None
 
 
-class Record(msgspec.Struct, gc=False):
+class Record(Details, gc=False):
     type: str | None = None
     id: Name = None
     time: Time = None
@@ -36,6 +67,7 @@ class Record(msgspec.Struct, gc=False):
     retweet_of: Original | None = None
     target: Name = None
     author: Name = None
+    client: Any = None
 
 
 def _post(record: Record) -> Event:
@@ -51,6 +83,11 @@ def _post(record: Record) -> Event:
     else:
         event.text, given = unescaped(record.text), record.mentions
         event.mentions = mentions_in(event.text) if given is None else tuple([name(user, "mention") for user in given])
+    details = original or record
+    if details.lang or details.links or details.reply_to or details.quote_of:
+        details.add_to(event)
+    if type(record.client) is str:
+        event.client = client_name(record.client)
     return event
 
 
@@ -62,13 +99,13 @@ def _event(record: Record) -> Event:
             kind = Kind[record.type.upper()]
             time = optional_seconds(record.time) if kind is Kind.FOLLOW else seconds(record.time)
             return Event(kind, time, user=name(record.user, "user"), ref_user=name(record.target, "target"))
-        case "like":
+        case "like" | "unretweet":
             user, tweet, author = (
                 name(record.user, "user"),
                 name(record.id, "id"),
                 optional_name(record.author, "author"),
             )
-            return Event(Kind.LIKE, seconds(record.time), user=user, ref_id=tweet, ref_user=author)
+            return Event(Kind[record.type.upper()], seconds(record.time), user=user, ref_id=tweet, ref_user=author)
         case "delete":
             user = optional_name(record.user, "user")
             return Event(Kind.DELETE, optional_seconds(record.time), user=user, ref_id=name(record.id, "id"))
@@ -93,19 +130,21 @@ NATIVE = Format("native", _claims, _events, msgspec.json.Decoder(Record))
 
 
 def _known(**fields: Any) -> dict[str, Any]:
-    return {k: v for k, v in fields.items() if v not in ("", -1) and not (isinstance(v, float) and math.isnan(v))}
+    return {k: v for k, v in fields.items() if v not in ("", -1, ()) and not (isinstance(v, float) and math.isnan(v))}
 
 
 def to_json(event: Event) -> bytes:
     """One line of the native format, without its newline, that reads back as this event."""
     text = re.sub("&(?=lt;|gt;|amp;)", "&amp;", event.text)
     record = _known(id=event.id, time=event.time, user=event.user, handle=event.handle, followers=event.followers)
+    record |= _known(client=event.client)
+    details = _known(reply_to=event.reply_to, quote_of=event.quote_of, links=event.links, lang=event.lang)
     if event.kind == Kind.TWEET:
-        record |= {"text": text, "mentions": event.mentions}
+        record |= {"text": text, "mentions": event.mentions} | details
     elif event.kind == Kind.RETWEET:
         original = _known(id=event.ref_id, user=event.ref_user, handle=event.ref_handle, time=event.ref_time, text=text)
-        record["retweet_of"] = original | _known(followers=event.ref_followers, retweets=event.ref_count)
+        record["retweet_of"] = original | _known(followers=event.ref_followers, retweets=event.ref_count) | details
     else:
-        other = {"author" if event.kind == Kind.LIKE else "target": event.ref_user}
+        other = {"author" if event.kind in (Kind.LIKE, Kind.UNRETWEET) else "target": event.ref_user}
         record = _known(type=Kind(event.kind).name.lower(), time=event.time, user=event.user, id=event.ref_id, **other)
     return msgspec.json.encode(record)

@@ -4,6 +4,7 @@ This is a short cut for the common case, not a second definition: it declines an
 converting or refusing, and `native` then reads that block line by line.
 """
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,24 @@ import pyarrow.json
 
 from ..events import Kind
 from .defaults import filled
-from .fields import ESCAPES, MAX_TEXT, are_plain, mentions_in, string_bytes, string_lengths
+from .fields import ESCAPES, MAX_TEXT, are_plain, client_name, language, mentions_in, string_bytes, string_lengths
 from .times import LATEST
 
 pc: Any = pyarrow.compute
 
 _TWEET = [("id", pa.string()), ("user", pa.string()), ("time", pa.float64()), ("text", pa.string())]
-_OTHERS = [("followers", pa.int32()), ("mentions", pa.list_(pa.string())), ("retweet_of", pa.struct(_TWEET))]
-_OPTIONS = pyarrow.json.ParseOptions(pa.schema(_TWEET + _OTHERS), unexpected_field_behavior="error")
+_OWN = [("followers", pa.int32()), ("mentions", pa.list_(pa.string()))]
+_DETAILS = [
+    ("reply_to", pa.string()),
+    ("quote_of", pa.string()),
+    ("links", pa.list_(pa.string())),
+    ("lang", pa.string()),
+]
+# Arrow spends time on every column of a schema, so the shorter one is tried first.
+_SCHEMAS = (
+    pa.schema([*_TWEET, *_OWN, ("retweet_of", pa.struct(_TWEET))]),
+    pa.schema([*_TWEET, *_OWN, ("retweet_of", pa.struct(_TWEET + _DETAILS)), *_DETAILS, ("client", pa.string())]),
+)
 
 
 def _without_nulls(column: pa.Array) -> pa.Array:
@@ -49,16 +60,46 @@ def _mentions(given: pa.Array, text: pa.Array, retweet: np.ndarray) -> pa.Array:
     return mentions
 
 
+def _parsed(data: bytes) -> pa.Table | None:
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    for schema in _SCHEMAS:
+        with contextlib.suppress(pa.ArrowException):
+            parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error")
+            table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+            table.validate(full=True)
+            return table
+    return None
+
+
+def _details(table: pa.Table, original: pa.Array) -> dict[str, pa.Array] | None:
+    """The columns that only the longer schema has, or None if one needs tidying."""
+    if "client" not in table.column_names:
+        return {}
+    columns = {
+        name: pc.if_else(
+            original.is_valid(), _without_nulls(original.field(name)), _without_nulls(table[name].chunk(0))
+        )
+        for name, _ in _DETAILS
+    }
+    columns["client"] = _without_nulls(table["client"].chunk(0))
+    clients = pc.unique(columns["client"]).to_pylist()
+    codes = pc.unique(columns["lang"]).to_pylist()
+    tidy = (
+        columns["links"].values.null_count == 0
+        and all(are_plain(columns[name]) for name in ("reply_to", "quote_of"))
+        and list(map(client_name, clients)) == clients
+        and list(map(language, codes)) == codes
+    )
+    return columns if tidy else None
+
+
 def read_block(data: bytes, lines: int) -> pa.RecordBatch | None:
-    try:
-        options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        table = pyarrow.json.read_json(pa.BufferReader(data), options, _OPTIONS)
-        table.validate(full=True)
-    except pa.ArrowException:
+    table = _parsed(data)
+    if table is None or len(table) != lines or table["id"].num_chunks != 1:
         return None
-    if len(table) != lines or table["id"].num_chunks != 1:
+    ids, users, time, own_text, followers, given, original = (column.chunk(0) for column in table.columns[:7])
+    if (details := _details(table, original)) is None:
         return None
-    ids, users, time, own_text, followers, given, original = (column.chunk(0) for column in table.columns)
     ids, users, retweet = _without_nulls(ids), _without_nulls(users), np.asarray(original.is_valid())
     ref_ids, ref_users = _without_nulls(original.field("id")), _without_nulls(original.field("user"))
     text = pc.if_else(original.is_valid(), _without_nulls(original.field("text")), own_text)
@@ -87,4 +128,5 @@ def read_block(data: bytes, lines: int) -> pa.RecordBatch | None:
         ref_id=ref_ids,
         ref_user=ref_users,
         ref_time=ref_times,
+        **details,
     )

@@ -1,5 +1,6 @@
 """A table's row to an event, whether the table is CSV, Parquet or flat JSON."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,20 @@ import msgspec
 
 from ..events import Event, Kind
 from .columns import NAMES, dialect_of, find_roles
-from .fields import MISSING, NOT_UTF8, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import (
+    MISSING,
+    NOT_UTF8,
+    Unreadable,
+    client_name,
+    count,
+    distinct_links,
+    language,
+    mentions_in,
+    name,
+    optional_name,
+    reference,
+    unescaped,
+)
 from .format import Context
 from .native import OTHER_TYPES
 from .retweets import read_prefix
@@ -22,11 +36,28 @@ _YES = frozenset(("true", "t", "yes", "y", "1", "1.0", "retweet", "retweeted", "
 _NO = frozenset(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"))
 _LINKED = re.compile(r"/status(?:es)?/([0-9]{1,20})")
 _CLOCK_ALONE = re.compile(r"\d\d?:\d\d")
+_EXPANDED = re.compile(r"""expanded_url['"]: ?u?['"](http[^'"]+)""")
+_ADDRESS = re.compile(r"""https?://(?:(?![,;]http)[^\s|'"\]])+""")
+_CODE = re.compile(r"[A-Za-z]{2,}(?:-\w+)*")
 _LISTED = re.compile(r"[\w.:-]+(?:@[\w.-]+)?")
 
 
 def _given(cell: str) -> str:
     return "" if (cell := cell.strip()) in MISSING else cell
+
+
+def _links(cell: str) -> tuple[str, ...]:
+    """From a list of addresses, however it is separated, or from Twitter's entities."""
+    if "{" in cell:
+        return distinct_links(_EXPANDED.findall(cell.replace("\\/", "/").split('"media"')[0]))
+    return distinct_links(_ADDRESS.findall(cell))
+
+
+@functools.lru_cache(1 << 10)
+def _language(cell: str) -> str:
+    """The first, where the cell has a list."""
+    found = _CODE.search(_given(cell))
+    return language(found and found[0])
 
 
 class Layout:
@@ -57,6 +88,13 @@ class Layout:
         if not event.user:
             raise Unreadable("the user is missing")
         event.text, event.followers = self._text(cells.text or cells.short_text), count(cells.followers)
+        event.client, event.lang = client_name(_given(cells.client)), _language(cells.lang)
+        if cells.reply_to:
+            event.reply_to = self._reference(cells.reply_to, event.id)
+        if cells.quote_of:
+            event.quote_of = self._reference(cells.quote_of, event.id)
+        if "http" in cells.links:
+            event.links = _links(cells.links)
         if not self._read_retweet(event, cells):
             if "mentions" in self.roles and "{" not in cells.mentions:
                 event.mentions = tuple([name(self._id(m), "mention") for m in _LISTED.findall(_given(cells.mentions))])
@@ -99,6 +137,11 @@ class Layout:
         if cell.isdecimal() or not (cell := _given(cell)):
             return cell
         return cell[1:] if cell[:1] == self.dialect.id_prefix and cell[1:].isdecimal() else cell
+
+    def _reference(self, cell: str, own_id: str) -> str:
+        """Some tools put users in a column of this name, so the id must look like the row's own."""
+        other = reference(self._id(cell))
+        return other if other.isdecimal() == own_id.isdecimal() and other[:1] not in "[{" and other != "0" else ""
 
     def _user(self, user: str, handle: str) -> tuple[str, str]:
         user, handle = self._id(user), handle.strip()

@@ -3,7 +3,20 @@
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import (
+    Count,
+    Name,
+    Unreadable,
+    client_name,
+    count,
+    distinct_links,
+    language,
+    mentions_in,
+    name,
+    optional_name,
+    reference,
+    unescaped,
+)
 from .format import Context, Format
 from .times import Time, seconds
 
@@ -21,6 +34,14 @@ class User(msgspec.Struct, gc=False, rename="camel"):
         )
 
 
+class Link(msgspec.Struct, gc=False):
+    url: str | None = None
+
+
+class Quoted(msgspec.Struct, gc=False):
+    id: Name = None
+
+
 class Tweet(msgspec.Struct, gc=False, rename="camel"):
     id: Name
     date: Time
@@ -29,16 +50,33 @@ class Tweet(msgspec.Struct, gc=False, rename="camel"):
     raw_content: str | None = None
     mentioned_users: list[User] | None = None
     retweeted_tweet: "Tweet | None" = None
+    in_reply_to_tweet_id: Name = None
+    quoted_tweet: Quoted | None = None
+    links: list[Link | str] | None = None
+    outlinks: list[str] | str | None = None  # in older versions
+    lang: str | None = None
+    source_label: str | None = None
+    source: str | None = None
 
     def text(self) -> str:
         if self.raw_content is None and self.content is None:
             raise Unreadable("the text is missing")
         return unescaped(self.raw_content or self.content or "")
 
+    def add_details(self, event: Event) -> None:
+        event.reply_to, event.lang = reference(self.in_reply_to_tweet_id), language(self.lang)
+        if self.quoted_tweet:
+            event.quote_of = reference(self.quoted_tweet.id)
+        if links := self.links or self.outlinks:
+            links = links.split() if isinstance(links, str) else links
+            event.links = distinct_links([link if isinstance(link, str) else link.url for link in links])
+
 
 def _tweet(tweet: Tweet, _: Context) -> list[Event]:
     event = Event(Kind.TWEET, seconds(tweet.date), name(tweet.id, "id"))
     event.user, event.handle, event.followers = tweet.user.described()
+    event.client = client_name(tweet.source_label or tweet.source)
+    (tweet.retweeted_tweet or tweet).add_details(event)
     if original := tweet.retweeted_tweet:
         event.kind, event.text = Kind.RETWEET, original.text()
         event.ref_id, event.ref_time = name(original.id, "original's id"), seconds(original.date)

@@ -5,7 +5,20 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import (
+    Count,
+    Name,
+    Unreadable,
+    client_name,
+    count,
+    distinct_links,
+    language,
+    mentions_in,
+    name,
+    optional_name,
+    reference,
+    unescaped,
+)
 from .format import Context, Format, each
 from .retweets import read_prefix
 from .times import Time, optional_seconds, seconds
@@ -25,8 +38,14 @@ class User(msgspec.Struct, gc=False):
         return optional_name(self.screen_name, "handle")
 
 
+class Link(msgspec.Struct, gc=False):
+    url: str | None = None
+    expanded_url: str | None = None
+
+
 class Entities(msgspec.Struct, gc=False):
     user_mentions: list[User] | None = None
+    urls: list[Link] | None = None
 
 
 class Body(msgspec.Struct, gc=False):
@@ -34,6 +53,12 @@ class Body(msgspec.Struct, gc=False):
     full_text: str | None = None
     entities: Entities | None = None
     extended_tweet: "Body | None" = None
+    in_reply_to_status_id_str: str | None = None
+    in_reply_to_status_id: Name = None
+    quoted_status_id_str: str | None = None
+    quoted_status_id: Name = None
+    lang: str | None = None
+    source: str | None = None
 
     def longest(self) -> str:
         body = self.extended_tweet or self
@@ -47,6 +72,15 @@ class Body(msgspec.Struct, gc=False):
         if entities is None or entities.user_mentions is None:
             return mentions_in(self.longest())
         return tuple([user.key() for user in entities.user_mentions])
+
+    def add_details(self, event: Event) -> None:
+        if answered := self.in_reply_to_status_id_str or self.in_reply_to_status_id:
+            event.reply_to = reference(answered)
+        if quoted := self.quoted_status_id_str or self.quoted_status_id:
+            event.quote_of = reference(quoted)
+        if (entities := (self.extended_tweet or self).entities) and entities.urls:
+            event.links = distinct_links([link.expanded_url or link.url for link in entities.urls])
+        event.lang = language(self.lang)
 
 
 class Tweet(Body, kw_only=True, gc=False):
@@ -62,7 +96,8 @@ class Tweet(Body, kw_only=True, gc=False):
 def _event(tweet: Tweet) -> Event:
     user, time = tweet.user, seconds(tweet.timestamp_ms or tweet.created_at)
     event = Event(Kind.TWEET, time, name(tweet.id_str or tweet.id, "id"), user.key(), user.handle())
-    event.followers = count(user.followers_count)
+    event.followers, event.client = count(user.followers_count), client_name(tweet.source)
+    (tweet.retweeted_status or tweet).add_details(event)
     if original := tweet.retweeted_status:
         event.kind, event.text, author = Kind.RETWEET, original.longest(), original.user
         event.ref_id, event.ref_time = (
@@ -90,7 +125,8 @@ class OwnTweet(Body, kw_only=True):
 def _own_tweet(record: dict[str, Any], context: Context) -> list[Event]:
     tweet = msgspec.convert(record.get("tweet", record), OwnTweet)
     event = Event(Kind.TWEET, seconds(tweet.created_at), name(tweet.id_str, "id"), *context.owner, tweet.longest())
-    event.mentions = tweet.mentions()
+    event.mentions, event.client = tweet.mentions(), client_name(tweet.source)
+    tweet.add_details(event)
     author = event.mentions[0] if event.mentions else ""
     if read_prefix(event) and author:
         event.ref_user, event.ref_handle = author, event.ref_user

@@ -6,7 +6,20 @@ from typing import Any
 import msgspec
 
 from ..events import Event, Kind
-from .fields import Count, Name, Unreadable, count, mentions_in, name, optional_name, unescaped
+from .fields import (
+    Count,
+    Name,
+    Unreadable,
+    client_name,
+    count,
+    distinct_links,
+    language,
+    mentions_in,
+    name,
+    optional_name,
+    reference,
+    unescaped,
+)
 from .format import Context, Format, each
 from .retweets import read_prefix
 from .times import Time, id_time, optional_seconds, seconds
@@ -24,8 +37,14 @@ class User(msgspec.Struct, gc=False):
     public_metrics: Metrics | None = None
 
 
+class Link(msgspec.Struct, gc=False):
+    url: str | None = None
+    expanded_url: str | None = None
+
+
 class Entities(msgspec.Struct, gc=False):
     mentions: list[User] = []
+    urls: list[Link] | None = None
 
 
 class Note(msgspec.Struct, gc=False):
@@ -50,6 +69,8 @@ class Tweet(Note, gc=False):
     referenced_posts: "list[Tweet] | None" = None
     edit_history_tweet_ids: list[Name] | None = None
     edit_history_post_ids: list[Name] | None = None
+    lang: str | None = None
+    source: str | None = None
     tweet_count: int | None = None  # only in the answer to a request for counts
 
     def identity(self) -> str:
@@ -61,6 +82,16 @@ class Tweet(Note, gc=False):
 
     def longest(self) -> str:
         return unescaped(self.body().text or self.text or "")
+
+    def add_details(self, event: Event) -> None:
+        for other in self.referenced_tweets or self.referenced_posts or ():
+            if other.type == "replied_to":
+                event.reply_to = reference(other.id)
+            elif other.type == "quoted":
+                event.quote_of = reference(other.id)
+        if (entities := self.body().entities) and entities.urls:
+            event.links = distinct_links([link.expanded_url or link.url for link in entities.urls])
+        event.lang = language(self.lang)
 
 
 class Includes(msgspec.Struct, gc=False):
@@ -100,12 +131,14 @@ class _Reader:
             time = built_in
         user, handle, followers = self._author(tweet)
         event = Event(Kind.TWEET, seconds(time), tweet.identity(), user, handle, tweet.longest(), followers)
-        for reference in tweet.referenced_tweets or tweet.referenced_posts or ():
-            if reference.type in ("retweeted", "reposted"):
-                return self._retweet(event, tweet, self.tweets.get(reference.id, reference))
+        event.client = client_name(tweet.source)
+        for other in tweet.referenced_tweets or tweet.referenced_posts or ():
+            if other.type in ("retweeted", "reposted"):
+                return self._retweet(event, tweet, self.tweets.get(other.id, other))
         if tweet.text is None:
             raise Unreadable("the text is missing")
         event.mentions = self._mentions(tweet)
+        tweet.add_details(event)
         return event
 
     def _retweet(self, event: Event, tweet: Tweet, original: Tweet) -> Event:
@@ -117,6 +150,7 @@ class _Reader:
             event.ref_user = next(iter(self._mentions(tweet)), "")
         read_prefix(event)
         event.text = original.longest() or event.text
+        (tweet if original.text is None else original).add_details(event)
         if self.live and (metrics := original.public_metrics or tweet.public_metrics):
             event.ref_count = max(count(metrics.retweet_count), count(metrics.repost_count))
         return event

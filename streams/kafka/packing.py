@@ -66,7 +66,7 @@ def unpack(value: bytes) -> pa.RecordBatch:
     except (pa.ArrowException, OSError, StopIteration, UnicodeError) as error:
         raise UserError(f"not a batch of events: {error}") from None
     events = with_all_columns(events)
-    if any(column.null_count for column in (*events.columns, events["mentions"].values)):
+    if any(column.null_count for column in (*events.columns, events["mentions"].values, events["links"].values)):
         raise UserError("a batch with nulls")
     if not np.isin(events["kind"].to_numpy(), list(Kind)).all():
         raise UserError("a batch with an unknown kind of event")

@@ -106,7 +106,7 @@ def _cleaned(lines: list[bytes], deleted: np.ndarray, erased: np.ndarray) -> Ite
         if is_gone:
             continue
         if is_blank and event.text:
-            event.text, event.mentions = "", ()
+            event.text, event.mentions, event.links = "", (), ()
         elif unnamed and not unnamed.isdisjoint(event.mentions):
             event.mentions = tuple(name for name in event.mentions if name not in unnamed)
         else:
