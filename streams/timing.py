@@ -16,6 +16,7 @@ from .source import Reject
 YEAR = 365 * 86_400
 MOST_STRAYS = 100  # at each end, and never more than one event in a hundred, or one
 FEWEST_EVENTS = 5
+FIRST_TWEET = 1_142_974_214  # 21 March 2006
 
 
 class _Extreme(NamedTuple):
@@ -61,7 +62,9 @@ class Strays:
         extremes = [_Extreme(**row) for row in _ends(pa.concat_batches(self._candidates)).to_pylist()]
         most = min(max(self._events // 100, 1), MOST_STRAYS)
         gap = max(YEAR, 3 * (extremes[-1 - most].time - extremes[most].time))
-        early, late = _beyond(extremes[most::-1], gap), _beyond(extremes[-1 - most :], gap)
+        # An early date cannot move the clock forward, so it is a stray only if no tweet could have it.
+        early = [stray for stray in _beyond(extremes[most::-1], gap) if stray.time < FIRST_TWEET]
+        late = _beyond(extremes[-1 - most :], gap)
         reason = "the time {} is years from the rest of the input"
         rejects = [
             Reject(self._files[stray.file], stray.line, reason.format(iso(stray.time)), stray.id)

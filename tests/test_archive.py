@@ -140,9 +140,16 @@ def test_one_absurd_time_does_not_disturb_the_rest(absurd, saved):
     assert (reject.line, reject.reason[:8]) == (151, "the time")
 
 
-def test_an_old_tweet_whose_id_confirms_its_time_is_kept(saved):
-    events, rejects = read(saved(lines(made.NATIVE, *(tweet(n, POSTED + 10**8) for n in range(20)))))
+def test_a_late_tweet_whose_id_confirms_its_time_is_kept(saved):
+    events, rejects = read(saved(lines(made.NATIVE, *(tweet(n, POSTED - 10**8) for n in range(20)))))
     assert (len(events), rejects) == (21, [])
+
+
+def test_a_tweet_from_years_before_the_rest_is_kept(saved):
+    # Like a search: most results are recent, and the id from 2010 is too short to hold a time.
+    recent = [tweet(n, f"2021-03-01T10:{n % 60:02}:00Z") for n in range(2, 100)]
+    events, rejects = read(saved(lines(*recent, tweet(9_876_543_210, "2010-03-02T09:00:00Z"))))
+    assert (len(events), events[0].id, rejects) == (99, "9876543210", [])
 
 
 @pytest.mark.parametrize("place", [0, 1, 3])
