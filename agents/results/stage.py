@@ -1,0 +1,92 @@
+"""The stage object, whose output is the pipeline's."""
+
+import heapq
+import math
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from ...kernels.hashing import utf8
+from ...models.forecast.timing import HOUR
+from ...state.checkpoints.pages import NoArrays
+from ...streams.events import REMOVALS, Kind
+from ..cascades.stage import Tracked
+from ..messages import Alert, Annotated, Counts, Results, Scored, choose, total_audiences
+from ..settings import Settings
+
+
+class Notes(msgspec.Struct):
+    clock: float = -math.inf
+    counts: Counts = msgspec.field(default_factory=Counts)
+
+
+class Collector:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.state, self.notes = NoArrays(), Notes()
+
+    def step(self, annotated: Annotated, scored: list[Scored], moments: list[Alert], tracked: Tracked) -> Results:
+        events, rows = annotated.events, annotated.rows
+        alerts = list(heapq.merge(moments, tracked.alerts, key=attrgetter("time")))
+        deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
+        counts = _counts(annotated, scored, alerts)
+        self.notes.counts += counts
+        if len(rows):
+            self.notes.clock = float(rows["clock"][-1])
+        deliveries = [shard.deliveries for shard in scored if shard.deliveries is not None]
+        return Results(
+            tweets=_tweet_rows(annotated, rows["kind"] == Kind.TWEET, total_audiences(scored)[:-1]),
+            forecasts=tracked.forecasts,
+            deliveries=pa.concat_batches(deliveries) if deliveries else None,
+            alerts=alerts,
+            deleted=events["ref_id"].take(deletes).to_pylist(),
+            erased=events["user"].take(erasures).to_pylist(),
+            counts=counts,
+        )
+
+
+def _tweet_rows(annotated: Annotated, own: np.ndarray, audiences: np.ndarray) -> pa.RecordBatch:
+    """A tweet that nobody is known to read surprises as it would a reader with no past."""
+    events, readers = (
+        annotated.events.select(["id", "time", "user", "handle", "text"]).filter(own),
+        audiences["audience"],
+    )
+    to_stream = annotated.rows["surprise"][own]
+    columns = {
+        "tweet_id": events["id"],
+        "time": events["time"],
+        "user": choose(np.diff(utf8(events["handle"]).offsets) > 0, events["user"], events["handle"]),
+        "text": events["text"],
+        "audience": readers,
+        "surprise": np.divide(audiences["surprise"], readers, out=to_stream.copy(), where=readers > 0),
+        "expected_retweets": audiences["expected_retweets"],
+        "stream_surprise": to_stream,
+        "surprised": audiences["surprised"],
+        "topic": annotated.rows["topics"][own, 0],
+        "user_id": events["user"],
+    }
+    return pa.record_batch(columns)
+
+
+def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> Counts:
+    kinds = np.bincount(annotated.rows["kind"], minlength=len(Kind)).tolist()
+    behind = annotated.events["time"].to_numpy() < annotated.rows["clock"] - HOUR
+    fired = [alert.kind for alert in alerts if alert.status == "firing"]
+    return Counts(
+        tweets=kinds[Kind.TWEET],
+        retweets=kinds[Kind.RETWEET],
+        likes=kinds[Kind.LIKE],
+        follows=kinds[Kind.FOLLOW] + kinds[Kind.UNFOLLOW],
+        deletes=kinds[Kind.DELETE] + kinds[Kind.ERASE],
+        duplicates=annotated.duplicates,
+        late=int(np.count_nonzero(behind & (annotated.rows["kind"] <= Kind.RETWEET))),
+        deliveries=sum(int(shard.tweets["audience"].sum()) for shard in scored),
+        observations=sum(shard.observations for shard in scored),
+        positives=sum(shard.positives for shard in scored),
+        steps=sum(shard.steps for shard in scored),
+        loss=sum(shard.loss for shard in scored),
+        viral_alerts=fired.count("viral"),
+        moments=fired.count("moment"),
+    )
