@@ -14,7 +14,9 @@ from ..views import Health, Snapshot
 from .stage import Collector
 
 
-def take_snapshot(stages: Mapping[str, Any], words: list[list[str]], factors: list[Factors], health: Health) -> Snapshot:
+def take_snapshot(
+    stages: Mapping[str, Any], words: list[list[str]], factors: list[Factors], health: Health
+) -> Snapshot:
     """The topics' `words` and the shards' `factors` are passed in, since on Kafka other workers hold them."""
     collector: Collector = stages["results"]
     cascades: CascadeTracker = stages["cascades"]
