@@ -1,47 +1,55 @@
-"""The CPU time of writing as many rows as the standard load gives, beside Arrow's own CSV writer."""
+"""What writing CSV costs in a whole replay, with wowcast's kernel and with Arrow's writer in its place.
 
+    python benchmarks/exports.py FILE [FLAG...]    FLAGs are replay's, such as --follows or --deliveries
+
+Both writers get the same batches in one run, and are timed by their thread's CPU time.
+"""
+
+import contextlib
+import io
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import Counter
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
-from wowcast.agents.messages import Counts, Results
-from wowcast.outputs.exports import Exports
+from wowcast.cli.main import main
+from wowcast.outputs import csv_text, tables
 
-BATCHES, TWEETS, FORECASTS = 100, 4_000, 11_000
-
-
-def made_up() -> Results:
-    random = np.random.default_rng(0)
-
-    def rows(count: int, floats: str, **others: object) -> pa.RecordBatch:
-        ids = pa.array(random.integers(10**17, 10**18, count)).cast(pa.string())
-        numbers = {name: random.lognormal(-1, 2, count).astype(np.float32) for name in floats.split()}
-        return pa.record_batch({"tweet_id": ids, **others, **numbers})
-
-    users = [f"user{n}" for n in random.integers(0, 10**6, TWEETS)]
-    texts = [" ".join(f"word{n}" for n in random.integers(0, 999, 12)) for _ in range(TWEETS)]
-    times = 1.4e9 + random.random(TWEETS) * 3600
-    tweets = rows(TWEETS, "surprise stream_surprise expected_retweets", time=times, user=users, text=texts)
-    counts = random.integers(0, 300, FORECASTS)
-    forecasts = rows(FORECASTS, "forecast low high p_viral", age=counts, retweets=counts)
-    return Results(tweets, forecasts, None, [], [], [], Counts())
+seconds: Counter[str] = Counter()
+written: Counter[str] = Counter()
 
 
-def report(name: str, write: Callable[[], object]) -> None:
-    write()
-    started = time.process_time()
-    for _ in range(BATCHES):
-        write()
-    print(f"{name:<28}{time.process_time() - started:5.2f} s of CPU")
+def with_arrow(batch: pa.RecordBatch, guard: bool = True) -> pa.Buffer:
+    """The formula guard is applied only to columns that need it, and numbers are not rounded."""
+    starts = pa.array(list(csv_text.FORMULA_STARTS))
+    for i, column in enumerate(batch.columns):
+        if guard and column.type == pa.string():
+            formulas = pc.is_in(pc.utf8_slice_codeunits(column, 0, 1), starts)
+            if pc.any(formulas).as_py():
+                guarded = pc.binary_join_element_wise(pc.if_else(formulas, "'", ""), column, "")
+                batch = batch.set_column(i, batch.schema.names[i], guarded)
+    sink = pa.BufferOutputStream()
+    csv.write_csv(batch, sink, csv.WriteOptions(include_header=False, batch_size=8192))
+    return sink.getvalue()
+
+
+def with_both(batch: pa.RecordBatch, guard: bool = True) -> memoryview:
+    for name, writer in ("Arrow", with_arrow), ("kernel", csv_text.csv_rows):
+        began = time.thread_time()
+        rows = writer(batch, guard)
+        seconds[name] += time.thread_time() - began
+        written[name] += len(rows)
+    return rows
 
 
 if __name__ == "__main__":
-    results = made_up()
-    print(f"{BATCHES * TWEETS:,} tweet rows and {BATCHES * FORECASTS:,} forecast rows")
-    with tempfile.TemporaryDirectory() as folder:
-        exports = Exports(folder)
-        report("wowcast, to files", lambda: exports.write(results))
-    report("pyarrow.csv, to nowhere", lambda: [csv.write_csv(rows, pa.MockOutputStream()) for rows in results[:2]])
+    tables.csv_rows = with_both
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        if status := main(["replay", *sys.argv[1:], "--out", folder]):
+            sys.exit(status)
+    rest = time.process_time() - seconds.total()
+    for name, own in seconds.items():
+        print(f"{name:<8}{own:6.2f} s of CPU for {written[name] / 1e6:,.0f} MB; the whole run {rest + own:6.2f} s")

@@ -1,28 +1,25 @@
 """`wowcast erase`: removes people from stored state."""
 
-import argparse
 from pathlib import Path
+
+import cloup
 
 from ..agents.local import saving
 from ..agents.warmup import warm_up
 from ..state.checkpoints.store import Store, exists
 from ..streams.errors import UserError
 from ..streams.events import Event, Kind, to_batch
+from ..streams.kafka.broker import Broker
 from ..streams.live.selection import erase_follows
-from .cluster import add_broker, broker_from
+from .cluster import with_broker
+from .options import Checked
 from .terminal import Terminal
 
 
 def _name(text: str) -> str:
     if not (name := text.strip().removeprefix("@")) or not name.isprintable():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a handle or an account id")
+        raise ValueError(f"{text!r} is not a handle or an account id")
     return name
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("users", nargs="+", type=_name, metavar="USER", help="a handle, or an account id")
-    parser.add_argument("--state", type=Path, metavar="DIR", help="the state of replay or watch, which must be stopped")
-    add_broker(parser, required=False)
 
 
 def _accounts(names: list[str], found: list[tuple[str, str]]) -> list[str]:
@@ -56,21 +53,32 @@ def _in_folder(folder: Path, names: list[str], terminal: Terminal) -> list[tuple
     return found
 
 
-def _on_kafka(args: argparse.Namespace) -> list[tuple[str, str]]:
+def _on_kafka(broker: Broker, state: Path | None, names: list[str]) -> list[tuple[str, str]]:
     from ..agents.kafka.erase import erase, find_accounts
 
-    accounts = _accounts(args.users, found := find_accounts(broker := broker_from(args), args.users))
+    accounts = _accounts(names, found := find_accounts(broker, names))
     erase(broker, accounts)
-    for account in accounts if args.state else ():  # a live feeder's
-        erase_follows(args.state, account)
+    if state:  # a live feeder's
+        for account in accounts:
+            erase_follows(state, account)
     return found
 
 
-def run(args: argparse.Namespace) -> int:
-    if not (args.state or args.broker):
-        raise UserError("say where to erase from: --state DIR, or --broker HOST:PORT")
+@cloup.command()
+@cloup.argument(
+    "users", nargs=-1, required=True, type=Checked(_name), metavar="USER...", help="handles, or account ids"
+)
+@cloup.option("--state", type=Path, metavar="DIR", help="the state of replay or watch, which must be stopped")
+@with_broker(required=False)
+def erase(users: tuple[str, ...], state: Path | None, broker: Broker | None) -> int:
     terminal = Terminal()
-    known = {name for name, _ in (_on_kafka(args) if args.broker else _in_folder(args.state, args.users, terminal))}
-    for name in args.users:
+    if broker:
+        found = _on_kafka(broker, state, list(users))
+    elif state:
+        found = _in_folder(state, list(users), terminal)
+    else:
+        raise UserError("say where to erase from: --state DIR, or --broker HOST:PORT")
+    known = {name for name, _ in found}
+    for name in users:
         terminal.notice(f"Erased {name}." if name in known else f"The state holds nobody called {name}.")
-    return int(not known.issuperset(args.users))
+    return int(not known.issuperset(users))

@@ -1,12 +1,14 @@
 """`wowcast feed`: sends archives, a live source or the simulated match to the workers."""
 
-import argparse
 import contextlib
 import signal
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
+import click
+import cloup
 import msgspec
 
 from ..agents.kafka.envelopes import Outcome
@@ -19,27 +21,39 @@ from ..streams.errors import UserError
 from ..streams.files import replacing
 from ..streams.kafka.broker import Broker
 from ..streams.source import Source
-from .cluster import add_broker, broker_from
-from .inputs import add_inputs, archive_from
-from .options import add_settings, positive, settings_from
+from .cluster import with_broker
+from .inputs import Inputs, with_inputs
+from .live import SERVICES, Following, with_following
+from .options import POSITIVE, bundle, with_settings
 from .terminal import Terminal
-from .watch import SERVICES, add_live_arguments, live_source_from
 
 _SAVE_SECONDS = 2
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_inputs(parser, required=False)
-    add = parser.add_argument
-    add("--demo", action="store_true", help="send the simulated football match, in place of files")
-    add("--live", choices=SERVICES, help="send a live stream, in place of files")
-    add("--state", type=Path, metavar="DIR", help="where --live bluesky remembers which posts matched")
-    add("--speed", type=positive, metavar="X", help="stream seconds per second (default: as fast as the workers go)")
-    add("--out", type=Path, metavar="DIR", help="write the results there, as replay does")
-    add("--format", choices=list(FORMATS), default="csv", help="of the tables in --out (default: csv)")
-    add_broker(parser)
-    add_live_arguments(parser)
-    add_settings(parser)  # they are the workers'; any that are given here are checked against theirs
+class _Flags(NamedTuple):
+    demo: bool
+    live: str | None
+    state: Path | None
+    speed: float | None
+    out: Path | None
+    format: str
+
+
+_with_flags = bundle(
+    "flags",
+    _Flags,
+    _Flags._fields,
+    cloup.option("--demo", is_flag=True, help="send the simulated football match, in place of files"),
+    cloup.option("--live", type=click.Choice(SERVICES), help="send a live stream, in place of files"),
+    cloup.option("--state", type=Path, metavar="DIR", help="where --live bluesky remembers which posts matched"),
+    cloup.option(
+        "--speed", type=POSITIVE, metavar="X", help="stream seconds per second (default: as fast as the workers go)"
+    ),
+    cloup.option("--out", type=Path, metavar="DIR", help="write the results there, as replay does"),
+    cloup.option(
+        "--format", type=click.Choice(list(FORMATS)), default="csv", show_default=True, help="of the tables in --out"
+    ),
+)
 
 
 class Progress(msgspec.Struct):
@@ -96,14 +110,14 @@ def _removals(results: Results) -> Results:
     return results._replace(tweets=tweets, forecasts=forecasts, deliveries=None, alerts=[], counts=Counts())
 
 
-def _source(args: argparse.Namespace) -> contextlib.AbstractContextManager[Source]:
-    if args.live:
-        return contextlib.closing(live_source_from(args.live, args))
-    if args.demo:
+def _source(flags: _Flags, inputs: Inputs, following: Following) -> contextlib.AbstractContextManager[Source]:
+    if flags.live:
+        return contextlib.closing(following.source(flags.live, flags.state))
+    if flags.demo:
         from ..streams.match import Match
 
         return contextlib.nullcontext(Match())
-    return contextlib.nullcontext(archive_from(args))
+    return contextlib.nullcontext(inputs.archive(flags.out))
 
 
 def _await_pipeline(broker: Broker, settings: Settings, terminal: Terminal) -> str:
@@ -124,27 +138,32 @@ def _stop_on_signal() -> threading.Event:
     return stop
 
 
-def run(args: argparse.Namespace) -> None:
-    if bool(args.files) + args.demo + bool(args.live) != 1:
+@cloup.command(epilog="The model settings are the workers'. Any that are given here are checked against theirs.")
+@with_inputs(required=False)
+@_with_flags
+@with_broker()
+@with_following()
+@with_settings()
+def feed(inputs: Inputs, flags: _Flags, broker: Broker, following: Following, settings: Settings) -> None:
+    if bool(inputs.files) + flags.demo + bool(flags.live) != 1:
         raise UserError("say what to feed: files, --live or --demo, and only one of them")
-    if args.live and args.speed:
+    if flags.live and flags.speed:
         raise UserError("a live stream has its own speed: leave out --speed")
-    broker = broker_from(args)
     stored_plan(broker)  # to find out that Kafka is down before sorting a large archive
-    with _source(args) as source:
-        _feed(args, broker, source)
+    with _source(flags, inputs, following) as source:
+        _feed(flags, broker, settings, source)
 
 
-def _feed(args: argparse.Namespace, broker: Broker, source: Source) -> None:
-    terminal, live = Terminal(), bool(args.live)
-    pipeline = _await_pipeline(broker, settings_from(args), terminal)
+def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source) -> None:
+    terminal, live = Terminal(), bool(flags.live)
+    pipeline = _await_pipeline(broker, settings, terminal)
     with Feeder(broker, source, terminal.notice) as feeder:
         feeder.greet()
         if before := feeder.feed.place.events:
             terminal.notice(f"the pipeline already has {before:,} events of {source.name}; going on from there")
-        output = args.out and Output(args.out, args.format, feeder, pipeline, live)
+        output = flags.out and Output(flags.out, flags.format, feeder, pipeline, live)
         stop, outcome = _stop_on_signal() if live else threading.Event(), None
-        for outcome in feeder.send(args.speed, live, bool(output), stop.is_set):
+        for outcome in feeder.send(flags.speed, live, bool(output), stop.is_set):
             own = outcome.envelope.label.feed == feeder.name
             if output:
                 output.write(outcome, own)

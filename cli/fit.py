@@ -1,15 +1,16 @@
 """`wowcast fit`: V2S by its paper's batch method, with the paper's rankings."""
 
-import argparse
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import cloup
 import msgspec
 import pyarrow as pa
 
 from ..agents.local import saving
 from ..agents.local.pipeline import Pipeline
+from ..agents.settings import Settings
 from ..agents.shard.factors import Values
 from ..evaluation import batch
 from ..evaluation.filters import Dataset, filtered
@@ -23,9 +24,9 @@ from ..evaluation.v2s_protocol import Size, size_of
 from ..outputs.csv_text import csv_header, csv_rows
 from ..state.checkpoints.store import Store
 from ..streams.errors import UserError
-from .inputs import archive_from
-from .options import settings_from
-from .studies import KEPT_OBSERVATIONS, add_study, as_json, filters_from, output, record
+from .inputs import Inputs, with_inputs
+from .options import with_settings
+from .studies import KEPT_OBSERVATIONS, Study, as_json, output, record, with_study
 from .terminal import plain
 
 _TABLES = "topic_rankings.csv", "viral_users.csv", "susceptible_users.csv"
@@ -51,13 +52,6 @@ class Summary(msgspec.Struct):
     susceptible_users: list[dict]
     reader_sample: int
     notes: list[str]
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_study(parser, "the whole rankings")
-    parser.add_argument(
-        "--state", type=Path, metavar="DIR", help="start a new state here, for a later run to go on from"
-    )
 
 
 def _words(topic: dict) -> str:
@@ -117,28 +111,34 @@ def _summary(history: History, data: Dataset, fit: batch.Fit, ranked: Rankings, 
     return Summary(size_of(history, data), fit.objective, ranked.correlations, *leaders, history.reader_sample, notes)
 
 
-def run(args: argparse.Namespace) -> None:
-    recorder, archive = Recorder(settings_from(args), args.keep or KEPT_OBSERVATIONS), archive_from(args)
+@cloup.command()
+@with_inputs()
+@with_study("the whole rankings")
+@cloup.option("--state", type=Path, metavar="DIR", help="start a new state here, for a later run to go on from")
+@with_settings()
+def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) -> None:
+    recorder = Recorder(settings, study.keep or KEPT_OBSERVATIONS)
+    archive = inputs.archive(study.out)
     with ExitStack() as stack:
-        if (store := args.state and stack.enter_context(Store(args.state))) and store.note():
-            raise UserError(f"{args.state} already holds a state, which a fit would replace; choose a new folder")
-        files = stack.enter_context(output(args.out, [_SUMMARY, *_TABLES]))
+        if (store := state and stack.enter_context(Store(state))) and store.note():
+            raise UserError(f"{state} already holds a state, which a fit would replace; choose a new folder")
+        files = stack.enter_context(output(study.out, [_SUMMARY, *_TABLES]))
         history, notes = record(archive, recorder)
         try:
             require_observations(history, "V2S cannot be fitted")
-            data = filtered(history, filters_from(args))
+            data = filtered(history, study.filters)
         except Unsupported as reason:
             raise UserError(str(reason)) from None
-        fit = batch.fit(history, history.retweets, data)
-        ranked = rankings(history, data, fit.factors, recorder.pipeline.annotator.topic_words())
+        fitted = batch.fit(history, history.retweets, data)
+        ranked = rankings(history, data, fitted.factors, recorder.pipeline.annotator.topic_words())
         if store:
-            _plant(recorder.pipeline, history, data, fit.factors)
+            _plant(recorder.pipeline, history, data, fitted.factors)
             saving.save(store, recorder.pipeline)
-        summary = _summary(history, data, fit, ranked, notes)
+        summary = _summary(history, data, fitted, ranked, notes)
         files[_SUMMARY] = as_json(summary)
         files |= dict(zip(_TABLES, map(_csv, (ranked.topics, ranked.authors, ranked.readers)), strict=True))
-    print(as_json(summary).decode().rstrip() if args.json else _text(summary))
-    if args.out and not args.json:
-        print(f"\nWrote {', '.join(files)} in {args.out}.")
-    if args.state and not args.json:
-        print(f"\nA run with --state {args.state} will go on from this fit.")
+    print(as_json(summary).decode().rstrip() if study.json else _text(summary))
+    if study.out and not study.json:
+        print(f"\nWrote {', '.join(files)} in {study.out}.")
+    if state and not study.json:
+        print(f"\nA run with --state {state} will go on from this fit.")

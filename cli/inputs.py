@@ -1,41 +1,54 @@
 """The flags that name archives."""
 
-import argparse
 from pathlib import Path
+from typing import NamedTuple
+
+from cloup import argument, option, option_group
 
 from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.files import is_output
+from .options import Checked, Decorator, bundle
+
+
+class Inputs(NamedTuple):
+    files: tuple[str, ...]
+    follows: str | None
+    column: tuple[tuple[str, str], ...]
+
+    def archive(self, out: Path | None = None) -> Archive:
+        """`out` is where the run will write its results."""
+        for path in (Path(name).resolve() for name in [*self.files, self.follows] if name):
+            if out and path.parent == out.resolve() and is_output(path):
+                raise UserError(f"{path} is among the results that this run would replace: choose another --out")
+        return Archive(list(self.files), self.follows, dict(self.column))
 
 
 def _column(text: str) -> tuple[str, str]:
     role, _, column = text.partition("=")
     if not column:
-        raise argparse.ArgumentTypeError(f"{text!r} is not ROLE=NAME, as in text=body")
+        raise ValueError(f"{text!r} is not ROLE=NAME, as in text=body")
     return role.strip().lower(), column
 
 
-def add_inputs(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    group = parser.add_argument_group("input")
-    group.add_argument(
+def with_inputs(required: bool = True) -> Decorator:
+    """Gives a command `inputs`."""
+    files = argument(
         "files",
-        nargs="+" if required else "*",
-        metavar="FILE",
+        nargs=-1,
+        required=required,
+        metavar="FILE..." if required else "[FILE]...",
         help="archives in any known format and any order, plain or compressed; folders; - for standard input",
     )
-    group.add_argument("--follows", metavar="FILE", help="who follows whom: CSV with the columns follower,followee")
-    group.add_argument(
-        "--column",
-        type=_column,
-        action="append",
-        metavar="ROLE=NAME",
-        help="which of a table's columns holds the id, time, user or text, as in text=body; may be repeated",
+    flags = option_group(
+        "Input",
+        option("--follows", metavar="FILE", help="who follows whom: CSV with the columns follower,followee"),
+        option(
+            "--column",
+            type=Checked(_column),
+            multiple=True,
+            metavar="ROLE=NAME",
+            help="which of a table's columns holds the id, time, user or text, as in text=body; may be repeated",
+        ),
     )
-
-
-def archive_from(args: argparse.Namespace) -> Archive:
-    if out := getattr(args, "out", None):
-        for path in (Path(name).resolve() for name in [*args.files, args.follows] if name):
-            if path.parent == out.resolve() and is_output(path):
-                raise UserError(f"{path} is among the results that this run would replace: choose another --out")
-    return Archive(args.files, args.follows, dict(args.column or ()))
+    return bundle("inputs", Inputs, Inputs._fields, files, flags)

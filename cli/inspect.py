@@ -1,22 +1,17 @@
 """`wowcast inspect`."""
 
-import argparse
 from collections.abc import Iterator
 from datetime import timedelta
 
+import cloup
 import msgspec
 
 from ..streams.formats.times import iso
 from ..streams.survey import Survey, survey
-from .inputs import add_inputs, archive_from
+from .inputs import Inputs, with_inputs
 from .terminal import plain
 
 _SILENCES_SHOWN = 5
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_inputs(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def _span(seconds: float) -> str:
@@ -43,9 +38,12 @@ def _facts(found: Survey) -> Iterator[tuple[str, str]]:
         yield "", f"{rejected.count:,} like {first.file}, line {first.line}: {first.reason}"
 
 
-def run(args: argparse.Namespace) -> None:
-    found = survey(archive_from(args))
-    if args.json:
+@cloup.command()
+@with_inputs()
+@cloup.option("--json", is_flag=True, help="print JSON")
+def inspect(inputs: Inputs, json: bool) -> None:
+    found = survey(inputs.archive())
+    if json:
         print(msgspec.json.format(msgspec.json.encode(found).decode()))
         return
     for label, value in _facts(found):

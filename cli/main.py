@@ -1,16 +1,17 @@
-"""The entry point: picks a command, fills its flags from WOWCAST_* variables, and turns errors into messages."""
+"""The entry point: picks a command, and turns errors into messages and an exit status."""
 
-import argparse
 import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+
+import click
+from click.core import ParameterSource
 
 from ..streams.errors import UserError
 
-# Each is a module here with `add_arguments(parser)` and `run(args)`, imported only when it is chosen.
+# Each is a module here with a click command of the same name. It is imported only when it is chosen.
 COMMANDS = {
     "demo": "play a simulated football match, with the dashboard",
     "replay": "score archives of tweets, and write the results",
@@ -22,53 +23,58 @@ COMMANDS = {
     "feed": "send archives or a live source to Kafka",
     "erase": "remove a person from stored state",
 }
-_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_PREFIX = "WOWCAST"
 
 
-def _apply_environment(parser: argparse.ArgumentParser) -> None:
-    """WOWCAST_SOME_FLAG is the default of --some-flag."""
-    for action in parser._actions:
-        flag = next((name for name in action.option_strings if name.startswith("--") and name != "--help"), "")
-        variable = "WOWCAST_" + flag[2:].upper().replace("-", "_")
-        if not flag or not (value := os.environ.get(variable)):
-            continue
-        action.required = False
-        if action.nargs == 0:
-            if value.lower() not in _YES + _NO:
-                parser.error(f"{variable} must be true or false")
-            action.default = action.const if value.lower() in _YES else action.default
-        elif isinstance(action, argparse._AppendAction):
-            action.default = [action.type(part) if callable(action.type) else part for part in value.split(",")]
-        elif action.choices and value not in action.choices:
-            parser.error(f"{variable} must be one of {', '.join(action.choices)}")
-        else:
-            action.default = value  # argparse converts and checks a default that is a string
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if not (purpose := COMMANDS.get(cmd_name)):
+            return None
+        command: click.Command = getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
+        command.help = command.help or purpose[0].upper() + purpose[1:] + "."
+        command.context_settings["auto_envvar_prefix"] = _PREFIX
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="wowcast",
-        description="Watch a stream of tweets for surprise, and for what is about to go viral.",
-        epilog="Any flag can also be set by a variable: WOWCAST_VIRAL=50 is --viral 50.",
-    )
-    parser.add_argument("--version", action="version", version=f"wowcast {version('wowcast')}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, purpose in COMMANDS.items():
-        command = commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
-        if name in argv[:1]:
-            module = importlib.import_module(f".{name}", __package__)
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-            _apply_environment(command)
-    return parser.parse_args(argv or ["--help"])
+@click.group(
+    cls=_Commands,
+    epilog=f"Any flag can also be set by a variable: {_PREFIX}_VIRAL=50 is --viral 50.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(package_name="wowcast", message="%(prog)s %(version)s")
+def wowcast() -> None:
+    """Watch a stream of tweets for surprise, and for what is about to go viral."""
+    gc.freeze()  # the command is imported by now, and each full collection would walk all of that again
+
+
+def _name_the_variable(error: click.ClickException) -> None:
+    """A value that came from a variable is not on the command line, where the user would look for it."""
+    if isinstance(error, click.BadParameter) and error.ctx and error.param and (name := error.param.name):
+        variable = f"{_PREFIX}_{name.upper()}"
+        if variable in os.environ and error.ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+            error.param_hint = variable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the cores that the stages need
+    arguments = list(sys.argv[1:] if argv is None else argv)
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
-        gc.freeze()  # all that is imported, which each full collection would walk again
-        return args.run(args) or 0
+        with wowcast.make_context("wowcast", arguments or ["--help"]) as context:
+            return wowcast.invoke(context) or 0
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        _name_the_variable(error)
+        error.show()
+        return error.exit_code
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -1,14 +1,16 @@
-"""wowcast replay: score archives in process."""
+"""`wowcast replay`: scores archives in this process."""
 
-import argparse
+import cloup
 
-from . import inputs, play
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_inputs(parser)
-    play.add_arguments(parser)
+from ..agents.settings import Settings
+from .inputs import Inputs, with_inputs
+from .options import with_settings
+from .play import Run, play, with_run
 
 
-def run(args: argparse.Namespace) -> int:
-    return play.play(args, inputs.archive_from(args))
+@cloup.command()
+@with_inputs()
+@with_run()
+@with_settings()
+def replay(inputs: Inputs, run: Run, settings: Settings) -> int:
+    return play(inputs.archive(run.out), run, settings, follows=bool(inputs.follows))

@@ -1,11 +1,12 @@
 """What `evaluate` and `fit` share: their flags, a recorded run over the archives, and the files that they write."""
 
-import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
+from cloup import option, option_group
 
 from ..agents.warmup import warm_up
 from ..evaluation.filters import Filters
@@ -14,8 +15,7 @@ from ..evaluation.recorder import Recorder
 from ..outputs.folder import Folder
 from ..streams.archive import Archive
 from ..streams.files import replacing
-from .inputs import add_inputs
-from .options import add_settings
+from .options import Checked, Decorator, bundle
 from .terminal import Terminal, plain
 
 KEPT_DELIVERIES, KEPT_OBSERVATIONS = 8_000_000, 2_000_000
@@ -23,7 +23,7 @@ KEPT_DELIVERIES, KEPT_OBSERVATIONS = 8_000_000, 2_000_000
 
 def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+        raise ValueError(f"{text!r} is not a whole number above zero")
     return int(text)
 
 
@@ -31,39 +31,52 @@ def _share(text: str) -> float:
     with suppress(ValueError):
         if 0 <= float(text) <= 1:
             return float(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    raise ValueError(f"{text!r} is not a number from 0 to 1")
 
 
-def add_study(parser: argparse.ArgumentParser, files: str) -> None:
-    add_inputs(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help=f"also write {files} here")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
-    parser.add_argument(
-        "--min-tweets",
-        type=_count,
-        default=Filters().tweets,
-        metavar="N",
-        help="for V2S's batch fit, tweets on a topic that a user must have written, or read (default: %(default)s)",
+class Study(NamedTuple):
+    out: Path | None
+    json: bool
+    min_tweets: int
+    min_focus: float
+    keep: int | None
+
+    @property
+    def filters(self) -> Filters:
+        return Filters(self.min_tweets, self.min_focus)
+
+
+def with_study(files: str) -> Decorator:
+    """Gives a command `study`. `files` says what it writes to --out."""
+    flags = option_group(
+        "The study",
+        option("--out", type=Path, metavar="DIR", help=f"also write {files} here"),
+        option("--json", is_flag=True, help="print JSON instead of tables"),
+        option(
+            "--min-tweets",
+            type=Checked(_count),
+            default=Filters().tweets,
+            show_default=True,
+            metavar="N",
+            help="for V2S's batch fit, tweets on a topic that a user must have written, or read",
+        ),
+        option(
+            "--min-focus",
+            type=Checked(_share),
+            default=Filters().focus,
+            show_default=True,
+            metavar="P",
+            help="and the share of a tweet that its top three topics must hold",
+        ),
+        option(
+            "--keep",
+            type=Checked(_count),
+            metavar="N",
+            help=f"sample the readers past this many deliveries (default: {KEPT_DELIVERIES:,}), or for the papers'"
+            f" methods this many observations ({KEPT_OBSERVATIONS:,})",
+        ),
     )
-    parser.add_argument(
-        "--min-focus",
-        type=_share,
-        default=Filters().focus,
-        metavar="P",
-        help="and the share of a tweet that its top three topics must hold (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--keep",
-        type=_count,
-        metavar="N",
-        help=f"sample the readers past this many deliveries (default: {KEPT_DELIVERIES:,}), or for the papers' methods"
-        f" this many observations ({KEPT_OBSERVATIONS:,})",
-    )
-    add_settings(parser)
-
-
-def filters_from(args: argparse.Namespace) -> Filters:
-    return Filters(args.min_tweets, args.min_focus)
+    return bundle("study", Study, Study._fields, flags)
 
 
 def record(archive: Archive, recorder: Recorder) -> tuple[History, list[str]]:

@@ -1,6 +1,5 @@
 """`wowcast worker`: runs its share of the pipeline on Kafka."""
 
-import argparse
 import asyncio
 import contextlib
 import fcntl
@@ -14,8 +13,10 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+import click
+import cloup
 from aiokafka.errors import KafkaError
 
 from ..agents.kafka.checkpoints import Damaged
@@ -32,29 +33,55 @@ from ..agents.warmup import warm_up
 from ..streams.errors import UserError
 from ..streams.events import to_batch
 from ..streams.kafka.broker import Broker, Unreachable
-from .cluster import add_broker, broker_from
-from .options import add_settings, address, positive, settings_from
+from .cluster import with_broker
+from .options import ADDRESS, POSITIVE, bundle, with_settings
 
 log = logging.getLogger("wowcast")
 
 
-def _shards(text: str) -> int:
-    if not 1 <= int(text) <= 256:
-        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to 256")
-    return int(text)
+class _Flags(NamedTuple):
+    listen: tuple[str, int] | None
+    state: Path | None
+    shards: int | None
+    checkpoint_seconds: float
+    retention: float
+    verbose: bool
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--listen", type=address, metavar="HOST:PORT", help="serve the whole pipeline's dashboard, API and metrics")
-    add("--state", type=Path, metavar="DIR", help="keep this worker's copy of its state, for a quicker restart")
-    add("--shards", type=_shards, metavar="N", help=f"audience shards of a new pipeline (default: {DEFAULT_SHARDS})")
-    add("--checkpoint-seconds", type=positive, default=60, metavar="S", help="time between checkpoints (default: 60)")
-    purpose = "how long Kafka keeps the input and the results (default: %(default)g)"
-    add("--retention", type=positive, default=DEFAULT_RETENTION, metavar="HOURS", help=purpose)
-    add("--verbose", action="store_true", help="also log each checkpoint, and the errors that Faust gets over")
-    add_broker(parser)
-    add_settings(parser)
+_with_flags = bundle(
+    "flags",
+    _Flags,
+    _Flags._fields,
+    cloup.option(
+        "--listen", type=ADDRESS, metavar="HOST:PORT", help="serve the whole pipeline's dashboard, API and metrics"
+    ),
+    cloup.option(
+        "--state", type=Path, metavar="DIR", help="keep this worker's copy of its state, for a quicker restart"
+    ),
+    cloup.option(
+        "--shards",
+        type=click.IntRange(1, 256),
+        metavar="N",
+        help=f"audience shards of a new pipeline (default: {DEFAULT_SHARDS})",
+    ),
+    cloup.option(
+        "--checkpoint-seconds",
+        type=POSITIVE,
+        default=60,
+        show_default=True,
+        metavar="S",
+        help="time between checkpoints",
+    ),
+    cloup.option(
+        "--retention",
+        type=POSITIVE,
+        default=DEFAULT_RETENTION,
+        show_default=True,
+        metavar="HOURS",
+        help="how long Kafka keeps the input and the results",
+    ),
+    cloup.option("--verbose", is_flag=True, help="also log each checkpoint, and the errors that Faust gets over"),
+)
 
 
 @contextlib.contextmanager
@@ -101,10 +128,10 @@ class _Display:
             time.sleep(0.5)
 
 
-def _establish(broker: Broker, args: argparse.Namespace, cluster: ClusterStatus) -> tuple[Plan, str]:
+def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: ClusterStatus) -> tuple[Plan, str]:
     while True:
         try:
-            return establish(broker, settings_from(args), args.shards, args.retention)
+            return establish(broker, settings, flags.shards, flags.retention)
         except Unreachable as error:
             cluster.outage = f"{error}. Still trying"
             time.sleep(1)
@@ -117,34 +144,37 @@ async def _work(broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus
     await worker.run()
 
 
-def _serve(args: argparse.Namespace) -> None:
-    broker, settings = broker_from(args), settings_from(args)
-    with _own_folder(args.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
-        display = _Display(cluster, settings, serving=bool(args.listen))
-        if args.listen:
+def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
+    with _own_folder(flags.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
+        display = _Display(cluster, settings, serving=bool(flags.listen))
+        if flags.listen:
             from ..web.server import Server
 
-            log.info("dashboard at %s", stack.enter_context(Server(args.listen, lambda: display.latest)).url)
-        plan, pipeline = _establish(broker, args, cluster)
+            log.info("dashboard at %s", stack.enter_context(Server(flags.listen, lambda: display.latest)).url)
+        plan, pipeline = _establish(broker, settings, flags, cluster)
         tables = _tables_folder(folder, pipeline)
         cluster.plan = plan
         warm_up(log.info)
         Pipeline(settings).step(to_batch([]))  # loads the kernels now, not while the stream waits for a stage
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
         # Not asyncio.run, which would wait for every task of an app that may have hung.
-        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, cluster, args.checkpoint_seconds))
+        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, cluster, flags.checkpoint_seconds))
 
 
-def run(args: argparse.Namespace) -> NoReturn:
+@cloup.command()
+@_with_flags
+@with_broker()
+@with_settings()
+def worker(flags: _Flags, broker: Broker, settings: Settings) -> NoReturn:
     handler = logging.StreamHandler()
-    handler.addFilter(lambda record: record.name == log.name or (args.verbose and record.levelno >= logging.ERROR))
+    handler.addFilter(lambda record: record.name == log.name or (flags.verbose and record.levelno >= logging.ERROR))
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=[handler])
-    log.setLevel(logging.DEBUG if args.verbose else logging.INFO)
+    log.setLevel(logging.DEBUG if flags.verbose else logging.INFO)
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs each retry
     sys.setswitchinterval(0.001)  # or the event loop waits 5 ms for a stage's thread at every turn
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _serve(args)
+        _serve(flags, broker, settings)
     except (Interrupted, Overtaken, Damaged, KafkaError) as error:
         # Faust cannot be started twice in a process, and a new one is the way of recovery that is tested most.
         log.error("%s; starting again", f"Kafka failed with {error!r}" if isinstance(error, KafkaError) else error)

@@ -7,7 +7,6 @@ import sys
 import time
 from urllib.request import urlopen
 
-import pytest
 from wowcast.cli.main import main
 
 
@@ -31,8 +30,7 @@ def test_saving_never_replaces_a_file(tmp_path, capsys):
 
 
 def test_a_bad_seed_is_refused(capsys):
-    with pytest.raises(SystemExit):
-        main(["demo", "--seed=-1"])
+    assert main(["demo", "--seed=-1"]) == 2
     assert "whole number" in capsys.readouterr().err
 
 

@@ -1,0 +1,110 @@
+"""The flags that choose what to follow on a live service."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from cloup import option, option_group
+from yarl import URL
+
+from ..streams.errors import UserError
+from ..streams.live import bluesky, x
+from ..streams.live.selection import Selection, memory_in
+from ..streams.live.source import LiveSource
+from .options import POSITIVE, Checked, Decorator, bundle
+
+SERVICES = "bluesky", "x"
+
+
+class Following(NamedTuple):
+    match: tuple[str, ...]
+    record: Path | None
+    url: tuple[str, ...]
+    stall: float | None
+    rule: tuple[str, ...]
+    max_posts: int | None
+
+    def source(self, service: str, state: Path | None) -> LiveSource:
+        """Nothing connects until it is read. Close it afterwards."""
+        return _bluesky(self, state) if service == "bluesky" else _x(self)
+
+
+def _words(text: str) -> str:
+    if not text.strip():
+        raise ValueError("there is nothing to match")
+    return text.strip()
+
+
+def with_following() -> Decorator:
+    """Gives a command `following`."""
+    any_service = option_group(
+        "Live source",
+        option(
+            "--match",
+            type=Checked(_words),
+            multiple=True,
+            metavar="WORD",
+            help="follow posts with this word, hashtag or phrase; repeat it for any of several",
+        ),
+        option("--record", type=Path, metavar="FILE", help="also add the events to this file, for replay"),
+        option(
+            "--url",
+            type=Checked(str),
+            multiple=True,
+            metavar="URL",
+            help="the stream's address, in place of the service's public one",
+        ),
+        option(
+            "--stall",
+            type=POSITIVE,
+            metavar="SECONDS",
+            help=f"reconnect after so long a silence (default: {bluesky.STALL_SECONDS:g}; for X, {x.STALL_SECONDS:g})",
+        ),
+    )
+    only_x = option_group(
+        "X only",
+        f"The bearer token is read from {x.TOKEN_VARIABLE}.",
+        option("--rule", type=Checked(_words), multiple=True, help="a rule in X's own syntax; may be repeated"),
+        option(
+            "--max-posts",
+            type=int,
+            metavar="N",
+            help=f"stop after so many paid posts, counted across runs that share their state (default: {x.MAX_POSTS})",
+        ),
+    )
+    return bundle("following", Following, Following._fields, any_service, only_x)
+
+
+def _checked(addresses: Sequence[str], *schemes: str) -> list[str]:
+    for address in addresses:
+        try:
+            url = URL(address)
+            usable = url.scheme in schemes and url.host and url.port and not url.user
+        except ValueError:
+            usable = False
+        if not usable:
+            raise UserError(f"--url must look like {schemes[0]}://HOST/PATH, with no user or password")
+    return list(addresses)
+
+
+def _bluesky(flags: Following, state: Path | None) -> LiveSource:
+    if flags.rule or flags.max_posts is not None:
+        raise UserError("--rule and --max-posts are for X; Bluesky is free, and takes --match")
+    servers = _checked(flags.url or bluesky.SERVERS, "wss", "ws")
+    selection = Selection(flags.match, memory_in(state) if state else None)
+    return LiveSource(bluesky.Jetstream(servers, flags.stall or bluesky.STALL_SECONDS), selection, flags.record)
+
+
+def _x(flags: Following) -> LiveSource:
+    address, *more = _checked(flags.url or [x.ADDRESS], "https", "http")
+    cap = x.MAX_POSTS if flags.max_posts is None else flags.max_posts
+    if more or cap < 1:
+        raise UserError("X takes one --url" if more else "--max-posts must be at least 1")
+    rules = [*map(x.rule_for, flags.match), *flags.rule]
+    stream = x.FilteredStream(os.environ.get(x.TOKEN_VARIABLE, ""), rules, cap, address, flags.stall or x.STALL_SECONDS)
+    source = LiveSource(stream, record=flags.record)
+    cost = f"about ${cap * x.DOLLARS_A_POST:,.2f}"
+    print(f"X charges by the post: stopping after {cap:,} ({cost}). --max-posts changes that.", file=sys.stderr)
+    return source
