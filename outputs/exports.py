@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import msgspec
 import pyarrow as pa
 
-from ..agents.messages import Alert, Counts, Ranked, Results
-from ..agents.views import Snapshot, Topic
+from ..agents.messages import Alert, Counts, Results
+from ..agents.results.tables import DELIVERIES, REJECTED, TABLES, TOPICS, USERS
+from ..agents.views import Snapshot
 from ..streams.errors import UserError
 from ..streams.files import replacing, sync
 from ..streams.removals import Removals, Why
@@ -19,7 +20,7 @@ from .tables import AlertLog, Changed, CsvTable, ParquetTable, Table
 
 View = TypeVar("View", bound=msgspec.Struct)
 FORMATS = {"csv": CsvTable, "parquet": ParquetTable}
-_TABLES = "tweets", "forecasts", "rejected", "topics", "users", "deliveries"
+_TABLES = [table.name for table in TABLES]
 _OTHERS = "alerts.jsonl", "resolutions.jsonl", "report.html", "summary.json"
 _REMOVALS = ".wowcast-removals"
 _ENDING = " ending"
@@ -33,11 +34,6 @@ _KNOWN = {
         for path in (table.path, table.growing)
     ),
 }
-_COLUMNS_WHEN_EMPTY = {
-    "tweets": "tweet_id time user text audience surprise expected_retweets",
-    "forecasts": "tweet_id age retweets forecast p_viral",
-}
-_REJECT = pa.schema({"file": pa.string(), "line": pa.int64(), "reason": pa.string(), "record": pa.string()})
 
 
 class Exports:
@@ -56,7 +52,7 @@ class Exports:
             self._folder.claim(name)
         self._removals = Removals(Path(folder, _REMOVALS))
         self._add_alerts([])
-        self._tables["rejected"].add(_reject_rows([]))
+        self._tables["rejected"].add(REJECTED.computed([]))
 
     def _cut(self, position: dict[str, int]) -> list[str]:
         """Returns the names of the files that go on."""
@@ -83,7 +79,7 @@ class Exports:
         if results.alerts:
             self._add_alerts([_rounded(alert) for alert in results.alerts])
         if rejects:
-            self._tables["rejected"].add(_reject_rows(rejects))
+            self._tables["rejected"].add(REJECTED.computed(rejects))
         if results.deleted or results.erased:
             from .redaction import note
 
@@ -120,12 +116,12 @@ class Exports:
         """summary.json comes last, so a folder that has one is complete."""
         if self._removals.path.exists():
             self._redact(len(self._removals.keys(Why.ERASED)) > 0)
-        for name, columns in _COLUMNS_WHEN_EMPTY.items():
-            if self._tables[name].rows is None:
-                self._tables[name].add(pa.record_batch(dict.fromkeys(columns.split(), pa.array([], pa.string()))))
-        self._tables["topics"].add(_topic_rows(snapshot.topics))
-        for batch in pa.RecordBatch.from_pylist([], users.schema), *users.to_batches(1 << 16):
-            self._tables["users"].add(batch)
+        for declared in TABLES:
+            if declared is not DELIVERIES:
+                self._tables[declared.name].add(declared.empty())
+        self._tables["topics"].add(TOPICS.computed(sorted(snapshot.topics, key=lambda topic: topic.number)))
+        for batch in users.to_batches(1 << 16):
+            self._tables["users"].add(USERS.conformed(batch))
         for table in self._tables.values():
             if table.rows is not None:
                 table.close()
@@ -140,33 +136,6 @@ def _rounded(view: View) -> View:
     fields = msgspec.structs.asdict(view).items()
     floats = {name: float(f"{value:.6g}") for name, value in fields if isinstance(value, float) and name != "time"}
     return msgspec.structs.replace(view, **floats)
-
-
-def _reject_rows(rejects: Sequence[Reject]) -> pa.RecordBatch:
-    def valid(text: str) -> bytes:
-        return text.encode(errors="backslashreplace")  # a file's name need not be UTF-8
-
-    rows = [
-        {"file": valid(r.file), "line": r.line, "reason": valid(r.reason), "record": valid(r.record)} for r in rejects
-    ]
-    return pa.RecordBatch.from_pylist(rows, _REJECT)
-
-
-def _topic_rows(topics: list[Topic]) -> pa.RecordBatch:
-    def names(ranking: list[Ranked]) -> str:
-        return " ".join(ranked.user for ranked in ranking)
-
-    topics = sorted(topics, key=lambda topic: topic.number)
-    shares = "popularity", "retweet_popularity", "virality"
-    return pa.record_batch(
-        {
-            "topic": pa.array([topic.number for topic in topics], pa.int32()),
-            "words": pa.array([" ".join(topic.words) for topic in topics], pa.string()),
-            **{name: pa.array([getattr(topic, name) for topic in topics], pa.float32()) for name in shares},
-            "viral_authors": pa.array([names(topic.authors) for topic in topics], pa.string()),
-            "susceptible_readers": pa.array([names(topic.readers) for topic in topics], pa.string()),
-        }
-    )
 
 
 def _summary(snapshot: Snapshot, counts: Counts, rejected: int) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def test_half_an_emoji_and_numpy_settings_are_taken():
 
 
 def test_state_that_a_failed_stage_left_half_updated_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("wowcast.agents.shard.Shard.step", lambda *_: 1 / 0)
+    monkeypatch.setattr("wowcast.agents.shard.stage.Shard.step", lambda *_: 1 / 0)
     with pytest.raises(UserError, match="half updated"), Scorer(tmp_path) as scorer:
         scorer.score(TWEET)
 

@@ -54,7 +54,7 @@ def test_the_files(tmp_path):
         "1,1500000000.25,ana,ana,'=regretted,-0.333333",
     ]
     assert rows_of(tmp_path / "tweets.csv")[1]["text"] == AWKWARD
-    assert rows_of(tmp_path / "users.csv")[1] == {"user": "'=bo", "topic": "4", "virality": ""}
+    assert rows_of(tmp_path / "users.csv")[1].items() >= {"user": "'=bo", "topic": "4", "virality": ""}.items()
     assert rows_of(tmp_path / "rejected.csv") == [
         {"file": "caf\\udce9.jsonl", "line": "7", "reason": "not JSON", "record": "'=cut off"}
     ]

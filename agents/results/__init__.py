@@ -1,1 +1,1 @@
-"""The results stage: gathers the other stages' outputs into rows, alerts and counts, and their state into a snapshot."""
+"""The results stage: gathers the other stages' outputs into rows, alerts and counts, and their state into snapshots."""

@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.hashing import utf8
 from ...models.forecast.timing import HOUR
 from ...state.checkpoints.pages import NoArrays
 from ...streams.events import REMOVALS, Kind
 from ..cascades.stage import Tracked
-from ..messages import Alert, Annotated, Counts, Results, Scored, choose, total_audiences
+from ..messages import Alert, Annotated, Counts, Results, Scored, total_audiences
 from ..settings import Settings
+from .tables import DELIVERIES, FORECASTS, TWEETS, NewTweets
 
 
 class Notes(msgspec.Struct):
@@ -35,39 +35,17 @@ class Collector:
         self.notes.counts += counts
         if len(rows):
             self.notes.clock = float(rows["clock"][-1])
-        deliveries = [shard.deliveries for shard in scored if shard.deliveries is not None]
+        deliveries = [DELIVERIES.conformed(shard.deliveries) for shard in scored if shard.deliveries is not None]
+        own = rows["kind"] == Kind.TWEET
         return Results(
-            tweets=_tweet_rows(annotated, rows["kind"] == Kind.TWEET, total_audiences(scored)[:-1]),
-            forecasts=tracked.forecasts,
+            tweets=TWEETS.computed(NewTweets(events.filter(own), rows[own], total_audiences(scored)[:-1])),
+            forecasts=FORECASTS.conformed(tracked.forecasts),
             deliveries=pa.concat_batches(deliveries) if deliveries else None,
             alerts=alerts,
             deleted=events["ref_id"].take(deletes).to_pylist(),
             erased=events["user"].take(erasures).to_pylist(),
             counts=counts,
         )
-
-
-def _tweet_rows(annotated: Annotated, own: np.ndarray, audiences: np.ndarray) -> pa.RecordBatch:
-    """A tweet that nobody is known to read surprises as it would a reader with no past."""
-    events, readers = (
-        annotated.events.select(["id", "time", "user", "handle", "text"]).filter(own),
-        audiences["audience"],
-    )
-    to_stream = annotated.rows["surprise"][own]
-    columns = {
-        "tweet_id": events["id"],
-        "time": events["time"],
-        "user": choose(np.diff(utf8(events["handle"]).offsets) > 0, events["user"], events["handle"]),
-        "text": events["text"],
-        "audience": readers,
-        "surprise": np.divide(audiences["surprise"], readers, out=to_stream.copy(), where=readers > 0),
-        "expected_retweets": audiences["expected_retweets"],
-        "stream_surprise": to_stream,
-        "surprised": audiences["surprised"],
-        "topic": annotated.rows["topics"][own, 0],
-        "user_id": events["user"],
-    }
-    return pa.record_batch(columns)
 
 
 def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> Counts:

@@ -1,0 +1,141 @@
+"""The columns of every output table. The files, Kafka's public topics and the Python API all follow these.
+
+To add a column to the tweets, add a line to TWEETS, and its name to docs/outputs.md. Add it last, as users' programs
+may count columns.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...kernels.hashing import utf8
+from ..messages import Ranked, choose
+
+TEXT, TIME, COUNT, SCORE = pa.string(), pa.float64(), pa.int32(), pa.float32()
+
+
+class Column(NamedTuple):
+    name: str
+    type: pa.DataType
+    meaning: str
+    compute: Callable[[Any], Any] | None = None  # from what is passed to `Table.computed`
+
+
+class Table:
+    def __init__(self, name: str, *columns: Column) -> None:
+        self.name = name
+        self.columns = columns
+        self.schema = pa.schema([(column.name, column.type) for column in columns])
+
+    def empty(self) -> pa.RecordBatch:
+        return pa.RecordBatch.from_pylist([], self.schema)
+
+    def computed(self, source: Any) -> pa.RecordBatch:
+        cells = {column.name: column.compute(source) for column in self.columns if column.compute}
+        return self.conformed(pa.record_batch(cells))
+
+    def conformed(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """With this table's order and types. A column that the rows lack, as an older version's may, is left empty."""
+        if rows.schema == self.schema:
+            return rows
+        given = dict(zip(rows.schema.names, rows.columns, strict=True))
+        if unknown := given.keys() - self.schema.names:
+            raise ValueError(f"the table {self.name} does not declare {', '.join(sorted(unknown))}")
+        cells = [given[field.name] if field.name in given else pa.nulls(len(rows), field.type) for field in self.schema]
+        return pa.record_batch(cells, schema=self.schema)
+
+
+class NewTweets(NamedTuple):
+    """What a tweet's columns are computed from. Each has a row for every tweet of a batch."""
+
+    events: pa.RecordBatch
+    annotations: np.ndarray  # ANNOTATION
+    audiences: np.ndarray  # AUDIENCE, summed over the shards
+
+
+def _handle_or_id(tweets: NewTweets) -> pa.Array:
+    handles = tweets.events["handle"]
+    return choose(np.diff(utf8(handles).offsets) > 0, tweets.events["user"], handles)
+
+
+def _mean_surprise(tweets: NewTweets) -> np.ndarray:
+    """A tweet that nobody is known to read surprises as it would a reader with no past."""
+    readers = tweets.audiences["audience"]
+    to_stream = tweets.annotations["surprise"].copy()
+    return np.divide(tweets.audiences["surprise"], readers, out=to_stream, where=readers > 0)
+
+
+TWEETS = Table(
+    "tweets",
+    Column("tweet_id", TEXT, "the tweet", lambda t: t.events["id"]),
+    Column("time", TIME, "when it was posted", lambda t: t.events["time"]),
+    Column("user", TEXT, "its author's handle", _handle_or_id),
+    Column("text", TEXT, "what it says", lambda t: t.events["text"]),
+    Column("audience", COUNT, "readers known to follow the author", lambda t: t.audiences["audience"]),
+    Column("surprise", SCORE, "the mean over those readers, in wows", _mean_surprise),
+    Column("expected_retweets", SCORE, "from those readers alone", lambda t: t.audiences["expected_retweets"]),
+    Column("stream_surprise", SCORE, "against the whole stream, in wows", lambda t: t.annotations["surprise"]),
+    Column("surprised", COUNT, "readers for whom it passed their own threshold", lambda t: t.audiences["surprised"]),
+    Column("topic", pa.uint8(), "its main topic's number", lambda t: t.annotations["topics"][:, 0]),
+    Column("user_id", TEXT, "its author's account id", lambda t: t.events["user"]),
+)
+FORECASTS = Table(
+    "forecasts",
+    Column("tweet_id", TEXT, "the tweet"),
+    Column("age", COUNT, "its age in seconds"),
+    Column("retweets", COUNT, "the count at that age"),
+    Column("forecast", SCORE, "the count expected at one hour"),
+    Column("p_viral", SCORE, "the chance of reaching `viral` retweets within the hour"),
+    Column("low", SCORE, "the bottom of the forecast's 80% range"),
+    Column("high", SCORE, "the top of that range"),
+    Column("viral", COUNT, "the count that made a tweet viral at that time"),
+)
+DELIVERIES = Table(
+    "deliveries",
+    Column("tweet_id", TEXT, "the tweet"),
+    Column("reader", TEXT, "who it was delivered to"),
+    Column("surprise", SCORE, "to that reader, in wows"),
+    Column("surprised", pa.bool_(), "whether that passed the reader's own threshold"),
+    Column("v2s", SCORE, "the product of V2S's three factors"),
+    Column("p_retweet", SCORE, "the chance of a retweet if it is read"),
+)
+USERS = Table(
+    "users",
+    Column("user", TEXT, "the handle"),
+    Column("user_id", TEXT, "the account id"),
+    Column("role", TEXT, "author or reader"),
+    Column("topic", pa.int64(), "the topic's number"),
+    Column("retweets", pa.uint8(), "received or made in that topic"),
+    Column("virality", SCORE, "an author's factor"),
+    Column("susceptibility", SCORE, "a reader's factor"),
+)
+# Computed from a list of `views.Topic`.
+TOPICS = Table(
+    "topics",
+    Column("topic", COUNT, "its number", lambda ts: [t.number for t in ts]),
+    Column("words", TEXT, "its leading words", lambda ts: [" ".join(t.words) for t in ts]),
+    Column("popularity", SCORE, "its share of tweets", lambda ts: [t.popularity for t in ts]),
+    Column("retweet_popularity", SCORE, "its share of retweets", lambda ts: [t.retweet_popularity for t in ts]),
+    Column("virality", SCORE, "its factor", lambda ts: [t.virality for t in ts]),
+    Column("viral_authors", TEXT, "its leading authors", lambda ts: [_names(t.authors) for t in ts]),
+    Column("susceptible_readers", TEXT, "its leading readers", lambda ts: [_names(t.readers) for t in ts]),
+)
+# Computed from a list of `Reject`.
+REJECTED = Table(
+    "rejected",
+    Column("file", TEXT, "the input", lambda rs: [_valid(r.file) for r in rs]),
+    Column("line", pa.int64(), "the line in it", lambda rs: [r.line for r in rs]),
+    Column("reason", TEXT, "why the record could not be used", lambda rs: [_valid(r.reason) for r in rs]),
+    Column("record", TEXT, "its beginning", lambda rs: [_valid(r.record) for r in rs]),
+)
+TABLES = [TWEETS, FORECASTS, REJECTED, TOPICS, USERS, DELIVERIES]
+
+
+def _names(ranking: list[Ranked]) -> str:
+    return " ".join(ranked.user for ranked in ranking)
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
