@@ -258,14 +258,18 @@ def alerts(folder):
     return [json.loads(line) for name in names for line in Path(folder, name).read_bytes().splitlines()]
 
 
-def assert_same_but_for_learning(fed, replayed):
-    """Shards hear of each other's learning a little late. Nothing else may differ."""
+def assert_same_counts(fed, replayed):
     ours, theirs = (json.loads(Path(folder, "summary.json").read_text()) for folder in (fed, replayed))
     assert {key: ours[key] for key in COUNTS} == {key: theirs[key] for key in COUNTS}
     for name, columns in ("tweets.csv", "tweet_id time user text audience"), ("forecasts.csv", "tweet_id age retweets"):
         ours, theirs = ([[row[key] for key in columns.split()] for row in rows(f, name)] for f in (fed, replayed))
         assert len(ours) == len(theirs) > 0, name
         assert next((pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]), None) is None, name
+
+
+def assert_same_but_for_learning(fed, replayed):
+    """Shards hear of each other's learning a little late. Nothing else may differ."""
+    assert_same_counts(fed, replayed)
     for ours, theirs in zip(rows(fed, "tweets.csv"), rows(replayed, "tweets.csv"), strict=True):
         # Sums over the audience are added in another order.
         assert math.isclose(float(ours["surprise"] or 0), float(theirs["surprise"] or 0), rel_tol=1e-3, abs_tol=1e-4)

@@ -17,6 +17,7 @@ from cluster import (
     FAULTS,
     Cluster,
     assert_same_but_for_learning,
+    assert_same_counts,
     assert_unharmed,
     kill_worker,
     replay,
@@ -28,6 +29,7 @@ from cluster import (
     write_match,
 )
 from kafka import KafkaProducer
+from released import NoRelease, differences, halves, resumed_in_process, resumed_on_kafka, run_current
 from wowcast.agents.kafka.wire import expand
 
 
@@ -161,6 +163,18 @@ class TestOneWorker:
         until(lambda: "after" in scores(cluster), "a score", 0.5)
         cluster.ready()
         assert worker.stop(signal.SIGTERM) == 0
+
+
+def test_a_pipeline_that_the_release_began_goes_on_under_these_workers(server, tmp_path, unavailable):
+    write_match(tmp_path / "match.jsonl", 2000)
+    first, second, flags = *halves(tmp_path / "match.jsonl", tmp_path), ["--viral", 10]
+    try:
+        expected = resumed_in_process(first, second, tmp_path / "local", flags, run_current)
+    except NoRelease as error:
+        unavailable(str(error))
+    found = resumed_on_kafka(server, first, second, tmp_path / "kafka", flags)
+    assert [line for line in differences(found, expected, ["tweets.csv"]) if line.startswith("tweets")] == []
+    assert_same_counts(found, expected)
 
 
 def test_a_topic_of_the_wrong_shape_is_refused(server, tmp_path):

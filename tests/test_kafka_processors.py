@@ -1,4 +1,4 @@
-"""The processors, with lists for logs. The tests on real Kafka are in test_kafka_*.py beside this."""
+"""The Kafka processors, with lists for logs. The tests on real Kafka are in test_kafka_*.py beside this."""
 
 import collections
 import json
@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
+from checkpointing import restored, saved
 from hypothesis import given
 from hypothesis import strategies as st
 from wowcast.agents.kafka import wire
@@ -22,8 +23,6 @@ from wowcast.agents.kafka.topics import LOGS, Plan
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.messages import ANNOTATION, Annotated, Counts
 from wowcast.agents.settings import Settings
-from wowcast.state.checkpoints.pages import split
-from wowcast.state.checkpoints.restore import restore
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.formats.native import to_json
 from wowcast.streams.kafka.broker import MESSAGE_BYTES
@@ -184,16 +183,12 @@ class Runner:
         self.processor = processor = PROCESSORS[self.stage](PLAN, self.number)
         processor.published = {topic: sequence_of((self.logs[topic, 0] or [None])[-1]) for topic in processor.public}
         if self.saved:
-            progress, manifests, pages = self.saved
+            progress, checkpoint = self.saved
             processor.progress = msgspec.msgpack.decode(progress, type=type(processor.progress))
-            restore(processor.stages, manifests, pages.get)
+            restored(processor.stages, checkpoint)
 
     def save(self):
-        manifests, pages = {}, {}
-        for name, stage in self.processor.stages.items():
-            manifests[name], own = split(stage)
-            pages |= {f"{name}/{page}": data.tobytes() for page, data in own.items()}
-        self.saved = msgspec.msgpack.encode(self.processor.progress), manifests, pages
+        self.saved = msgspec.msgpack.encode(self.processor.progress), saved(self.processor.stages)
 
     def unread(self):
         return self.log[self.processor.progress.position :]
