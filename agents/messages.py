@@ -111,6 +111,7 @@ class Results(NamedTuple):
     deleted: list[str]  # ids of the tweets whose text must leave the outputs
     erased: list[str]  # likewise users
     counts: "Counts"
+    events: pa.RecordBatch | None = None  # for the history: see results/events.py
 
 
 class Counts(msgspec.Struct):

@@ -1,7 +1,9 @@
 """The Python API: events in, scores out. docs/python.md describes it."""
 
+from ..outputs.history.query import QueryError
+from ..outputs.history.reader import History
 from ..streams.errors import UserError
 from .scorer import Scorer
 from .scores import Scores
 
-__all__ = ["Scorer", "Scores", "UserError"]
+__all__ = ["History", "QueryError", "Scorer", "Scores", "UserError"]

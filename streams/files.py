@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 LISTING = ".wowcast-files"  # in a folder of results
+HISTORY_MANIFEST = "wowcast-history.json"  # in a history
 
 
 def draft_of(path: Path) -> Path:
@@ -48,4 +49,5 @@ def outputs_in(folder: Path) -> list[str]:
 
 
 def is_output(path: Path) -> bool:
-    return path.name in outputs_in(path.parent)
+    in_history = any((folder / HISTORY_MANIFEST).is_file() for folder in path.parents[:2])
+    return in_history or path.name in outputs_in(path.parent)

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import functools
 import ipaddress
 import logging
 import os
@@ -9,6 +10,8 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, Self
 
 import msgspec
@@ -18,12 +21,17 @@ from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 
 from ..agents.views import Snapshot
+from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
 from ..streams.errors import UserError
+from . import lookups
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
+from .lookups import Lookup
 from .page import page
 
+USUAL_ADDRESS = "127.0.0.1", 8000
 _WATCH_SECONDS = 0.25
+_LONGEST_ADDRESS = 1 << 16  # room for the longest query, percent-encoded
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _HEADERS = {
     "Cache-Control": "no-store",  # a deleted tweet must not live on in a cache
@@ -63,8 +71,13 @@ def _json(value: object, status: int = 200) -> web.Response:
 class Server:
     """A context manager. `latest` is called from the server's thread, and must only hand over a finished snapshot."""
 
-    def __init__(self, address: tuple[str, int], latest: Callable[[], Snapshot | None]) -> None:
-        self._address, self._latest = address, latest
+    def __init__(
+        self, address: tuple[str, int], latest: Callable[[], Snapshot | None], history: History | None = None
+    ) -> None:
+        self._address = address
+        self._latest = latest
+        self.history = history  # it may be set later
+        self._queries = ThreadPoolExecutor(1, "queries")
         self._page = page().encode()
         self._alerts = AlertSeries()
         self._snapshot: Snapshot | None = None
@@ -85,17 +98,20 @@ class Server:
     def __exit__(self, *error: object) -> None:
         self._stop.set()
         self._thread.join()
+        self._queries.shutdown(cancel_futures=True)
 
     async def _serve(self, listener: socket.socket) -> None:
-        app = web.Application(middlewares=[self._guard])
+        app = web.Application(middlewares=[self._guard], handler_args={"max_line_size": _LONGEST_ADDRESS})
         app.router.add_get("/", self._dashboard)
         app.router.add_get("/api/snapshot", self._whole)
         app.router.add_get("/api/tweets/{id:(?s:.+)}", self._tweet)
+        for path, lookup in lookups.ROUTES.items():
+            app.router.add_get(path, functools.partial(self._from_history, lookup))
         app.router.add_get("/api/{part}", self._part)
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
         app.router.add_get("/metrics", self._metrics)
-        runner = web.AppRunner(app, access_log=None, logger=_log, shutdown_timeout=1)
+        runner = web.AppRunner(app, access_log=None, logger=_log, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
         await web.SockSite(runner, listener).start()
         try:
@@ -131,6 +147,8 @@ class Server:
             response = await handler(request)
         except web.HTTPException as error:
             response = _json({"error": error.reason}, error.status)
+        except UserError as error:
+            response = _json(*lookups.failure(error))
         response.headers.update(_HEADERS)
         if not self._private:
             response.enable_compression()
@@ -148,13 +166,31 @@ class Server:
             raise web.HTTPNotFound(reason=f"No such part. There are: snapshot, {', '.join(parts)}")
         return _json(parts[name])
 
+    async def _look_up(self, request: web.Request, lookup: Lookup) -> Any:
+        """Queries take turns in a thread of their own, so that the snapshot and the metrics never wait for one."""
+        if (history := self.history) is None:
+            raise web.HTTPServiceUnavailable(reason="There is no history yet")
+        parameters = dict(request.query) | dict(request.match_info)
+        return await asyncio.get_running_loop().run_in_executor(self._queries, lookup, history, parameters)
+
+    async def _from_history(self, lookup: Lookup, request: web.Request) -> web.Response:
+        if (found := await self._look_up(request, lookup)) is None:
+            raise web.HTTPNotFound(reason="The history has nothing of that name")
+        return _json(found)
+
     async def _tweet(self, request: web.Request) -> web.Response:
+        """What the history knows and, while the tweet is in one of the snapshot's lists, what that does."""
+        found = await self._look_up(request, lookups.tweet) if self.history else None
         parts = self._current()
-        for name in TWEET_LISTS:
-            for tweet in parts[name]:
-                if tweet["id"] == request.match_info["id"]:
-                    return _json(tweet)
-        raise web.HTTPNotFound(reason=f"That tweet is in none of: {', '.join(TWEET_LISTS)}")
+        listed = (tweet for name in TWEET_LISTS for tweet in parts[name] if tweet["id"] == request.match_info["id"])
+        live = next(listed, None)
+        if found is None and live is None:
+            raise web.HTTPNotFound(reason="The history has no such tweet")
+        if found is None or live is None or found["deleted"]:
+            return _json(live if found is None else found)
+        return _json(
+            found | live | {name: value for name, value in found.items() if value is not None} | {"live": True}
+        )
 
     async def _alive(self, request: web.Request) -> web.Response:
         return _json({"alive": True})
@@ -170,3 +206,13 @@ class Server:
         snapshot = self._watch()
         metrics = Metrics(snapshot, feed_state(snapshot, time.time()), self._alerts.labels())
         return web.Response(body=generate_latest(metrics), headers={"Content-Type": _METRICS_TYPE})
+
+
+def serving(stack: ExitStack, address: tuple[str, int] | None, latest: Callable[[], Snapshot | None]) -> Server:
+    """A server at the address given, or else at the usual one or, if that is taken, at a free port."""
+    try:
+        return stack.enter_context(Server(address or USUAL_ADDRESS, latest))
+    except UserError:
+        if address:
+            raise
+        return stack.enter_context(Server((USUAL_ADDRESS[0], 0), latest))

@@ -14,6 +14,7 @@ from ...streams.events import REMOVALS, Kind
 from ..cascades.stage import Tracked
 from ..messages import Alert, Annotated, Counts, Results, Scored, total_audiences
 from ..settings import Settings
+from .events import kept_events
 from .tables import DELIVERIES, FORECASTS, TWEETS, NewTweets
 
 
@@ -45,6 +46,7 @@ class Collector:
             deleted=events["ref_id"].take(deletes).to_pylist(),
             erased=events["user"].take(erasures).to_pylist(),
             counts=counts,
+            events=kept_events(annotated),
         )
 
 

@@ -111,6 +111,20 @@ USERS = Table(
     Column("virality", SCORE, "an author's factor"),
     Column("susceptibility", SCORE, "a reader's factor"),
 )
+OUTCOMES = Table(
+    "outcomes",
+    Column("tweet_id", TEXT, "the tweet"),
+    Column("time", TIME, "when it was posted"),
+    Column("user", TEXT, "its author's handle"),
+    Column("user_id", TEXT, "its author's account id"),
+    Column("text", TEXT, "what it says"),
+    Column("retweets", pa.int64(), "the accounts seen retweeting it"),
+    Column("retweets_1h", pa.int64(), "the same, by the end of its first hour"),
+    Column("retweets_24h", pa.int64(), "and of its first day"),
+    Column("quotes", pa.int64(), "the tweets that quote it"),
+    Column("replies", pa.int64(), "the tweets that answer it"),
+    Column("story", pa.int64(), "its story, after any merges"),
+)
 # Computed from a list of `views.Topic`.
 TOPICS = Table(
     "topics",

@@ -1,0 +1,23 @@
+"""The events that the history keeps, with what the annotate stage knows of them."""
+
+import numpy as np
+import pyarrow as pa
+
+from ...streams.events import Kind
+from ..messages import Annotated
+
+_LEFT_OUT = Kind.LIKE, Kind.FOLLOW, Kind.UNFOLLOW
+_FROM_ROWS = {"clock": "clock", "tweet_key": "tweet", "user_key": "user", "tweet_time": "time"}
+
+
+def kept_events(annotated: Annotated) -> pa.RecordBatch | None:
+    """`tweet_time` is when the tweet that an event is about was posted or, in an erasure, the time that it covers."""
+    if not len(annotated.rows):
+        return None
+    kept = ~np.isin(annotated.rows["kind"], _LEFT_OUT)
+    kept[-1] = True  # for its clock
+    events = annotated.events.drop_columns("mentions")
+    events = events if kept.all() else events.filter(kept)
+    for name, field in _FROM_ROWS.items():
+        events = events.append_column(name, pa.array(annotated.rows[field][kept]))
+    return events

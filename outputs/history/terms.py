@@ -1,0 +1,109 @@
+"""The inverted index: for each term, the tweets that have it and where.
+
+A term is the 64-bit hash of a word, or of a field's value, such as an author or a link's domain. Links alone have
+negative terms, so that they can be counted without reading the rest.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+import xxhash
+
+from ...kernels.hashing import NO_KEY, id_keys, user_keys
+from .query import Field
+from .words import split_words
+
+pc: Any = pyarrow.compute
+_SIGN_BIT = np.int64(-(2**63))
+_HOST = r"^(?:[A-Za-z][A-Za-z0-9+.-]*://)?(?:[^/?#@]*@)?(?P<host>[^/?#:]*)"
+_CASE_MATTERS = "id", "link", "reply_to", "quote_of"
+_MOST_LABELS = 8  # of a host name, counted from its end
+
+
+def salted(field: str, keys: np.ndarray) -> np.ndarray:
+    """The terms of a field's values, from their keys."""
+    terms = keys ^ np.int64(xxhash.xxh3_64_intdigest(field.encode()) >> 1)
+    return terms | _SIGN_BIT if field == "link" else terms & ~_SIGN_BIT
+
+
+def _keys(field: str, values: pa.Array) -> np.ndarray:
+    return id_keys(values) if field in _CASE_MATTERS else user_keys(values)
+
+
+def term(field: str, value: str) -> int:
+    return int(salted(field, _keys(field, pa.array([value], pa.string())))[0])
+
+
+def hosts(links: pa.Array) -> pa.Array:
+    """
+    >>> hosts(pa.array(["https://WWW.bbc.co.uk:443/news?a=b"])).to_pylist()
+    ['bbc.co.uk']
+    """
+    host = pc.utf8_lower(pc.extract_regex(links, _HOST).field("host"))
+    return pc.if_else(pc.starts_with(host, "www."), pc.utf8_slice_codeunits(host, 4), host)
+
+
+def field_terms(field: Field) -> list[int]:
+    """A tweet matches if it has any of these."""
+    if field.name == "from":
+        return [term("user_id", field.value), term("user", field.value)]
+    if field.name == "domain":
+        return [term("domain", hosts(pa.array([field.value]))[0].as_py())]
+    return [term(field.name, field.value)]
+
+
+def phrase_terms(text: str) -> list[tuple[int, int]]:
+    """Each word's position and term. A word with # or @ matches only with it."""
+    words = split_words(pa.array([text], pa.string()))
+    return list(dict(zip(words.positions.tolist(), words.keys.tolist(), strict=True)).items())
+
+
+def _domains(links: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Each link's host and the domains above it, and which link each is of."""
+    coded = hosts(links).dictionary_encode()
+    labels = [host.split(".")[-_MOST_LABELS:] for host in coded.dictionary.to_pylist()]
+    domains = pa.array([[".".join(each[i:]) for i in range(len(each))] for each in labels], pa.list_(pa.string()))
+    domains = domains.take(coded.indices)
+    return domains.flatten(), pc.list_parent_indices(domains).to_numpy()
+
+
+def _fields(tweets: pa.RecordBatch) -> dict[str, tuple[pa.Array, np.ndarray]]:
+    """By field: values, and the row of each."""
+    rows = np.arange(len(tweets), dtype=np.int32)
+    links = tweets["links"].flatten()
+    link_rows = pc.list_parent_indices(tweets["links"]).to_numpy()
+    if len(links):  # a link counts once in a tweet
+        once = np.unique(id_keys(links) + link_rows, return_index=True)[1]
+        links = links.take(np.sort(once))
+        link_rows = link_rows[np.sort(once)]
+    domains, of_link = _domains(links)
+    renamed = pc.not_equal(tweets["user"], tweets["user_id"]).to_numpy(zero_copy_only=False)
+    return {
+        "id": (tweets["tweet_id"], rows),
+        **{name: (tweets[name], rows) for name in ("user_id", "lang", "reply_to", "quote_of")},
+        "user": (tweets["user"].filter(renamed), rows[renamed]),
+        "topic": (tweets["topic"].cast(pa.string()).fill_null(""), rows),
+        "link": (links, link_rows),
+        "domain": (domains, link_rows[of_link]),
+    }
+
+
+def index(tweets: pa.RecordBatch, first: int = 0) -> pa.RecordBatch:
+    """The terms of some tweets, which are numbered from `first`, in order of term, tweet and position."""
+    parts = [tuple(split_words(tweets["text"]))]
+    for field, (values, rows) in _fields(tweets).items():
+        keys = _keys(field, values)
+        given = keys != NO_KEY
+        parts.append((salted(field, keys[given]), rows[given].astype(np.int32), np.zeros(given.sum(), np.uint16)))
+    terms, rows, positions = map(np.concatenate, zip(*parts, strict=True))
+    # Sorting numbers is several times as fast as argsort. Terms that differ only in the bits which are given over to
+    # the place end up mixed, which no reader minds.
+    places = (1 << len(terms).bit_length()) - 1
+    order = terms & ~places
+    order |= np.arange(len(terms), dtype=np.int32)
+    order.sort()
+    order &= places
+    columns = {"term": terms[order], "tweet": rows[order] + np.int64(first), "position": positions[order]}
+    return pa.record_batch(columns)
