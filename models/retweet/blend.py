@@ -3,6 +3,16 @@
 It takes an Adam step on each mini-batch of new observations. While observations are few, it also rehearses earlier
 ones, with their labels as corrected since. Deliveries are scored with a running average of the weights, mixed with
 the cold-start model.
+
+Here a tweet is retweeted just when it has a link, which the cold-start model counts against it:
+
+>>> model = new_blend()
+>>> model.batch.labels[::2] = 1
+>>> model.batch.features[:, NAMES.index("link")] = ONE * model.batch.labels
+>>> model.batch.features[:, NAMES.index("constant")] = CONSTANT
+>>> losses = [learn(model) / BATCH for _ in range(500)]
+>>> losses[0] > 1, losses[-1] < 0.1
+(True, True)
 """
 
 from typing import NamedTuple
@@ -51,10 +61,10 @@ class Workspace(NamedTuple):
 class Blend(NamedTuple):
     weights: np.ndarray  # [LEARNING, AVERAGED, SCORING], feature, unit
     cold_start_weights: np.ndarray
-    evidence: np.ndarray
+    evidence: np.ndarray  # `cold_start.EVIDENCE`
     moments: np.ndarray  # Adam's
-    floors: np.ndarray
-    counts: np.ndarray  # steps taken, observations met
+    floors: np.ndarray  # below which each unit is cut off
+    counts: np.ndarray  # steps taken, observations seen
     batch: Examples
     memory: Examples
     tags: np.ndarray  # which observation each row of the memory is
@@ -115,14 +125,16 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
         loss -= reads * ln(f32(1) - p + f32(1e-7)) + label * errors[i]
         errors[i] = reads * p - label
     for i in range(len(errors)):
-        _back(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
+        _backpropagate(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
     for f in range(0, FEATURES, BLOCK):
         add_products(gradient[f:], space.zeros, batch.features.T[f:], units)
     return loss
 
 
 @inline
-def _back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np.ndarray, error: float) -> None:
+def _backpropagate(
+    gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: np.ndarray, error: float
+) -> None:
     """Add to the output row's gradient, and replace the units' inputs with the loss's slope by them."""
     for h in range(len(units)):
         live = error if units[h] > floors[h] else f32(0)
@@ -134,8 +146,8 @@ def _back(gradient: np.ndarray, units: np.ndarray, output: np.ndarray, floors: n
 def _descend(blend: Blend, batch: Examples) -> float:
     loss = loss_and_gradient(blend.weights[LEARNING], blend.floors, batch, blend.scratch)
     blend.counts[0] += 1
-    young = f32(1 / blend.counts[0])
-    momentum, memory, averaging = max(f32(0.1), young), max(f32(0.002), young), max(f32(0.01), young)
+    by_age = f32(1 / blend.counts[0])  # in the first steps, each running mean is a plain mean
+    momentum, memory, averaging = max(f32(0.1), by_age), max(f32(0.002), by_age), max(f32(0.01), by_age)
     for f in range(FEATURES + 1):
         weights, averages, gradient = blend.weights[LEARNING, f], blend.weights[AVERAGED, f], blend.scratch.gradient[f]
         means, squares, linear = blend.moments[0, f], blend.moments[1, f], weights[0]
@@ -161,23 +173,23 @@ def _copy(source: Examples, i: int, target: Examples, j: int) -> None:
 @inline
 def remember(blend: Blend, i: int, tag: int) -> None:
     """Keep example i of the batch for rehearsal, or if it is a correction, put the kept label right."""
-    met = blend.counts[1]
+    seen = blend.counts[1]
     blend.counts[1] += blend.batch.reads[i]
-    if met >= _REHEARSAL_BUDGET:
+    if seen >= _REHEARSAL_BUDGET:
         return
     if blend.batch.reads[i]:
-        _copy(blend.batch, i, blend.memory, met % MEMORY)
-        blend.tags[met % MEMORY] = tag
+        _copy(blend.batch, i, blend.memory, seen % MEMORY)
+        blend.tags[seen % MEMORY] = tag
         return
-    for earlier in range(met - 1, max(met - MEMORY, 0) - 1, -1):
+    for earlier in range(seen - 1, max(seen - MEMORY, 0) - 1, -1):
         if blend.tags[earlier & (MEMORY - 1)] == tag:
             blend.memory.labels[earlier & (MEMORY - 1)] = 1
             return
 
 
 @inline
-def _recall(blend: Blend) -> None:
-    """Draw a batch from memory. A tweet's features are blurred, or its many readers would teach it by heart."""
+def _draw_rehearsal(blend: Blend) -> None:
+    """Draw a batch from memory. A tweet's features get noise, or the model would overfit to a much read tweet."""
     drawn, kept = blend.scratch.rehearsal, min(blend.counts[1], MEMORY)
     for i in range(BATCH):
         _copy(blend.memory, (mix(blend.counts[0] * BATCH + i) & 0xFFFFFFFF) * kept >> 32, drawn, i)
@@ -205,10 +217,10 @@ def _mix_in_cold_start(blend: Blend) -> None:
 @subroutine
 def learn(blend: Blend) -> float:
     """Step on the full batch, then rehearse. Returns the batch's log loss before the step."""
-    loss, met = _descend(blend, blend.batch), blend.counts[1]
-    for _ in range(min(int((_REHEARSAL_BUDGET / (met + 1)) ** 2), _MOST_REHEARSALS, 4 * met // BATCH)):
-        _recall(blend)
+    loss, seen = _descend(blend, blend.batch), blend.counts[1]
+    for _ in range(min(int((_REHEARSAL_BUDGET / (seen + 1)) ** 2), _MOST_REHEARSALS, 4 * seen // BATCH)):
+        _draw_rehearsal(blend)
         _descend(blend, blend.scratch.rehearsal)
-    cold_start.count_batch(blend.evidence[0], met, blend.cold_start_weights, blend.batch)
+    cold_start.count_batch(blend.evidence[0], seen, blend.cold_start_weights, blend.batch)
     _mix_in_cold_start(blend)
     return loss

@@ -5,6 +5,13 @@ learns from them alone is sure of the wrong things. The cold-start model is a lo
 whose weights are in the tables of `features`. The log odds of `p_retweet` are `trust` times the learned model's, and
 the rest the cold-start model's. Trust grows with the effective number of tweets observed, which is Kish's:
 (sum of reads) ** 2 / (sum of each tweet's reads ** 2).
+
+>>> evidence = np.zeros(1, EVIDENCE)[0]
+>>> for evidence["tweets"] in 0, 120, 1000:
+...     print(round(trust(evidence), 2))
+0.1
+0.55
+0.9
 """
 
 import numpy as np
@@ -17,25 +24,27 @@ _FIRST_TRUST, _HALFWAY = 0.1, 120  # at so many effective tweets, half of the do
 _LEEWAY = 0.5  # in log odds; a stream's rate may seem this far from the cold-start model's by luck and by late labels
 _SLACK = 4  # retweets, and reads without one, on which the two rates are taken to agree
 
-# The last three fade, so that an observation counts in proportion to its place in the stream.
+# `crowding` is the sum of each tweet's reads ** 2, and `tweets` the effective number. `lately` counts reads, `hits` the
+# retweets among them, and `expected` the retweets that this model expected. Those three fade, so that an observation
+# counts in proportion to its place in the stream.
 EVIDENCE = np.dtype([(name, np.float64) for name in ("crowding", "tweets", "lately", "hits", "expected")])
 
 
 @inline
 def count_read(evidence: Row, earlier: int) -> None:
-    """Of a tweet that so many had read before."""
+    """Count a read of a tweet that `earlier` readers had read before."""
     evidence["crowding"] += 2 * earlier + 1
 
 
 @inline
-def count_batch(evidence: Row, met: int, weights: Array, batch: tuple) -> None:
-    """With this batch, `met` observations have been made. Compare its outcomes with what the cold-start model expected.
+def count_batch(evidence: Row, seen: int, weights: Array, batch: tuple) -> None:
+    """With this batch, `seen` observations have been made. Compare its outcomes with what this model expected.
 
-    Trust that has been earned is not lost to one crowded tweet.
+    The effective number of tweets never falls, so one tweet with very many readers does not undo the trust.
     """
     features, reads, labels = batch
-    evidence["tweets"] = max(evidence["tweets"], float(met) ** 2 / (evidence["crowding"] + 1))
-    kept = 1 - len(labels) / (met + len(labels))
+    evidence["tweets"] = max(evidence["tweets"], float(seen) ** 2 / (evidence["crowding"] + 1))
+    kept = 1 - len(labels) / (seen + len(labels))
     evidence["lately"] *= kept
     evidence["hits"] *= kept
     evidence["expected"] *= kept

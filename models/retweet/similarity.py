@@ -4,6 +4,11 @@ A tweet's sketch is a set of bits, one for each of its words. Two tweets are as 
 Jaccard index, less what chance gives; a tenth of that if they are of different kinds, as a reply and a thread's second
 tweet are. A link remembers which of the author's last RECALLED tweets the reader retweeted, and the reader's `taste`
 is those tweets' share of all the similarity. `kind_yield` is how the author's tweets of this kind fare, against all.
+
+>>> def sketch(word_bits):
+...     return np.array([word_bits, 0, 0], np.uint64)
+>>> [round(similarity(sketch(0x00FF), sketch(other)), 2) for other in (0x00FF, 0x0FF0, 0xFF00)]
+[0.73, 0.08, 0.0]
 """
 
 from typing import NamedTuple
@@ -59,7 +64,7 @@ def similarity(one: np.ndarray, other: np.ndarray) -> float:
 
 @subroutine
 def tabulate(earlier: Earlier, table: np.ndarray) -> None:
-    """The taste that each four bits of a history show."""
+    """Work out the taste for each value of each four bits of a link's history, so that `taste` takes four look-ups."""
     similarities = earlier.similarities
     total = _DOUBT
     for age in range(RECALLED):

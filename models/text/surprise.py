@@ -7,6 +7,13 @@ term outside the tweet shrinks by the same factor, so
     KL = sum over the tweet's terms of (a_w + n_w) log2(1 + n_w / a_w) / (A + N)  -  log2(1 + N / A)
 
 Unigrams and bigrams have separate priors, mixed 0.7 to 0.3. Surprise to the stream is that of a reader with no past.
+
+A word surprises the stream less each time that it is used:
+
+>>> from .terms import TERM
+>>> stream, tweet = new_frequencies(), np.array([(7 << 8 | 1, 0, 0, 0)], TERM)
+>>> [round(meet(stream, tweet), 3) for _ in range(3)]
+[0.099, 0.054, 0.043]
 """
 
 from typing import NamedTuple

@@ -1,4 +1,11 @@
-"""A tweet's terms: its distinct unigrams (words, hashtags and names) and bigrams."""
+"""A tweet's terms: its distinct unigrams (words, hashtags and names) and bigrams.
+
+A term's code holds its number, and how often the tweet uses it:
+
+>>> code = (BIGRAM | 7) << 8 | 2
+>>> term_of(code) - BIGRAM, count_of(code), is_bigram(code)
+(7, 2, 1)
+"""
 
 from enum import IntEnum
 

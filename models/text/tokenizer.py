@@ -2,6 +2,14 @@
 
 A kernel splits text into tokens: words, #hashtags, @names, emoji, and pairs of characters in scripts that have no
 spaces. Links are skipped. Python folds, stops and stems each distinct token once, and a memo serves it after that.
+
+>>> text, tokens = "The Reds are winning 2-1! #LFC https://t.co/x 進球了".encode(), new_tokens()
+>>> count, traits = tokenize(np.frombuffer(text, np.uint8), tokens)
+>>> stem = Normaliser("en").stem
+>>> [stem(text[start:end].decode()) for start, end in tokens.found[["start", "end"]][:count]]
+['', 'red', '', 'win', '2-1', '#lfc', '進球', '球了']
+>>> traits == Trait.LINK | Trait.HASHTAG
+True
 """
 
 import functools
@@ -101,10 +109,19 @@ def _starts_link(text: Array, start: int, end: int) -> bool:
     return end + 2 < len(text) and text[end] == 58 and text[end + 1] == 47 and text[start] | 32 == 104
 
 
+@inline
+def _cut(text: Array) -> int:
+    """The end of the last whole character that fits in _MAX_BYTES."""
+    end = min(len(text), _MAX_BYTES)
+    while 0 < end < len(text) and text[end] & 0xC0 == 0x80:
+        end -= 1
+    return end
+
+
 @subroutine
 def tokenize(whole: Array, tokens: Tokens) -> tuple[int, int]:
     """Fill `tokens.found` with keys and spans. Returns how many there are, and the text's traits."""
-    text = whole[:_MAX_BYTES]
+    text = whole[: _cut(whole)]
     count = traits = at = paired = 0
     while at < len(text) and count < MAX_TOKENS:
         start, byte = at, text[at]
@@ -180,7 +197,7 @@ class Normaliser:
     def stem(self, token: str) -> str:
         """The empty string for a token that is left out."""
         word = token.lower() if token.isascii() else unicodedata.normalize("NFKC", token).casefold().replace("’", "'")
-        if word in self._stop or (len(word) == 1 and word.isascii()):
+        if word in self._stop or (len(word) <= 1 and word.isascii()):
             return ""
         return word if word[0] in "#@" else self._stem(word)
 

@@ -4,6 +4,17 @@ Topic k gives word w the probability phi_kw = (n_kw + SMOOTHING * q_w) / (n_k + 
 share of all topics. A tweet's mix theta comes from a few rounds of r_wk ~ phi_kw * g(theta_k), theta_k = sum_w r_wk,
 where g stands for exp(digamma) under a sparse prior. Its top three topics are kept, and only they gain its words.
 Counts are only ever added to and halved, so a topic keeps its identity.
+
+>>> from .surprise import new_frequencies
+>>> from .terms import TERM
+>>> model, stream = new_topics(), new_frequencies()
+>>> model.topic_totals[:] = 100  # as if other words had been seen
+>>> row = np.zeros(1, [("topics", "u1", 3), ("topic_weights", "f4", 3), ("topic_focus", "f4")])[0]
+>>> for turn, text in enumerate([b"rain wind hail", b"goal shot save"] * 5):
+...     terms = np.array([(text[at] << 16 | text[at + 1] << 8 | 1, 1e-4, at, at + 4) for at in (0, 5, 10)], TERM)
+...     assign(model, stream, terms, np.frombuffer(text, np.uint8), turn, row)
+>>> [sorted(words) for words in top_words(model) if words]
+[['hail', 'rain', 'wind'], ['goal', 'save', 'shot']]
 """
 
 from typing import NamedTuple
