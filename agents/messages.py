@@ -136,7 +136,17 @@ class Counts(msgspec.Struct):
 
 class Ranked(msgspec.Struct):
     user: str
-    score: float
+    score: float  # the V2S factor
+    lower_bound: float = 0.0  # on it, by which users are ranked
+    accounts: int = 0  # distinct, behind the user's factors
+
+
+class TopicEvidence(NamedTuple):
+    """A topic's observed retweets, and how they are spread over authors or over readers."""
+
+    retweets: float
+    accounts: int
+    squares: float  # the sum of the square of each one's count
 
 
 class Factors(msgspec.Struct):
@@ -145,3 +155,5 @@ class Factors(msgspec.Struct):
     virality: list[float]
     authors: list[list[Ranked]]  # the most viral, best first
     readers: list[list[Ranked]]  # the most susceptible of this shard's readers
+    from_authors: list[TopicEvidence] = []
+    from_readers: list[TopicEvidence] = []

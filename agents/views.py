@@ -69,6 +69,8 @@ class Topic(msgspec.Struct, kw_only=True):
     trend: float  # readers that it surprised lately
     authors: list[Ranked]
     readers: list[Ranked]
+    lower_bound: float = 0.0  # on `virality`, by which topics are ranked
+    accounts: int = 0  # distinct readers whose retweets that was learned from
 
 
 class Threshold(msgspec.Struct):

@@ -32,6 +32,7 @@ from .terminal import plain
 _TABLES = "topic_rankings.csv", "viral_users.csv", "susceptible_users.csv"
 _SUMMARY = "fit.json"
 _SHOWN = 10
+_RANKED_BY = 'Factors are ranked by "at least": a lower bound, which is low if the retweets involve few accounts.'
 _MEASURES = "popularity", "retweet_popularity", "virality"
 _CORRELATED = (  # in the order of `Correlations`, with what the paper found
     ("topics' popularity and retweet popularity", "0.536"),
@@ -58,25 +59,29 @@ def _words(topic: dict) -> str:
     return plain(" ".join(topic["words"].split()[:5]))
 
 
+def _figures(row: dict, factor: str) -> list[str]:
+    return [cell(row[factor]), cell(row["lower_bound"]), f"{row['accounts']:,}"]
+
+
 def _topic_lines(topics: list[dict]) -> Iterator[str]:
     yield "The leading topics by each measure, with their ranks"
     leading = [topic for topic in topics if any((topic[f"{name}_rank"] or 99) <= _SHOWN // 2 for name in _MEASURES)]
     rows = (
-        [_words(topic), *(cell(topic[f"{name}_rank"], ".0f") for name in _MEASURES), cell(topic["virality"])]
+        [_words(topic), *(cell(topic[f"{name}_rank"], ".0f") for name in _MEASURES), *_figures(topic, "virality")]
         for topic in leading
         if topic["words"]
     )
-    yield from table(["", "popularity", "retweet popularity", "virality", "(factor)"], rows)
+    yield from table(["", "popularity", "retweet popularity", "virality", "(factor)", "at least", "accounts"], rows)
 
 
 def _user_lines(title: str, factor: str, users: list[dict], topics: list[dict]) -> Iterator[str]:
     words = {topic["topic"]: _words(topic) for topic in topics}
     rows = (
-        [plain(u["user"]), words[u["topic"]], cell(u[factor]), f"{u['retweets']:,} of {u['observations']:,}"]
+        [plain(u["user"]), words[u["topic"]], *_figures(u, factor), f"{u['retweets']:,} of {u['observations']:,}"]
         for u in users
     )
     yield title
-    yield from table(["", "topic", factor, "retweeted"], rows, left=2)
+    yield from table(["", "topic", factor, "at least", "accounts", "retweeted"], rows, left=2)
 
 
 def _text(summary: Summary) -> str:
@@ -90,6 +95,7 @@ def _text(summary: Summary) -> str:
         _topic_lines(summary.topics),
         _user_lines("The most viral authors", "virality", summary.viral_users, summary.topics),
         _user_lines("The most susceptible readers", "susceptibility", summary.susceptible_users, summary.topics),
+        [_RANKED_BY],
         ["Rank correlations over topics", *table(["", "here", "paper"], ([a, cell(r), b] for (a, b), r in found))],
         summary.notes,
     ]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import click
 from click.core import ParameterSource
 
+from ..state.containers.limits import out_of_memory
 from ..streams.errors import UserError
 
 # Each is a module here with a click command of the same name. It is imported only when it is chosen.
@@ -83,6 +84,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 141
+    except MemoryError:
+        print(f"wowcast: {out_of_memory()}", file=sys.stderr)
+        return 1
     except (UserError, OSError) as error:
         print(f"wowcast: {error}", file=sys.stderr)
         return 1

@@ -15,7 +15,7 @@ from ..agents.messages import Alert, Counts
 from ..agents.views import Snapshot, Tweet
 
 _SHOWN = 5
-_TYPICAL_TOPIC = 0.01  # share of tweets. Added to a topic's own, so that one lucky tweet cannot put a tiny topic first
+_FEW_ACCOUNTS = 5  # topics are ranked only once one has more behind it
 _REDRAW_SECONDS = 0.2
 # Control codes, the marks that turn the direction of text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -118,15 +118,12 @@ def _surprising(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _viral_topics(snapshot: Snapshot) -> Iterator[str]:
-    """By what was seen, since V2S's factor says little until thousands of retweets have come from known followers."""
-    topics = [topic for topic in snapshot.topics if topic.words and topic.retweet_popularity > topic.popularity]
-    if topics:
-        yield "Most viral topics (the most retweeted for their size)"
-    for topic in sorted(topics, key=lambda topic: -topic.retweet_popularity / (topic.popularity + _TYPICAL_TOPIC))[
-        :_SHOWN
-    ]:
-        shares = f"{topic.popularity:5.1%} of tweets, {topic.retweet_popularity:5.1%} of retweets"
-        yield f"  {shares}: {plain(', '.join(topic.words[:6]))}"
+    ranked = sorted((topic for topic in snapshot.topics if topic.words), key=lambda topic: -topic.lower_bound)[:_SHOWN]
+    if any(topic.accounts > _FEW_ACCOUNTS for topic in ranked):
+        yield "Most viral topics (retweeted most readily by known followers, allowing for thin evidence)"
+        for topic in ranked:
+            figures = f"virality {topic.virality:.2f}, at least {topic.lower_bound:.2f}"
+            yield f"  {figures}, from {_count(topic.accounts, 'account')}: {plain(', '.join(topic.words[:6]))}"
 
 
 def _totals(snapshot: Snapshot, counts: Counts, rejected: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import rankdata
 
+from ..models.retweet import ranking
 from .batch import Factors
 from .filters import Cells, Dataset
 from .history import History, shares_by
@@ -26,7 +27,7 @@ class Correlations(msgspec.Struct):
 
 
 class Rankings(NamedTuple):
-    topics: pa.RecordBatch  # each best first
+    topics: pa.RecordBatch  # each best first, by the lower bound on its factor
     authors: pa.RecordBatch
     readers: pa.RecordBatch
     correlations: Correlations
@@ -56,27 +57,51 @@ def _within_users(owners: np.ndarray, offered: tuple, taken: tuple) -> float | N
     return rank_correlation(np.where(before > 1e-4, before, np.nan), after.round(4))
 
 
+class Evidence(NamedTuple):
+    """The observed retweets behind each of some factors."""
+
+    retweets: np.ndarray
+    accounts: np.ndarray
+    effective: np.ndarray
+
+
+def _evidence(factors: np.ndarray, accounts: np.ndarray, data: Dataset, count: int) -> Evidence:
+    """`factors` says which factor each of an observation's topics bears on, and `accounts` who is at its other end."""
+    rows, places = np.nonzero((data.weights > 0) & data.observations["retweeted"][:, None])
+    pairs, retweets = np.unique(factors[rows, places].astype(np.int64) << 32 | accounts[rows], return_counts=True)
+    total, distinct, squares = (np.bincount(pairs >> 32, each, count) for each in (retweets, None, retweets**2))
+    return Evidence(total.astype(np.int64), distinct, ranking.effective_accounts(total, squares))
+
+
 def _users(
-    history: History, cells: Cells, name: str, values: np.ndarray, seen: np.ndarray, data: Dataset
+    history: History, cells: Cells, name: str, values: np.ndarray, seen: np.ndarray, others: np.ndarray, data: Dataset
 ) -> pa.RecordBatch:
-    order, alive = np.argsort(-values, kind="stable"), data.weights > 0
-    retweeted = alive & data.observations["retweeted"][:, None]
+    evidence = _evidence(seen, others, data, len(values))
+    bounds = ranking.lower_bound(values, evidence.effective)
     columns = {
-        "user": history.names.take(cells.users[order]),
-        "topic": cells.topics[order],
-        name: values[order],
-        "observations": np.bincount(seen[alive], minlength=len(values))[order],
-        "retweets": np.bincount(seen[retweeted], minlength=len(values))[order],
+        "user": history.names.take(cells.users),
+        "topic": cells.topics,
+        name: values,
+        "observations": np.bincount(seen[data.weights > 0], minlength=len(values)),
+        "retweets": evidence.retweets,
+        "lower_bound": bounds,
+        "accounts": evidence.accounts,
     }
-    return pa.record_batch(columns)
+    return pa.record_batch(columns).take(np.lexsort((-values, -bounds)))
 
 
-def _topics(measures: dict[str, np.ndarray], words: list[list[str]]) -> pa.RecordBatch:
+def _topics(
+    measures: dict[str, np.ndarray], words: list[list[str]], by_authors: Evidence, by_readers: Evidence
+) -> pa.RecordBatch:
+    bounds = ranking.lower_bound(measures["virality"], np.minimum(by_authors.effective, by_readers.effective))
     columns: dict[str, object] = {"topic": np.arange(len(words)), "words": [" ".join(some) for some in words]}
     for name, values in measures.items():
+        ranks = rankdata(-(bounds if name == "virality" else values), "min", nan_policy="omit")
         columns[name] = pa.array(values, from_pandas=True)
-        columns[f"{name}_rank"] = pa.array(rankdata(-values, "min", nan_policy="omit"), from_pandas=True)
-    return pa.record_batch(columns).take(np.argsort(-measures["virality"], kind="stable"))
+        columns[f"{name}_rank"] = pa.array(ranks, from_pandas=True)
+    columns["lower_bound"] = pa.array(bounds, from_pandas=True)
+    columns["accounts"] = by_readers.accounts
+    return pa.record_batch(columns).take(np.argsort(-bounds, kind="stable"))
 
 
 def rankings(history: History, data: Dataset, factors: Factors, words: list[list[str]]) -> Rankings:
@@ -99,9 +124,11 @@ def rankings(history: History, data: Dataset, factors: Factors, words: list[list
             SHARED_TOPICS,
         ),
     )
+    measures = {"popularity": popularity, "retweet_popularity": retweet_popularity, "virality": virality}
+    writers, retweeters = tweets["author"][data.observations["tweet"]], data.observations["reader"]
     return Rankings(
-        _topics({"popularity": popularity, "retweet_popularity": retweet_popularity, "virality": virality}, words),
-        _users(history, data.authors, "virality", factors.authors, data.author_cells, data),
-        _users(history, data.readers, "susceptibility", factors.readers, data.reader_cells, data),
+        _topics(measures, words, *(_evidence(data.topics, side, data, len(words)) for side in (writers, retweeters))),
+        _users(history, data.authors, "virality", factors.authors, data.author_cells, retweeters, data),
+        _users(history, data.readers, "susceptibility", factors.readers, data.reader_cells, writers, data),
         correlations,
     )

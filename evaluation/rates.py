@@ -12,6 +12,7 @@ from ..state.containers import hash_table
 from ..state.containers.memory import record, reserve
 
 STRENGTH = 20.0  # reads that the stream's rate counts for; the stream's own starts from one retweet in as many
+_NEVER = 2**63 - 1  # a row after every other
 _COUNTS = record(reads=np.float64, retweets=np.float64)
 
 
@@ -49,19 +50,21 @@ def _count(users: Counted, key: int, read: bool, retweeted: bool) -> None:
     users.counts[slot]["retweets"] += retweeted
 
 
-AUTHOR_UPDATE = record(author=np.int64, reader=np.int64, row=np.int64, retweeted=np.bool_, correction=np.bool_)
+OBSERVATION = record(author=np.int64, reader=np.int64, row=np.int64, retweeted=np.bool_, correction=np.bool_)
 QUESTION = record(author=np.int64, reader=np.int64, row=np.int64)
 
 
 @kernel
-def _run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.ndarray) -> None:
+def _run(rates: Rates, observations: np.ndarray, questions: np.ndarray, answers: np.ndarray) -> None:
     stream, learned = rates.stream[0], 0
     for i in range(len(questions) + 1):
-        while learned < len(lessons) and (i == len(questions) or lessons[learned]["row"] < questions[i]["row"]):
-            lesson = lessons[learned]
-            read, retweeted = not lesson["correction"], lesson["retweeted"]
-            _count(rates.authors, lesson["author"], read, retweeted)
-            _count(rates.readers, lesson["reader"], read, retweeted)
+        while learned < len(observations) and (
+            i == len(questions) or observations[learned]["row"] < questions[i]["row"]
+        ):
+            observation = observations[learned]
+            read, retweeted = not observation["correction"], observation["retweeted"]
+            _count(rates.authors, observation["author"], read, retweeted)
+            _count(rates.readers, observation["reader"], read, retweeted)
             stream["reads"] += read
             stream["retweets"] += retweeted
             learned += 1
@@ -71,9 +74,9 @@ def _run(rates: Rates, lessons: np.ndarray, questions: np.ndarray, answers: np.n
             answers[i] = min(author * _rate(rates.readers, questions[i]["reader"], overall) / overall, 0.99)
 
 
-def answer(rates: Rates, lessons: np.ndarray, questions: np.ndarray) -> np.ndarray:
-    """Answer each question from the lessons in rows before its own, then learn the rest."""
+def answer(rates: Rates, observations: np.ndarray, questions: np.ndarray) -> np.ndarray:
+    """Answer each question from the observations in rows before its own, then learn the rest."""
     order, answers = np.argsort(questions["row"], kind="stable"), np.zeros((2, len(questions)))
-    _run(rates, lessons[np.argsort(lessons["row"], kind="stable")], questions[order], answers[0])
+    _run(rates, observations[np.argsort(observations["row"], kind="stable")], questions[order], answers[0])
     answers[1, order] = answers[0]
     return answers[1]

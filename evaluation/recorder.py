@@ -100,7 +100,7 @@ class Recorder:
         tweets, readers = id_keys(deliveries["tweet_id"].take(kept)), readers[kept]
         rows = rows_of(tweets, annotated.rows["tweet"] * (annotated.rows["kind"] == Kind.TWEET))
         questions = table_of(rates.QUESTION, author=annotated.rows["author"][rows], reader=readers, row=rows)
-        smoothed = rates.answer(self._rates, table_of(rates.AUTHOR_UPDATE, observed), questions)
+        smoothed = rates.answer(self._rates, table_of(rates.OBSERVATION, observed), questions)
         ours = (column.to_numpy()[kept] for column in (deliveries["p_retweet"], plain["p_retweet"], deliveries["v2s"]))
         scores = np.column_stack([*ours, smoothed])
         self._parts["deliveries"].append(table_of(_DELIVERY, tweet=tweets, reader=readers, scores=scores))

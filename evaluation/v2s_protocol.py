@@ -70,7 +70,7 @@ def _smoothed_rates(history: History, train: np.ndarray, test: np.ndarray) -> np
 
     questions = keyed(rates.QUESTION, test)
     questions["row"] = 1
-    return rates.answer(rates.new_rates(len(history.users)), keyed(rates.AUTHOR_UPDATE, train), questions)
+    return rates.answer(rates.new_rates(len(history.users)), keyed(rates.OBSERVATION, train), questions)
 
 
 def split_scores(history: History, train: Dataset, test: Dataset) -> dict[str, np.ndarray]:

@@ -11,8 +11,10 @@ from ..models.retweet.similarity import SKETCH_WORDS
 from ..models.text.topics import TWEET_TOPICS
 from .checkpoints.layout import NamedAxis
 from .containers.allocator import Arena, new_arena
-from .containers.hash_table import HashTable, new_hash_table, pushed
+from .containers.hash_table import KEY_BYTES, HashTable, new_hash_table, pushed
+from .containers.limits import affordable
 from .containers.memory import record, reserve
+from .containers.multimap import NODE, Multimap, new_multimap
 from .containers.strings import Strings, new_strings
 from .links import LINK
 from .users import AUTHOR, READER, READER_PAST, Users, new_users
@@ -21,7 +23,7 @@ TIMELINE = 50
 POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
 RETWEETED = POST_NUMBERS  # this bit of an entry's `post` is set once the reader has retweeted it
 GONE = -1
-MOST = 0xFFFF
+MOST = 0xFFFFFFFF
 MAX_UNSHARED = 1 << 22
 
 # A post is a tweet as a shard keeps it, for its deliveries to refer to.
@@ -29,15 +31,19 @@ POST = record(
     time=np.float64,
     author=np.int32,  # slot, or GONE once the tweet is deleted or its author forgotten
     number=np.uint32,
-    retweets=np.uint16,  # these two stop at MOST
-    reads=np.uint16,
+    retweets=np.uint32,  # these two stop at MOST
+    reads=np.uint32,
     topic_weights=(np.float32, TWEET_TOPICS),
     topics=(np.uint8, TWEET_TOPICS),
     features=(np.int8, TWEET_FEATURES),
     serial=np.uint16,  # how many tweets its author had posted, modulo 2 ** 16
+)
+# The rest of a post, which is apart so that a POST is one cache line.
+SKETCH = record(
+    bits=(np.uint64, SKETCH_WORDS),
+    previous=np.uint32,  # the number of the author's last post, or 0
     update=np.int32,  # 1 + its place among the unshared updates, if it has one
 )
-SKETCH = record(bits=(np.uint64, SKETCH_WORDS), previous=np.int64)  # the number of the author's last post, or 0
 ENTRY = record(post=np.uint32, features=(np.int8, DELIVERY_FEATURES))
 # What this shard has learned of a post's author and not yet told the others.
 AUTHOR_UPDATE = record(
@@ -47,13 +53,15 @@ AUTHOR_UPDATE = record(
     hits=np.int32,
     gradient=(np.float32, TWEET_TOPICS),
     topics=(np.uint8, TWEET_TOPICS),
+    accounts=np.int32,  # these two add to the author's `ranking.EVIDENCE`
+    squares=np.float64,
 )
 PENDING = record(post=np.int32, reader=np.int32)
 TALLY = record(
-    reads=np.float64,  # these two decay
+    reads=np.float64,  # these two fade, and give the stream's retweet rate
     hits=np.float64,
     next_sweep=np.float64,
-    pending=np.int64,
+    pending=np.int64,  # observations that await the next step
     observations=np.int64,  # these four count the current batch
     positives=np.int64,
     steps=np.int64,
@@ -80,6 +88,13 @@ class Histories(NamedTuple):
     timelines: Array
 
 
+class Owners(NamedTuple):
+    """Slots by slot; see `owners`."""
+
+    authors_by_reader: Multimap
+    posts_by_author: Multimap
+
+
 class Audience(NamedTuple):
     tally: Array
     readers: Users
@@ -93,6 +108,7 @@ class Audience(NamedTuple):
     blend: blend.Blend
     pending: Array  # the observations in `blend.batch`, which await the next step
     unshared: UnsharedUpdates
+    scratch: Owners
 
 
 # Where the blend's features and their weights are kept, so that a checkpoint restores them by name.
@@ -108,23 +124,37 @@ NAMED_AXES = (
 )
 
 
-def new_audience(users: int, posts: int) -> Audience:
-    readers = new_users(users, READER)
+def _new_posts(capacity: int, share: float) -> Posts:
+    post_bytes = KEY_BYTES + POST.itemsize + SKETCH.itemsize + AUTHOR_UPDATE.itemsize + 2 * NODE.itemsize
+    keys = new_hash_table(capacity, affordable(capacity, post_bytes, share))
+    return Posts(keys, reserve(len(keys.key), POST), reserve(len(keys.key), SKETCH))
+
+
+def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
+    """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
+    readers = new_users(max_users, READER, 0.24 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
+    authors = new_users(max_users, AUTHOR, 0.12 / shards)
+    posts = _new_posts(max_posts, 0.04 / shards)
+    links = new_arena(2**31, LINK, 0.08 / shards)  # and their index takes half as much again
+    slots = len(readers.rows)
+    # A shortened ring never comes round, so each of its slots has at most one update.
+    updates = MAX_UNSHARED if len(posts.rows) == max_posts else min(len(posts.rows), MAX_UNSHARED)
     tally = np.zeros(1, TALLY)
     tally["reads"], tally["hits"], tally["next_sweep"] = 20, 1, -np.inf
     return Audience(
         tally=tally,
         readers=readers,
-        histories=Histories(readers.keys.used, reserve(users, READER_PAST), reserve((users, TIMELINE), ENTRY)),
-        priors=new_arena(2**32 - 2, np.uint32),
-        authors=new_users(users, AUTHOR),
-        links=new_arena(2**31, LINK),
-        names=new_strings(),
-        posts=Posts(new_hash_table(posts), reserve(posts, POST), reserve(posts, SKETCH)),
+        histories=Histories(readers.keys.used, reserve(slots, READER_PAST), reserve((slots, TIMELINE), ENTRY)),
+        priors=new_arena(2**32 - 2, np.uint32, 0.12 / shards),
+        authors=authors,
+        links=links,
+        names=new_strings(share=0.02 / shards),
+        posts=posts,
         factors=v2s.new_shared(),
         blend=blend.new_blend(),
         pending=np.zeros(blend.BATCH, PENDING),
-        unshared=UnsharedUpdates(np.zeros(1, np.int64), reserve(MAX_UNSHARED, AUTHOR_UPDATE)),
+        unshared=UnsharedUpdates(np.zeros(1, np.int64), reserve(updates, AUTHOR_UPDATE)),
+        scratch=Owners(new_multimap(slots, len(links.cells)), new_multimap(len(authors.rows), 2 * len(posts.rows))),
     )
 
 

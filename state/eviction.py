@@ -1,12 +1,15 @@
-"""Taking users out of a shard: those who are idle, the idlest when it is full, and those who are erased."""
+"""Taking users out of a shard: those who are idle, the idlest when it is full, and those who are erased.
+
+Taking a user out costs in proportion to their own links and posts, whatever the size of the state.
+"""
 
 import numpy as np
 
 from ..kernels.compiler import Array, kernel
-from . import links
+from . import links, owners
 from .audience import GONE, Audience
-from .containers import hash_table, strings
-from .containers.allocator import Arena, block_size, class_for, free
+from .containers import hash_table, multimap, strings
+from .containers.allocator import Arena, free
 from .containers.strings import Strings
 from .users import Users
 
@@ -29,63 +32,69 @@ def _free(blocks: Arena, starts: Array, classes: Array) -> None:
 
 
 @kernel
-def _unlink(blocks: Arena, authors: Array, gone: Array) -> None:
-    """`gone` is indexed as links number their readers."""
-    for author in authors:
-        if author["linked"]:
-            lost = 0
-            for link in blocks.cells[author["links"] : author["links"] + block_size(author["links_class"])]:
-                if gone[link["reader"]]:
-                    link["reader"] = 0
-                    lost += 1
-            if lost:
-                links.rebuild(blocks, author, class_for(2 * (author["linked"] - lost)))
+def _unlink(blocks: Arena, rows: Array, readers: Array, authors: Array) -> None:
+    for i in range(len(readers)):
+        links.remove_link(blocks, rows[authors[i]], readers[i])
 
 
-def _blank(users: Users, names: Strings, slots: Array) -> None:
+@kernel
+def _blank_keys(ring: hash_table.HashTable, slots: Array) -> None:
+    for slot in slots:
+        hash_table.blank(ring, slot)
+
+
+def _forget_users(users: Users, names: Strings, slots: Array) -> None:
     _remove(users.keys, users.identities, names, slots)
-    profiles, owned = users.profiles, users.rows["profile"][slots]
+    profiles = users.profiles
+    owned = users.rows["profile"][slots]
     owned = owned[owned > 0]
-    profiles.offsets[owned] = profiles.retweets[owned] = 0
+    profiles.offsets[owned] = profiles.retweets[owned] = profiles.evidence[owned] = 0
     profiles.spare[profiles.used[1] :][: len(owned)] = owned
     profiles.used[1] += len(owned)
     users.rows[slots] = users.identities[slots] = 0
 
 
-def _marks(users: Users, slots: Array) -> Array:
-    """For each 1 + slot, whether it is among the slots."""
-    marks = np.zeros(users.keys.used[0] + 1, np.bool_)
-    marks[slots + 1] = True
-    return marks
+def _forget_authors(state: Audience, slots: Array) -> None:
+    linked = state.authors.rows[slots[state.authors.rows["linked"][slots] > 0]]
+    _free(state.links, linked["links"].copy(), linked["links_class"].copy())
+    updates = state.unshared.updates[: state.unshared.used[0]]
+    updates["author"][np.isin(updates["author"], state.authors.keys.key[slots])] = 0
+    authors, posts = multimap.pop(state.scratch.posts_by_author, slots)
+    posts = posts[state.posts.rows["author"][posts] == authors]
+    state.posts.rows["author"][posts] = GONE
+    state.posts.sketches[posts] = 0
+    _blank_keys(state.posts.keys, posts)
+    _forget_users(state.authors, state.names, slots)
 
 
-def forget(state: Audience, readers: Array, authors: Array) -> None:
-    """Take the users in these slots out, with all that refers to them."""
-    if len(authors):
-        linked = state.authors.rows[authors][state.authors.rows["linked"][authors] > 0]
-        _free(state.links, linked["links"].copy(), linked["links_class"].copy())
-        updates = state.unshared.updates[: state.unshared.used[0]]
-        updates["author"][np.isin(updates["author"], state.authors.keys.key[authors])] = 0
-        posts = state.posts.rows["author"][: state.posts.keys.used[0]]
-        theirs = np.flatnonzero(_marks(state.authors, authors)[posts + 1])
-        posts[theirs], state.posts.sketches[theirs] = GONE, 0
-        _blank(state.authors, state.names, authors)
-    if len(readers):
-        with_prior = state.readers.rows[readers][state.readers.rows["prior_class"][readers] > 0]
-        _free(state.priors, with_prior["prior"].copy(), with_prior["prior_class"].copy())
-        gone = _marks(state.readers, readers)
-        _unlink(state.links, state.authors.rows[: state.authors.keys.used[0]], gone)
-        state.pending["reader"][gone[state.pending["reader"] + 1]] = GONE
-        state.histories.pasts[readers] = state.histories.timelines[readers] = 0
-        _blank(state.readers, state.names, readers)
+def _forget_readers(state: Audience, slots: Array) -> None:
+    with_prior = state.readers.rows[slots[state.readers.rows["prior_class"][slots] > 0]]
+    _free(state.priors, with_prior["prior"].copy(), with_prior["prior_class"].copy())
+    _unlink(state.links, state.authors.rows, *multimap.pop(state.scratch.authors_by_reader, slots))
+    state.pending["reader"][np.isin(state.pending["reader"], slots)] = GONE
+    state.histories.pasts[slots] = state.histories.timelines[slots] = 0
+    _forget_users(state.readers, state.names, slots)
 
 
 def erase(state: Audience, key: int) -> None:
-    forget(state, *(np.flatnonzero(u.keys.key[: u.keys.used[0]] == key) for u in (state.readers, state.authors)))
+    """Take a user out, with all that refers to them."""
+    for users, forget in (state.authors, _forget_authors), (state.readers, _forget_readers):
+        if (slot := hash_table.find(users.keys, key)) != hash_table.ABSENT:
+            forget(state, np.array([slot]))
+
+
+def _skip_hole(state: Audience, now: float, idle_days: int) -> None:
+    """Nobody is idle while the whole stream is silent. So a long hole in it, or a leap of its clock, ages nobody."""
+    sides = [users.identities["active"][: users.keys.used[0]] for users in (state.readers, state.authors)]
+    last_event = max(active.max(initial=0) for active in sides)
+    if last_event and now - last_event > min(SWEEP_EVERY, idle_days * DAY):
+        for users in state.readers, state.authors:
+            users.identities["active"][hash_table.live_slots(users.keys)] += now - last_event
 
 
 def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> Array:
-    slots, active = hash_table.live_slots(users.keys), users.identities["active"]
+    slots = hash_table.live_slots(users.keys)
+    active = users.identities["active"]
     active[slots[active[slots] == -np.inf]] = now  # known only from a follows file, before the clock began
     count = np.count_nonzero(active[slots] < now - idle_days * DAY)
     if len(slots) + headroom > len(users.rows):
@@ -95,5 +104,11 @@ def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> Array:
 
 def sweep(state: Audience, now: float, idle_days: int, headroom: int) -> None:
     """Forget the idle, and an eighth of the readers or authors if there is no room for `headroom` more."""
-    forget(state, *(_idlest(users, now, idle_days, headroom) for users in (state.readers, state.authors)))
+    _skip_hole(state, now, idle_days)
+    for users, forget in (state.authors, _forget_authors), (state.readers, _forget_readers):
+        if len(slots := _idlest(users, now, idle_days, headroom)):
+            forget(state, slots)
+    linked = state.authors.rows["linked"][: state.authors.keys.used[0]].sum()
+    if state.scratch.authors_by_reader.used[0] > 1.1 * linked:  # it still lists links that have gone
+        owners.reindex(state)
     state.tally["next_sweep"] = now + SWEEP_EVERY

@@ -6,7 +6,7 @@ from ..kernels.compiler import Array, Row, inline, subroutine
 from ..kernels.hashing import i64
 from ..kernels.intrinsics import prefetch
 from ..models.retweet.similarity import RECALLED
-from .containers.allocator import Arena, allocate, block_size, free, home
+from .containers.allocator import Arena, allocate, block_size, class_for, free, home
 from .containers.memory import record
 
 FOLLOWS, MENTION, CONTACT = 1, 2, 32
@@ -19,9 +19,12 @@ LINK = record(
     retweets=np.uint8,  # this and `deliveries` are halved together when either is full
     deliveries=np.uint8,
     ended=np.bool_,  # by an unfollow, which a link with no date must not undo
-    # Bit 0: follows. Four bits: the reader's tweets that named the author. Three: the author's that named or retweeted
+    # Bit 0 says whether the reader follows the author. The next four count the reader's tweets that named the author,
+    # and the last three count the times that the author named or retweeted the reader.
     contact=np.uint8,
+    hits=np.uint32,  # the retweets among the observations
 )
+_EMPTY = np.zeros(1, LINK)
 
 
 @inline
@@ -30,6 +33,13 @@ def _probe(cells: Array, start: int, size: int, reader: int) -> int:
     while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
         at = at + 1 if at + 1 < size else 0
     return start + at
+
+
+@inline
+def block_of(author: Row) -> slice:
+    """An author's cells, empty ones included."""
+    start = i64(author["links"])
+    return slice(start, start + block_size(author["links_class"]) * (author["linked"] > 0))
 
 
 @inline
@@ -48,7 +58,7 @@ def find_link(links: Arena, author: Row, reader: int) -> int:
 
 @subroutine
 def rebuild(links: Arena, author: Row, size_class: int) -> None:
-    """Move an author's links to a new block, without those that have been blanked."""
+    """Move an author's links to a new block."""
     old, old_class = i64(author["links"]), author["links_class"]
     start, size = allocate(links, size_class), block_size(size_class)
     author["linked"] = author["audience"] = 0
@@ -74,6 +84,28 @@ def open_link(links: Arena, author: Row, reader: int) -> int:
     author["linked"] += links.cells[at]["reader"] == 0
     links.cells[at]["reader"] = reader + 1
     return at
+
+
+@subroutine
+def remove_link(links: Arena, author: Row, reader: int) -> None:
+    """If there is one. Later cells close the gap, so that probes still reach them, and a sparse block shrinks."""
+    cell = find_link(links, author, reader)
+    if cell < 0:
+        return
+    cells = links.cells[block_of(author)]
+    size = len(cells)
+    gap = cell - i64(author["links"])
+    author["audience"] -= cells[gap]["contact"] & FOLLOWS
+    author["linked"] -= 1
+    at = (gap + 1) % size
+    while cells[at]["reader"]:
+        if (at - home(cells[at]["reader"], size)) % size >= (at - gap) % size:
+            cells[gap] = cells[at]
+            gap = at
+        at = (at + 1) % size
+    cells[gap] = _EMPTY[0]
+    if 5 * author["linked"] < size:
+        rebuild(links, author, class_for(2 * author["linked"]))
 
 
 @inline
@@ -110,6 +142,23 @@ def count_retweet(link: Row, now: float, age: int) -> None:
     link["retweets"] += 1
     link["history"] |= (age < RECALLED) << (age % RECALLED)
     link["last_retweet"] = _ticks(now)
+
+
+@inline
+def take_back_retweet(link: Row, age: int) -> None:
+    """The reader goes on following, as the link may have been given, or made by other retweets."""
+    link["retweets"] -= link["retweets"] > 0
+    link["history"] &= ~((age < RECALLED) << (age % RECALLED))
+
+
+@inline
+def count_hit(links: Arena, author: Row, reader: int) -> int:
+    """Returns how many the link had before."""
+    cell = find_link(links, author, reader)
+    if cell < 0:
+        return 0
+    links.cells[cell]["hits"] += 1
+    return links.cells[cell]["hits"] - 1
 
 
 @inline

@@ -7,9 +7,11 @@ import numpy as np
 from ..kernels.compiler import Array
 from ..kernels.intrinsics import LANES
 from ..models.retweet.features import READER_FEATURES
+from ..models.retweet.ranking import EVIDENCE
 from ..models.retweet.v2s import Profiles
 from ..models.text.topics import TOPICS
-from .containers.hash_table import HashTable, new_hash_table
+from .containers.hash_table import KEY_BYTES, HashTable, new_hash_table
+from .containers.limits import affordable
 from .containers.memory import record, reserve
 from .containers.strings import STRING
 
@@ -18,9 +20,9 @@ READER = record(
     last_retweet=np.float64,  # stream times are 0 for never
     prior=np.uint32,  # the start of its block
     mass=(np.float32, 2),  # the prior's summed counts of unigrams and of bigrams
-    delivered=np.uint32,
+    delivered=np.uint32,  # before this could overflow it is halved, with `reads` and the past's `hits`
     named_in=np.uint32,  # the last post that mentioned the reader
-    reads=np.float32,
+    reads=np.uint32,
     level=np.float32,  # these three are V2S's
     squares=np.float32,
     profile=np.int32,
@@ -33,11 +35,16 @@ READER = record(
     head=np.uint8,  # where in the timeline the next delivery goes
     filter=(np.uint32, LANES),  # a Bloom filter of the prior's terms
 )
-READER_PAST = record(hits=np.float32, retweets=np.float32, prior_terms=np.int32, prior_squares=np.float32)
+READER_PAST = record(
+    hits=np.int64,  # retweets of tweets in the timeline
+    retweets=np.int64,
+    prior_terms=np.int32,
+    prior_squares=np.int32,  # the sum of count * (count - 1) over the prior's terms
+)
 
 AUTHOR = record(
-    reads=np.float32,
-    hits=np.float32,
+    reads=np.int64,
+    hits=np.int64,
     level=np.float32,
     squares=np.float32,
     profile=np.int32,
@@ -47,10 +54,10 @@ AUTHOR = record(
     last_tweet=np.float64,
     last_retweet=np.float64,
     last_retweeted=np.float64,
-    tweets=np.float32,
-    retweeted=np.float32,
-    retweeted_lately=np.float32,
-    last_post=np.uint32,
+    tweets=np.int64,
+    retweeted=np.int64,
+    retweeted_lately=np.float32,  # fades with each tweet. Its feature is at its highest long before 2 ** 24
+    last_post=np.uint32,  # 1 + its slot
     usual_gap=np.int8,
     links_class=np.uint8,
 )
@@ -64,9 +71,17 @@ class Users(NamedTuple):
     profiles: Profiles
 
 
-def new_users(capacity: int, dtype: np.dtype) -> Users:
-    by_topic = capacity + 1, TOPICS
+def new_users(capacity: int, dtype: np.dtype, share: float, other_bytes: int = 0) -> Users:
+    """`share` is of a limited address space, and must also cover each user's `other_bytes` in other arrays."""
+    profile_bytes = (2 + 4) * TOPICS + EVIDENCE.itemsize + 4
+    user_bytes = KEY_BYTES + dtype.itemsize + IDENTITY.itemsize + profile_bytes + other_bytes
+    keys = new_hash_table(capacity, affordable(capacity, user_bytes, share))
+    slots = len(keys.key)
     profiles = Profiles(
-        np.array([1, 0]), reserve(by_topic, np.int16), reserve(by_topic, np.uint8), reserve(capacity + 1, np.int32)
+        used=np.array([1, 0]),
+        offsets=reserve((slots + 1, TOPICS), np.int16),
+        retweets=reserve((slots + 1, TOPICS), np.uint32),
+        evidence=reserve(slots + 1, EVIDENCE),
+        spare=reserve(slots + 1, np.int32),
     )
-    return Users(new_hash_table(capacity), reserve(capacity, dtype), reserve(capacity, IDENTITY), profiles)
+    return Users(keys, reserve(slots, dtype), reserve(slots, IDENTITY), profiles)

@@ -80,15 +80,15 @@ def test_smoothed_rates_use_only_earlier_rows():
         author, reader = 2 * rng.integers(5, size=(2, 200)) + 1
         return table_of(dtype, author=author, reader=reader, row=rng.integers(50, size=200))
 
-    lessons, questions = made(rates.AUTHOR_UPDATE), made(rates.QUESTION)
-    lessons["retweeted"] = rng.random(200) < 0.2
-    lessons["correction"] = lessons["retweeted"] & (rng.random(200) < 0.3)
-    for question, found in zip(questions, rates.answer(rates.new_rates(64), lessons, questions), strict=True):
+    observations, questions = made(rates.OBSERVATION), made(rates.QUESTION)
+    observations["retweeted"] = rng.random(200) < 0.2
+    observations["correction"] = observations["retweeted"] & (rng.random(200) < 0.3)
+    for question, found in zip(questions, rates.answer(rates.new_rates(64), observations, questions), strict=True):
         reads, hits = Counter(), Counter()
-        for lesson in lessons[lessons["row"] < question["row"]]:
-            for role in "all", *(role for role in ("author", "reader") if lesson[role] == question[role]):
-                reads[role] += not lesson["correction"]
-                hits[role] += int(lesson["retweeted"])
+        for observation in observations[observations["row"] < question["row"]]:
+            for role in "all", *(role for role in ("author", "reader") if observation[role] == question[role]):
+                reads[role] += not observation["correction"]
+                hits[role] += int(observation["retweeted"])
         overall = (hits["all"] + 1) / (reads["all"] + 20)
         author, reader = ((hits[role] + 20 * overall) / (reads[role] + 20) for role in ("author", "reader"))
         assert found == pytest.approx(min(author * reader / overall, 0.99))

@@ -23,7 +23,7 @@ def said(text, out):
         went_viral=[tweet],
         surprising=[tweet],
         moments=[blank(Moment, time=1404502139, words=[text], user=text, text=text)],
-        topics=[blank(Topic, words=[text], retweet_popularity=0.25)],
+        topics=[blank(Topic, words=[text], virality=0.6, lower_bound=0.25, accounts=12)],
     )
     terminal = Terminal(out)
     terminal.alerts([alert("1", text, text), alert("1", text, text, "resolved")])
@@ -38,7 +38,7 @@ def test_the_summary_tells_the_story():
     assert "Read 6,718 tweets and 1 retweet; dropped 12 duplicates and 2 unreadable records." in text
     assert "1,200 retweets, alerted 1 min 30 s before it went viral\n    @goal: goal" in text
     assert "2014-07-04 19:28:59 UTC  goal" in text
-    assert "25.0% of retweets: goal" in text
+    assert "virality 0.60, at least 0.25, from 12 accounts: goal" in text
 
 
 @given(st.text(st.sampled_from(BIDI + "\x1b\x07\x9b\r\n\x08\x00\x7f\u2028a[2J")))

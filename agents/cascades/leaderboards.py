@@ -1,19 +1,16 @@
 """The monitor's state as views. Nothing here changes it."""
 
-import heapq
 import math
-from itertools import chain
-from operator import attrgetter
 
 import numpy as np
 
-from ...kernels.compiler import Row, kernel
+from ...kernels.compiler import kernel
 from ...models.forecast import threshold
 from ...models.forecast.timing import HOUR
 from ...state.cascades import CURVE_POINTS, INTEREST, LABELS, RISING, VIRAL
 from ...state.containers import strings
-from ..messages import Alert, Factors, Ranked
-from ..views import Accuracy, CurvePoint, Moment, Threshold, Topic, Tweet, Word
+from ..messages import Alert
+from ..views import Accuracy, CurvePoint, Moment, Threshold, Tweet, Word
 from .forecasting import Learner, bounds, reforecast
 from .outbox import Outcomes
 from .tracker import Tracker
@@ -131,33 +128,6 @@ def moment_alert(moment: Moment) -> Alert:
         surprise=moment.surprise,
         outcome=None if moment.end is None else "over",
     )
-
-
-def _best_users(rankings: list[list[Ranked]]) -> list[Ranked]:
-    """Every shard ranks the same authors, so a name may come more than once."""
-    if len(rankings) == 1:
-        return rankings[0]
-    best = {ranked.user: ranked for ranked in sorted(chain(*rankings), key=attrgetter("score"))}
-    return heapq.nlargest(max(map(len, rankings), default=0), best.values(), key=attrgetter("score"))
-
-
-def topics(stream: Row, words: list[list[str]], factors: list[Factors]) -> list[Topic]:
-    """Those with any tweets or retweets, the most popular first."""
-    tweets, retweets = (stream[name] / max(stream[name].sum(), 1e-9) for name in ("topic_tweets", "topic_retweets"))
-    return [
-        Topic(
-            number=number,
-            words=words[number] if words else [],  # on Kafka they come from another worker, a little later
-            popularity=float(tweets[number]),
-            retweet_popularity=float(retweets[number]),
-            virality=sum(shard.virality[number] for shard in factors) / max(len(factors), 1),
-            trend=round(float(stream["topic_trends"][number]), 2),
-            authors=_best_users([shard.authors[number] for shard in factors]),
-            readers=_best_users([shard.readers[number] for shard in factors]),
-        )
-        for number in np.argsort(-tweets, kind="stable").tolist()
-        if tweets[number] or retweets[number]
-    ]
 
 
 def _mean(values: np.ndarray) -> float | None:

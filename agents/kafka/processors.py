@@ -11,6 +11,7 @@ from ..annotate.stage import Annotator
 from ..health import Meter
 from ..messages import Factors, Results
 from ..results.snapshot import take_snapshot
+from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
 from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
 from ..views import Health, Snapshot
@@ -139,7 +140,7 @@ class Monitor(Processor):
         self.save_now |= batch.envelope.label.save
         if batch.words is not None:
             self.words, self.factors = batch.words, {i: part.factors for i, part in enumerate(parts) if part.factors}
-            outcome.snapshot, outcome.users = self.view(finished=True), _merged([part.users for part in parts])
+            outcome.snapshot, outcome.users = self.view(finished=True), merged_users([part.users for part in parts])
         yield from self._public(outcome.results)
         yield Send("results", 0, cut(encode(outcome), "monitor", progress.batches))
         if progress.batches >= self.published.get("scores", (0, 0))[0]:  # not just catching up with its old self
@@ -151,17 +152,6 @@ class Monitor(Processor):
         yield self._publish("scores", self.progress.batches, _rows(results.tweets))
         yield self._publish("forecasts", self.progress.batches, _rows(results.forecasts))
         yield self._publish("alerts", self.progress.batches, ((alert.id, alert) for alert in results.alerts))
-
-
-def _merged(users: list[pa.Table]) -> pa.Table:
-    """A reader is in one shard, but an author is in several, each with its own copy of the factors."""
-    if len(users) == 1:
-        return users[0]
-    keys = ["user_id", "role", "topic"]
-    ways = {"user": "last", "retweets": "max", "virality": "mean", "susceptibility": "mean"}
-    table = pa.concat_tables(users).group_by(keys, use_threads=False).aggregate(list(ways.items()))
-    table = table.rename_columns({f"{name}_{way}": name for name, way in ways.items()})
-    return table.select(users[0].schema.names).cast(users[0].schema)
 
 
 def _rows(table: pa.RecordBatch) -> Iterator[tuple[str, dict]]:

@@ -12,6 +12,7 @@ from ..messages import Factors
 from ..moments.stage import MomentDetector
 from ..views import Health, Snapshot
 from .stage import Collector
+from .topics import topics
 
 
 def take_snapshot(
@@ -36,7 +37,7 @@ def take_snapshot(
         surprising=surprising,
         firing=list(heapq.merge(detector.firing(), cascades.firing(), key=attrgetter("time"))),
         alerts=sorted(latest, key=attrgetter("time"))[-LATEST_ALERTS:],
-        topics=leaderboards.topics(cascades.state.stream[0], words, factors),
+        topics=topics(cascades.state.stream[0], words, factors),
         accuracy=leaderboards.accuracy(cascades.state.outcomes),
         health=health,
     )

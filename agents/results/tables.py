@@ -13,7 +13,7 @@ import pyarrow as pa
 from ...kernels.hashing import utf8
 from ..messages import Ranked, choose
 
-TEXT, TIME, COUNT, SCORE = pa.string(), pa.float64(), pa.int32(), pa.float32()
+TEXT, TIME, COUNT, SCORE = pa.string(), pa.float64(), pa.int64(), pa.float32()
 
 
 class Column(NamedTuple):
@@ -78,7 +78,7 @@ TWEETS = Table(
     Column("expected_retweets", SCORE, "from those readers alone", lambda t: t.audiences["expected_retweets"]),
     Column("stream_surprise", SCORE, "against the whole stream, in wows", lambda t: t.annotations["surprise"]),
     Column("surprised", COUNT, "readers for whom it passed their own threshold", lambda t: t.audiences["surprised"]),
-    Column("topic", pa.uint8(), "its main topic's number", lambda t: t.annotations["topics"][:, 0]),
+    Column("topic", COUNT, "its main topic's number", lambda t: t.annotations["topics"][:, 0]),
     Column("user_id", TEXT, "its author's account id", lambda t: t.events["user"]),
 )
 FORECASTS = Table(
@@ -106,10 +106,14 @@ USERS = Table(
     Column("user", TEXT, "the handle"),
     Column("user_id", TEXT, "the account id"),
     Column("role", TEXT, "author or reader"),
-    Column("topic", pa.int64(), "the topic's number"),
-    Column("retweets", pa.uint8(), "received or made in that topic"),
+    Column("topic", COUNT, "the topic's number"),
+    Column("retweets", COUNT, "observed ones, received or made in that topic"),
     Column("virality", SCORE, "an author's factor"),
     Column("susceptibility", SCORE, "a reader's factor"),
+    Column("lower_bound", SCORE, "on that factor, by which the rows are ranked"),
+    Column("accounts", COUNT, "distinct accounts at the other end of the user's observed retweets, in any topic"),
+    Column("all_retweets", COUNT, "received or made in any topic, observed or not"),
+    Column("all_accounts", COUNT, "distinct accounts at the other end of those"),
 )
 OUTCOMES = Table(
     "outcomes",
@@ -135,6 +139,8 @@ TOPICS = Table(
     Column("virality", SCORE, "its factor", lambda ts: [t.virality for t in ts]),
     Column("viral_authors", TEXT, "its leading authors", lambda ts: [_names(t.authors) for t in ts]),
     Column("susceptible_readers", TEXT, "its leading readers", lambda ts: [_names(t.readers) for t in ts]),
+    Column("lower_bound", SCORE, "on its factor, by which topics are ranked", lambda ts: [t.lower_bound for t in ts]),
+    Column("accounts", COUNT, "distinct readers behind its factor", lambda ts: [t.accounts for t in ts]),
 )
 # Computed from a list of `Reject`.
 REJECTED = Table(

@@ -17,7 +17,7 @@ from ...models.retweet.features import DELIVERY_FEATURES, READER_START, TWEET_ST
 from ...models.text import surprise
 from ...models.text.topics import TOPICS, TWEET_TOPICS
 from ...state import links
-from ...state.audience import GONE, TIMELINE, Audience, Posts, newest_post, post_slot
+from ...state.audience import GONE, MOST, TIMELINE, Audience, Posts, newest_post, post_slot
 from ...state.containers.allocator import block_size
 from ...state.containers.memory import record
 from ...state.containers.strings import STRING
@@ -144,7 +144,7 @@ def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> N
         for kind in range(2):
             values[_GAINS + kind, i], values[_MASS + kind, i] = group.tweet[0, kind], reader["mass"][kind]
         values[_FAMILIARITY, i] = values[_TYPICALITY, i] = values[_SIGNATURE, i] = 0
-        values[_CHANCE, i] = min((reader["reads"] + f32(1)) / (f32(reader["delivered"]) + f32(3)), f32(1))
+        values[_CHANCE, i] = min((f32(reader["reads"]) + f32(1)) / (f32(reader["delivered"]) + f32(3)), f32(1))
         for j in range(TWEET_TOPICS):
             values[_Z + j, i] = v2s.user_z(state.factors, v2s.READER, state.readers.profiles, reader, post["topics"][j])
     for m in range(kept):
@@ -211,6 +211,10 @@ def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
         entry["post"] = post["number"]
         copy_bytes(entry["features"], group.inputs[i, :DELIVERY_FEATURES])
         reader["delivered"] += 1
+        if reader["delivered"] == MOST:
+            reader["delivered"] >>= 1
+            reader["reads"] >>= 1
+            state.histories.pasts[group.readers[i]]["hits"] >>= 1
         reader["unread"] += reader["unread"] < 65535
         reader["head"] = reader["head"] + 1 if reader["head"] < TIMELINE - 1 else 0
 

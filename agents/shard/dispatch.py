@@ -10,7 +10,7 @@ from ...kernels.hashing import NO_KEY, Utf8, i64, key_of
 from ...kernels.intrinsics import prefetch
 from ...models.retweet import features, similarity
 from ...models.retweet.blend import BATCH
-from ...state import links, priors
+from ...state import links, owners, priors
 from ...state.audience import GONE, MOST, POST_NUMBERS, TIMELINE, Audience
 from ...state.containers import hash_table, strings
 from ...state.containers.memory import record
@@ -23,7 +23,7 @@ from .observe import StepWorkspace, list_reads, observe, overall_rate, step
 MAX_MENTIONS = 100  # of one tweet, that count towards links
 
 CONTROL = record(
-    number=np.int64,
+    number=np.int64,  # of this shard
     shards=np.int64,
     link_retweets=np.int64,
     link_mentions=np.int64,
@@ -40,8 +40,8 @@ class Pause(IntEnum):
     """Why the kernel hands back to Python before an event."""
 
     DONE = 0
-    ROOM = 1
-    SWEEP = 2
+    ROOM = 1  # a buffer of deliveries or observations is full
+    SWEEP = 2  # idle users are due to be evicted
     ERASE = 3
 
 
@@ -66,7 +66,7 @@ def _owns(control: Row, user: int) -> bool:
 
 
 @subroutine
-def _meet(
+def _user_slot(
     table: hash_table.HashTable, identities: Array, names: Strings, key: int, ids: Utf8, i: int, now: float
 ) -> int:
     """A user's slot, made if need be."""
@@ -79,8 +79,9 @@ def _meet(
 
 
 @inline
-def _meet_by_handle(users: Users, names: Strings, key: int, ids: Utf8, handles: Utf8, i: int, now: float) -> int:
-    slot = _meet(users.keys, users.identities, names, key, ids, i, now)
+def _named_user_slot(users: Users, names: Strings, key: int, ids: Utf8, handles: Utf8, i: int, now: float) -> int:
+    """The same, for an event that may give the user's handle."""
+    slot = _user_slot(users.keys, users.identities, names, key, ids, i, now)
     if handles.offsets[i + 1] > handles.offsets[i]:
         strings.drop(names, users.identities[slot]["handle"])
         users.identities[slot]["handle"] = strings.keep(names, handles, i)
@@ -100,7 +101,7 @@ def _note_contact(state: Audience, author: int, user: int) -> int:
 
 @inline
 def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> int:
-    """Keep a tweet, described as of now, and count it in its author's past."""
+    """Store a tweet with its features as of now, and count it in its author's record. Returns its slot."""
     posts, author = state.posts, state.authors.rows[slot]
     last = posts.rows[max(author["last_post"] - 1, 0)]
     previous = last["number"] if author["last_post"] and last["author"] == slot else 0
@@ -111,7 +112,8 @@ def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> i
     post, posts.sketches[at]["previous"] = posts.rows[at], previous
     similarity.draw_sketch(posts.sketches[at]["bits"], terms)
     post["time"], post["author"] = row["clock"], slot
-    post["retweets"] = post["reads"] = post["update"] = 0
+    post["retweets"] = post["reads"] = posts.sketches[at]["update"] = 0
+    owners.note_post(state, at)
     for j in range(len(post["topics"])):
         post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
     audience = author["audience"] * control["shards"]
@@ -120,7 +122,7 @@ def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> i
     author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
     author["last_tweet"], author["last_post"] = row["clock"], at + 1
     author["tweets"] += 1
-    post["serial"] = int(author["tweets"])
+    post["serial"] = author["tweets"]
     author["retweeted_lately"] *= 0.7 * (author["retweeted_lately"] > 1e-3)
     return at
 
@@ -133,8 +135,10 @@ def _link_mentions(state: Audience, batch: ShardInput, row: Row, reader: int) ->
         for earlier in range(first, m):
             fresh &= batch.mentions[earlier] != named
         if fresh and named != NO_KEY and named != row["user"]:
-            slot = _meet(authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"])
-            link = state.links.cells[links.open_link(state.links, authors.rows[slot], reader)]
+            slot = _user_slot(
+                authors.keys, authors.identities, state.names, named, batch.mention_names, m, row["clock"]
+            )
+            link = owners.open_link(state, slot, reader)
             if links.count_mention(link) >= needed > 0:
                 links.follow(authors.rows[slot], link)
 
@@ -174,6 +178,11 @@ def _read(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: Row
 
 
 @inline
+def _tweets_since(author: Row, post: Row) -> int:
+    return (author["tweets"] - post["serial"]) & 0xFFFF
+
+
+@inline
 def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: Row, author: int, reader: int) -> None:
     now, number, age = row["clock"], -1, similarity.RECALLED
     post = hash_table.find(state.posts.keys, row["tweet"])
@@ -188,7 +197,7 @@ def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: 
         _note_contact(state, as_author, row["author"])
     if author != hash_table.ABSENT:
         if post != hash_table.ABSENT:
-            age = int(state.authors.rows[author]["tweets"]) - state.posts.rows[post]["serial"] & 0xFFFF
+            age = _tweets_since(state.authors.rows[author], state.posts.rows[post])
         state.authors.rows[author]["last_retweeted"] = now
         state.authors.rows[author]["retweeted"] += 1
         state.authors.rows[author]["retweeted_lately"] += 1
@@ -198,15 +207,36 @@ def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: 
     state.readers.rows[reader]["last_retweet"] = now
     state.histories.pasts[reader]["retweets"] += 1
     if author != hash_table.ABSENT and row["author"] != row["user"]:
-        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        link = owners.open_link(state, author, reader)
         links.count_retweet(link, now, age)
         if link["retweets"] >= batch.control[0]["link_retweets"] > 0:
             links.follow(state.authors.rows[author], link)
 
 
 @inline
+def _unretweet(state: Audience, row: Row) -> None:
+    """Take a retweet off the counts. What it taught stays: the reader did read the tweet, and did retweet it."""
+    post = hash_table.find(state.posts.keys, row["tweet"])
+    author = hash_table.find(state.authors.keys, row["author"])
+    reader = hash_table.find(state.readers.keys, row["user"])
+    if post != hash_table.ABSENT:
+        state.posts.rows[post]["retweets"] -= state.posts.rows[post]["retweets"] > 0
+    if reader != hash_table.ABSENT:
+        state.histories.pasts[reader]["retweets"] -= state.histories.pasts[reader]["retweets"] > 0
+    if author == hash_table.ABSENT:
+        return
+    counts = state.authors.rows[author]
+    counts["retweeted"] -= counts["retweeted"] > 0
+    counts["retweeted_lately"] = max(counts["retweeted_lately"] - 1, 0)
+    cell = links.find_link(state.links, counts, reader) if reader != hash_table.ABSENT else -1
+    if cell >= 0:
+        age = _tweets_since(counts, state.posts.rows[post]) if post != hash_table.ABSENT else similarity.RECALLED
+        links.take_back_retweet(state.links.cells[cell], age)
+
+
+@inline
 def _end_link_by_handle(state: Audience, handles: Utf8, i: int, row: Row) -> None:
-    """A follows file's link now has its follower's id, so the one made while they had only a handle would be double."""
+    """A follows file has named this follower before, when only their handle was known. End that earlier link."""
     by_handle = key_of(handles.data, handles.offsets[i], handles.offsets[i + 1], True)
     reader, author = hash_table.find(state.readers.keys, by_handle), hash_table.find(state.authors.keys, row["author"])
     if by_handle != row["user"] and reader != hash_table.ABSENT and author != hash_table.ABSENT:
@@ -223,16 +253,16 @@ def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWork
     if kind == Kind.FOLLOW and np.isnan(row["time"]) and batch.handle.offsets[i + 1] > batch.handle.offsets[i]:
         _end_link_by_handle(state, batch.handle, i, row)
     if owned:
-        reader = _meet_by_handle(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
+        reader = _named_user_slot(state.readers, state.names, row["user"], batch.user, batch.handle, i, now)
     if row["author"] != NO_KEY and (kind <= Kind.RETWEET or (owned and kind != Kind.LIKE)):
         ids, handles = (batch.user, batch.handle) if kind == Kind.TWEET else (batch.ref_user, batch.ref_handle)
-        author = _meet_by_handle(state.authors, state.names, row["author"], ids, handles, i, now)
+        author = _named_user_slot(state.authors, state.names, row["author"], ids, handles, i, now)
     if kind == Kind.TWEET and author != hash_table.ABSENT and row["tweet"] != NO_KEY:
         _tweet(state, batch, group, row, author, reader)
     elif kind == Kind.RETWEET:
         _retweet(state, batch, workspace, row, author, reader)
     elif kind >= Kind.FOLLOW and author != hash_table.ABSENT and row["author"] != row["user"]:
-        link = state.links.cells[links.open_link(state.links, state.authors.rows[author], reader)]
+        link = owners.open_link(state, author, reader)
         if kind == Kind.UNFOLLOW:
             links.unfollow(state.authors.rows[author], link)
         elif not (link["ended"] and np.isnan(row["time"])):
@@ -241,7 +271,7 @@ def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWork
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
     is_new = hash_table.held(state.readers.keys) > known
-    if is_new:  # so that the memory is found now, and not for a million readers at once when a tweet is waiting
+    if is_new:  # take the page fault now, and not for a million readers at once when a tweet is waiting
         state.histories.timelines[reader, 0]["post"] = 0
     if is_new or (owned and kind == Kind.RETWEET):
         overall = overall_rate(state.tally[0])
@@ -272,7 +302,7 @@ def _prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
         hash_table.prefetch_slot(state.readers.keys, near["author"])
     if close["kind"] == Kind.TWEET:
         poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]
-        for cell in range(0, 40, 5):
+        for cell in range(0, 40, 4):
             prefetch(state.links.cells, poster["links"] + cell)
         prefetch(state.posts.rows, poster["last_post"] - 1)
         prefetch(state.posts.sketches, poster["last_post"] - 1)
@@ -319,6 +349,8 @@ def apply_events(state: Audience, batch: ShardInput, group: Group, workspace: St
         _prefetch_ahead(state, batch.rows, i)
         if row["kind"] <= Kind.UNFOLLOW:
             _apply(state, batch, group, workspace, i)
+        elif row["kind"] == Kind.UNRETWEET:
+            _unretweet(state, row)
         elif row["kind"] == Kind.DELETE:
             post = hash_table.find(state.posts.keys, row["tweet"])
             if post != hash_table.ABSENT:

@@ -9,10 +9,11 @@ import numpy as np
 from ...kernels.compiler import Array, Row, inline
 from ...kernels.hashing import i64, mix, u64
 from ...kernels.intrinsics import copy_bytes, prefetch
-from ...models.retweet import blend, cold_start, v2s
+from ...models.retweet import blend, cold_start, ranking, v2s
 from ...models.retweet.blend import BATCH
 from ...models.retweet.features import READER_START, TWEET_START
 from ...models.text.topics import TOPICS, TWEET_TOPICS
+from ...state import links
 from ...state.audience import (
     GONE,
     MOST,
@@ -20,12 +21,10 @@ from ...state.audience import (
     RETWEETED,
     TIMELINE,
     Audience,
-    UnsharedUpdates,
     newest_post,
     post_slot,
 )
 from ...state.containers.memory import record
-from ...state.users import Users
 
 OBSERVATION = record(
     tweet=np.int64,  # keys
@@ -117,18 +116,23 @@ def observe(state: Audience, slot: int, read: Row) -> None:
 
 
 @inline
-def _note_update(
-    unshared: UnsharedUpdates, authors: Users, slot: int, post: Row, gradient: Array, reads: int, hit: int
-) -> None:
-    update = unshared.updates[max(post["update"] - 1, 0)]
-    if not 0 < post["update"] <= unshared.used[0] or update["post"] != slot:
+def _note_update(state: Audience, i: int, gradient: Array, earlier: int) -> None:
+    """Add pending observation i to what the other shards will be told. Its link had `earlier` hits."""
+    unshared = state.unshared
+    slot = state.pending[i]["post"]
+    post, sketch = state.posts.rows[slot], state.posts.sketches[slot]
+    update = unshared.updates[min(max(sketch["update"] - 1, 0), len(unshared.updates) - 1)]
+    if not 0 < sketch["update"] <= unshared.used[0] or update["post"] != slot:
         if unshared.used[0] == len(unshared.updates):
             return
         update = unshared.updates[unshared.used[0]]
-        unshared.used[0] = post["update"] = unshared.used[0] + 1
-        update["author"], update["post"] = authors.keys.key[post["author"]], slot
-    update["reads"] += reads
-    update["hits"] += hit
+        unshared.used[0] = sketch["update"] = unshared.used[0] + 1
+        update["author"], update["post"] = state.authors.keys.key[post["author"]], slot
+    update["reads"] += state.blend.batch.reads[i]
+    if state.blend.batch.labels[i]:
+        update["hits"] += 1
+        update["accounts"] += earlier == 0
+        update["squares"] += 2 * earlier + 1
     for j in range(TWEET_TOPICS):
         update["gradient"][j] += gradient[j]
         update["topics"][j] = post["topics"][j]
@@ -155,18 +159,20 @@ def step(state: Audience, workspace: StepWorkspace, has_peers: bool) -> None:
         if post["author"] == GONE or state.pending[i]["reader"] == GONE:
             continue
         author, topics = authors.rows[u64(post["author"])], post["topics"]
+        earlier = 0
         if batch.labels[i]:
+            earlier = links.count_hit(state.links, author, state.pending[i]["reader"])
             v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, topics[0], 1)
             v2s.note_retweets(shared, v2s.READER, readers.profiles, reader, topics[0], 1)
+            ranking.count_retweet(authors.profiles.evidence[author["profile"]], earlier)
+            ranking.count_retweet(readers.profiles.evidence[reader["profile"]], earlier)
         by_author = workspace.gradients[v2s.AUTHOR, :, i]
         v2s.step_user(authors.profiles, author, topics, by_author)
         v2s.step_user(readers.profiles, reader, topics, workspace.gradients[v2s.READER, :, i])
         for j in range(TWEET_TOPICS):
             shared.scratch[3, topics[j]] += workspace.gradients[v2s.TOPIC, j, i]
         if has_peers:
-            _note_update(
-                state.unshared, authors, state.pending[i]["post"], post, by_author, batch.reads[i], batch.labels[i]
-            )
+            _note_update(state, i, by_author, earlier)
     v2s.step_shared(shared, workspace.gradients, state.blend.counts[1])
     tally["loss"] += blend.learn(state.blend)
     tally["reads"], tally["hits"] = tally["reads"] * _RATE_MEMORY, max(tally["hits"] * _RATE_MEMORY, 0.1)

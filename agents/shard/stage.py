@@ -8,7 +8,7 @@ import pyarrow as pa
 from ...kernels.compiler import Row, kernel
 from ...kernels.hashing import NO_KEY, user_keys, utf8
 from ...models.retweet import blend, v2s
-from ...state import eviction
+from ...state import eviction, owners
 from ...state.audience import AUTHOR_UPDATE, NAMED_AXES, new_audience
 from ...state.checkpoints.layout import conformed
 from ...state.checkpoints.pages import NoNotes
@@ -20,8 +20,9 @@ from ..messages import AUDIENCE, Annotated, Factors, Scored
 from ..settings import Settings
 from .deliver import DELIVERY, new_group
 from .dispatch import CONTROL, MAX_MENTIONS, Pause, ShardInput, apply_events
-from .factors import Values, leaders, plant, user_table
+from .factors import Values, plant
 from .observe import OBSERVATION, new_step_workspace
+from .rankings import leaders, user_table
 
 _ROOM = 1 << 16  # rows in the buffers of deliveries and observations
 _PER_BATCH = ["observations", "positives", "steps", "loss"]
@@ -46,6 +47,10 @@ def _learn_authors(authors: Users, shared: v2s.Shared, updates: np.ndarray) -> N
             author["hits"] += update["hits"]
             if update["hits"]:
                 v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, update["topics"][0], update["hits"])
+                evidence = authors.profiles.evidence[author["profile"]]
+                evidence["retweets"] += update["hits"]
+                evidence["accounts"] += update["accounts"]
+                evidence["squares"] += max(update["squares"], update["hits"])  # an earlier version sends none
             v2s.step_user(authors.profiles, author, update["topics"], update["gradient"])
 
 
@@ -61,7 +66,7 @@ class Shard:
     def __init__(
         self, settings: Settings, number: int = 0, of: int = 1, *, record: bool = False, use_surprise: bool = True
     ) -> None:
-        self.state = new_audience(settings.max_users, settings.max_tweets)
+        self.state = new_audience(settings.max_users, settings.max_tweets, of)
         self.notes = NoNotes()
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
         self._shards, self._idle_days = of, settings.idle_days
@@ -116,6 +121,9 @@ class Shard:
                 self._deliveries = np.zeros(2 * control["wanted"], DELIVERY)
         control["deliveries"] = control["observations"] = 0
         return batches
+
+    def restored(self) -> None:
+        owners.reindex(self.state)
 
     def observations(self) -> np.ndarray:
         """Each OBSERVATION since the last call."""

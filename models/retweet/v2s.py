@@ -5,6 +5,12 @@
 Each factor is `squash(z)`. Online, a user's z is a base that all users share, plus the user's own level, plus an
 offset for the topic, so that a new user scores as a typical one. Offsets start with the user's first retweet.
 Mini-batches of observations take Adagrad steps on the log loss and the paper's regularisers.
+
+A tweet that is three quarters about a viral topic, by an ordinary author, to a susceptible reader:
+
+>>> author, reader = squash(0.0), squash(1.0)
+>>> round(part(0.75, author, 0.8, reader) + part(0.25, author, 0.1, reader), 3)
+0.275
 """
 
 from typing import NamedTuple
@@ -67,8 +73,9 @@ class Profiles(NamedTuple):
 
     used: Array  # rows ever used, and how many are in `spare`
     offsets: Array
-    retweets: Array  # by topic, for the regulariser
-    spare: Array
+    retweets: Array  # by topic, among the observations
+    evidence: Array  # `ranking.EVIDENCE`
+    spare: Array  # rows that have been given back
 
 
 class Shared(NamedTuple):
@@ -167,10 +174,7 @@ def note_retweets(shared: Shared, side: int, profiles: Profiles, user: Row, topi
     """Count retweets towards the user's retweet popularity, and step on the regulariser, whose target has moved."""
     open_profile(profiles, user)
     retweets, counts = profiles.retweets[user["profile"]], shared.scratch[1]
-    if retweets[topic] + count > 255:
-        for k in range(TOPICS):
-            retweets[k] >>= 1
-    retweets[topic] = min(retweets[topic] + count, 255)
+    retweets[topic] = min(retweets[topic] + count, 0xFFFFFFFF)
     offsets, level = profiles.offsets[user["profile"]], shared.z[TOPICS + side] + user["level"]
     for k in range(len(offsets)):
         shared.scratch[0, k], counts[k] = level + f32(offsets[k]) * OFFSET_UNIT, retweets[k]

@@ -5,6 +5,7 @@ else that differs needs a migration, and without one is refused.
 """
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 from ...streams.errors import UserError
 from ..containers.allocator import Arena
 from ..containers.hash_table import HashTable, reindex
+from ..containers.limits import address_limit, out_of_memory
 from ..containers.memory import arrays, nodes
 from .layout import Mismatch, copy_by_name
 from .migrations import check_format, described, migrate
@@ -54,7 +56,7 @@ def _restore_stage(name: str, stage: Stateful, saved: StoredStage) -> None:
             (array, rows), axes = live[path], [axis for axis in renamed if axis.path == path]
             by_name = array.ndim == 1 and any(not axis.field for axis in axes)  # its length is that of its names
             if not by_name:
-                _check_length(stored, array, is_arena=path in arenas)
+                _check_length(stored, array, is_arena=path in arenas, is_counted=rows is not None)
             target = array if by_name else array[: stored.rows]
             if stored.dtype == array.dtype and stored.shape[1:] == array.shape[1:] and not axes:
                 stored.fill(target)
@@ -69,9 +71,13 @@ def _restore_stage(name: str, stage: Stateful, saved: StoredStage) -> None:
     getattr(stage, "restored", lambda: None)()
 
 
-def _check_length(stored: StoredArray, array: np.ndarray, is_arena: bool) -> None:
-    """A ring's or a table's length is part of its meaning. An arena only needs room."""
-    if stored.rows > len(array) or not (is_arena or stored.shape[0] in (None, len(array))):
+def _check_length(stored: StoredArray, array: np.ndarray, is_arena: bool, is_counted: bool) -> None:
+    """Once a ring or a table has been full, its length is part of its meaning. Until then it only needs room, as an
+    arena always does. So state moves between runs with and without a limit on address space."""
+    if is_counted and stored.rows > len(array) and address_limit()[0] < math.inf:
+        raise MemoryError(out_of_memory())
+    needs_only_room = is_arena or stored.shape[0] is None or (is_counted and stored.rows < stored.shape[0])
+    if stored.rows > len(array) or not (needs_only_room or stored.shape[0] == len(array)):
         raise Mismatch(f"it has {stored.shape[0] or stored.rows} rows, not {len(array)}")
 
 

@@ -10,10 +10,12 @@ from numpy.typing import DTypeLike
 
 from ...kernels.compiler import Array, inline
 from ...kernels.hashing import i64
+from .limits import OUTGROWN, affordable
 from .memory import reserve
 
 _CLASSES = 128
 _SMALLEST = 4
+USUAL_SHARE = 0.02
 
 
 class Arena(NamedTuple):
@@ -22,8 +24,12 @@ class Arena(NamedTuple):
     scratch: np.ndarray  # the same memory as 32-bit words, through which the free lists run
 
 
-def new_arena(capacity: int, dtype: DTypeLike) -> Arena:
-    """Cells must be a whole number of 32-bit words, and `capacity` of them must be more than can ever be taken."""
+def new_arena(capacity: int, dtype: DTypeLike, share: float = USUAL_SHARE) -> Arena:
+    """Cells must be a whole number of 32-bit words, and `capacity` of them must be more than can ever be taken.
+
+    Under a limit on address space, the arena takes at most `share` of what there is for state.
+    """
+    capacity = affordable(capacity, np.dtype(dtype).itemsize, share)
     cells = reserve(capacity, dtype)
     return Arena(np.zeros(1 + _CLASSES, np.int64), cells, cells.view(np.uint32).reshape(capacity, -1))
 
@@ -52,7 +58,7 @@ def allocate(arena: Arena, size_class: int) -> int:
         return start
     start = arena.used[0]
     if start + block_size(size_class) > len(arena.cells):
-        raise MemoryError("state has outgrown its reserved space")
+        raise MemoryError(OUTGROWN)
     arena.used[0] += block_size(size_class)
     return start
 

@@ -7,11 +7,15 @@ import numpy as np
 from ...kernels.compiler import inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
 from ...kernels.intrinsics import prefetch
+from .limits import OUTGROWN
 from .memory import reserve
 
 ABSENT = -1
 _SLOTS, _MASK, _FREE, _COUNT, _PUSHED = range(5)
 _SMALLEST_LOOKUP = 1 << 10
+KEY_BYTES = 24  # of address space, for each slot
+_LOOKUP_PER_SLOT = 4  # at most, just after the lookup has doubled
+_SLACK = 1 << 10  # slots past a table's room, so that one that runs out of room has never seemed nearly full
 
 
 class HashTable(NamedTuple):
@@ -22,10 +26,22 @@ class HashTable(NamedTuple):
     lookup: np.ndarray  # 1 + slot, by linear probing. Only the part under the mask is touched, and it doubles in place
 
 
-def new_hash_table(capacity: int) -> HashTable:
+def new_hash_table(capacity: int, room: int | None = None) -> HashTable:
+    """With `room` for fewer keys, as `limits.affordable` gives it, the table raises MemoryError at one more.
+
+    Reserve `len(table.key)` rows for each array beside it.
+    """
+    room = capacity if room is None or room + _SLACK >= capacity else room
     used = np.zeros(5, np.int64)
     used[_MASK] = _SMALLEST_LOOKUP - 1
-    return HashTable(used, reserve(capacity, np.int64), reserve(max(4 * capacity, _SMALLEST_LOOKUP), np.int32))
+    lookup = reserve(max(_LOOKUP_PER_SLOT * room, _SMALLEST_LOOKUP), np.int32)
+    return HashTable(used, reserve(min(room + _SLACK, capacity), np.int64), lookup)
+
+
+@inline
+def _check_room(table: HashTable, slots: int) -> None:
+    if _LOOKUP_PER_SLOT * slots > len(table.lookup):
+        raise MemoryError(OUTGROWN)
 
 
 @inline
@@ -84,6 +100,7 @@ def live_slots(table: HashTable) -> np.ndarray:
 
 @kernel
 def reindex(table: HashTable) -> None:
+    _check_room(table, table.used[_SLOTS])
     mask = table.used[_MASK]
     for at in range(mask + 1):
         table.lookup[at] = 0
@@ -97,6 +114,7 @@ def reindex(table: HashTable) -> None:
 
 @subroutine
 def _place(table: HashTable, slot: int, key: int) -> None:
+    _check_room(table, slot + 1)
     table.key[slot] = key
     table.used[_SLOTS] = max(table.used[_SLOTS], slot + 1)
     table.used[_COUNT] += 1
@@ -143,11 +161,17 @@ def remove(table: HashTable, slot: int) -> None:
 
 
 @inline
+def blank(ring: HashTable, slot: int) -> None:
+    """Take a key out of a ring. Its slot stays empty until its turn comes round."""
+    if holds(ring, slot):
+        _displace(ring, slot)
+
+
+@inline
 def push(table: HashTable, key: int) -> int:
     """Give a key that has none the next slot of the ring, in place of the oldest key."""
     slot = pushed(table) % len(table.key)
-    if holds(table, slot):
-        _displace(table, slot)
+    blank(table, slot)
     table.used[_PUSHED] += 1
     _place(table, slot, key)
     return slot

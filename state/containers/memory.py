@@ -1,6 +1,7 @@
 """State is a tree of named tuples of arrays. This module makes such arrays and lists what is in use.
 
-Arrays are reserved at their limit and take memory only as they are touched, so nothing ever grows or moves.
+Arrays are reserved at their capacity and take memory only as they are touched, so nothing ever grows or moves.
+`limits` says what happens where the address space is limited.
 Two field names tell how much of a tuple matters:
 
 - `used`: only the first `used[0]` rows of the tuple's other arrays. A tuple with `keys` takes the count from there.
@@ -16,13 +17,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .limits import out_of_memory
+
 _NORESERVE = 0x4000 if sys.platform == "linux" else 0  # named in `mmap` only from Python 3.13
 
 
 def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that cost nothing until they are written."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    region = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NORESERVE)
+    try:
+        region = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NORESERVE)
+    except OSError as error:
+        raise MemoryError(out_of_memory()) from error
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # a kernel built without huge pages
             region.madvise(mmap.MADV_HUGEPAGE)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...kernels.compiler import kernel, subroutine
 from ...kernels.hashing import Utf8, u64
-from .allocator import Arena, allocate, class_for, free, new_arena
+from .allocator import USUAL_SHARE, Arena, allocate, class_for, free, new_arena
 
 STRING = np.int64  # start << 20 | length in bytes; 0 is the empty string
 _LENGTH_BITS = 20
@@ -19,8 +19,8 @@ class Strings(NamedTuple):
     scratch: np.ndarray  # the blocks' memory as bytes
 
 
-def new_strings(megabytes: int = 16_000) -> Strings:
-    blocks = new_arena(megabytes * 250_000, np.uint32)
+def new_strings(megabytes: int = 16_000, share: float = USUAL_SHARE) -> Strings:
+    blocks = new_arena(megabytes * 250_000, np.uint32, share)
     return Strings(blocks, blocks.cells.view(np.uint8))
 
 

@@ -9,6 +9,7 @@ from ....streams.errors import UserError
 from ..layout import build
 from ..pages import Layout, Manifest
 from ..stored import StoredStage
+from . import shard_from_1
 
 
 class _Described(msgspec.Struct):
@@ -33,18 +34,11 @@ def _fits(size: int, layout: Layout) -> bool:
 
 def migrate(stages: dict[str, StoredStage]) -> None:
     if "shard" in stages:
-        _shard(stages["shard"])
+        shard_from_1.migrate(stages["shard"])
     if monitor := stages.pop("monitor", None):
         stages["moments"] = _moments(monitor)
         stages["results"] = StoredStage(notes={name: monitor.notes.pop(name) for name in ("clock", "counts")})
         stages["cascades"] = _cascades(monitor)
-
-
-def _shard(shard: StoredStage) -> None:
-    shard.rename("blend.primer", "blend.cold_start_weights")
-    shard.rename("untold.lessons", "untold.updates")
-    shard.rename("untold", "unshared")
-    shard.rename_field("posts.rows", "lesson", "update")
 
 
 def _moments(monitor: StoredStage) -> StoredStage:

@@ -1,0 +1,47 @@
+"""The shard's part of the migration from format 1: wider counters, and the evidence that rankings rest on."""
+
+import numpy as np
+
+from ..stored import StoredStage
+
+_EVIDENCE = np.dtype([("retweets", np.int64), ("accounts", np.int64), ("squares", np.float64)])
+
+
+def migrate(shard: StoredStage) -> None:
+    shard.rename("blend.primer", "blend.cold_start_weights")
+    shard.rename("untold.lessons", "untold.updates")
+    shard.rename("untold", "unshared")
+    shard.rename_field("posts.rows", "lesson", None)  # without it, a post's next update is only listed apart
+    _estimate_evidence(shard)
+    shard.retype_fields("posts.rows", retweets=np.uint32, reads=np.uint32)
+    shard.retype_fields("posts.sketches", previous=np.uint32)
+    shard.retype_fields("readers.rows", reads=np.uint32)
+    shard.retype_fields("histories.pasts", hits=np.int64, retweets=np.int64, prior_squares=np.int32)
+    shard.retype_fields("authors.rows", reads=np.int64, hits=np.int64, tweets=np.int64, retweeted=np.int64)
+    for path in "readers.profiles.retweets", "authors.profiles.retweets":
+        shard.arrays[path] = shard.arrays[path].holding(shard.arrays[path].load().astype(np.uint32))
+
+
+def _estimate_evidence(shard: StoredStage) -> None:
+    """Format 1 did not keep which of a link's retweets were observed. Take as many as its deliveries allow."""
+    old = shard.arrays["links.cells"].load()
+    names = list(old.dtype.names or ())
+    links = np.zeros(len(old), [*((name, old.dtype[name]) for name in names), ("hits", np.uint32)])
+    links[names] = old
+    links["hits"] = np.minimum(links["retweets"], links["deliveries"])
+    shard.arrays["links.cells"] = shard.arrays["links.cells"].holding(links)
+
+    cells = np.flatnonzero(links["hits"])
+    hits = links["hits"][cells].astype(np.float64)
+    authors = shard.arrays["authors.rows"].load()
+    authors = np.sort(authors[authors["linked"] > 0], order="links")  # by where each one's block starts
+    profiles = {
+        "authors": authors["profile"][np.searchsorted(authors["links"], cells, "right") - 1],
+        "readers": shard.arrays["readers.rows"].load()["profile"][links["reader"][cells] - 1],
+    }
+    for side, owners in profiles.items():
+        spare = shard.arrays[f"{side}.profiles.spare"]
+        evidence = np.zeros(spare.rows, _EVIDENCE)
+        for name, weights in ("retweets", hits), ("accounts", None), ("squares", hits**2):
+            evidence[name][1:] = np.bincount(owners, weights, len(evidence))[1:]  # profile 0 is nobody's
+        shard.arrays[f"{side}.profiles.evidence"] = spare.holding(evidence)

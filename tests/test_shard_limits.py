@@ -1,0 +1,138 @@
+"""A shard at the edges: counters that run high, retweets taken back, holes in the stream, and erasures."""
+
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from checkpointing import restored, saved
+from oracle import START, random_stream
+from wowcast.agents.annotate.stage import Annotator
+from wowcast.agents.settings import Settings
+from wowcast.agents.shard.stage import Shard
+from wowcast.kernels.hashing import id_keys, user_keys
+from wowcast.state import eviction, links
+from wowcast.state.containers import hash_table
+from wowcast.streams.events import Event, Kind, to_batch
+
+SETTINGS = Settings(deliveries=True, max_users=1024, max_tweets=256)
+DAY = 86_400
+FOLLOW = Event(Kind.FOLLOW, START, user="bo", ref_user="ana")
+
+
+def tweet(n):
+    return Event(Kind.TWEET, START + n, str(n), "ana", text="goal")
+
+
+def retweet(n, kind=Kind.RETWEET):
+    return Event(kind, START + n, f"r{n}-{kind}", "bo", ref_id=str(n), ref_user="ana")
+
+
+def started(events, settings=SETTINGS):
+    annotator, shard = Annotator(settings), Shard(settings)
+    shard.step(annotator.step(to_batch(events)))
+    return shard, lambda more: shard.step(annotator.step(to_batch(more)))
+
+
+def counters(state):
+    author, reader, past = state.authors.rows[:1], state.readers.rows[:1], state.histories.pasts[:1]
+    fields = (author, "reads hits tweets retweeted"), (reader, "reads delivered"), (past, "hits retweets")
+    return [rows[name] for rows, names in fields for name in names.split()]
+
+
+def test_counters_go_on_past_the_precision_of_a_float():
+    shard, step = started([FOLLOW])
+    for counter in counters(shard.state):
+        counter[:] = 2**24
+    step([tweet(1), retweet(1)])
+    assert [counter.item() for counter in counters(shard.state)] == [2**24 + 1] * 8
+
+
+def test_a_posts_counters_go_on_past_16_bits():
+    shard, step = started([FOLLOW, tweet(1)])
+    posts = shard.state.posts.rows
+    posts["reads"][0] = posts["retweets"][0] = 65_535
+    step([retweet(1)])
+    assert posts["reads"][0] == posts["retweets"][0] == 65_536
+
+
+def test_a_readers_counters_are_halved_together_before_they_overflow():
+    shard, step = started([FOLLOW])
+    reader, past = shard.state.readers.rows[0], shard.state.histories.pasts[0]
+    reader["delivered"], reader["reads"], past["hits"] = 2**32 - 2, 2**31, 2**30
+    step([tweet(1), tweet(2), retweet(2)])
+    assert (reader["delivered"], reader["reads"], past["hits"]) == (2**31, 2**30 + 2, 2**29 + 1)
+
+
+def test_an_unretweet_takes_the_retweet_off_the_counts_and_ends_no_link():
+    shard, step = started([FOLLOW, tweet(1), retweet(1), tweet(2), retweet(2), retweet(1, Kind.UNRETWEET)])
+    state = shard.state
+    (link,) = (link for link in state.links.cells[: state.links.used[0]] if link["reader"])
+    assert state.posts.rows["retweets"][:2].tolist() == [0, 1]
+    assert (state.authors.rows[0]["retweeted"], state.histories.pasts[0]["retweets"]) == (1, 1)
+    assert (link["retweets"], link["history"]) == (1, 1)
+    assert step([tweet(3)]).deliveries["reader"].to_pylist() == ["bo"]
+
+
+@pytest.mark.parametrize("days", [10, 3000])
+def test_a_hole_in_the_stream_makes_nobody_idle(days):
+    settings = Settings(deliveries=True, idle_days=9)
+    _, step = started([FOLLOW, tweet(1)], settings)
+    for first in days, days + 8:
+        scored = step([tweet(first * DAY + n * 300) for n in range(288 * 8)])
+        assert scored.tweets["audience"][0] == 1
+    assert step([tweet((days + 16) * DAY)]).tweets["audience"][0] == 0
+
+
+def all_links(state):
+    """By scanning, as the reference."""
+    authors, readers = state.authors, state.readers.keys.key
+    found = set()
+    for slot in hash_table.live_slots(authors.keys):
+        row = authors.rows[slot]
+        size = (4 + int(row["links_class"]) % 4) << int(row["links_class"]) // 4
+        cells = state.links.cells[row["links"] :][: size if row["linked"] else 0]
+        cells = cells[cells["reader"] > 0]
+        assert len(cells) == row["linked"] and (cells["contact"] & links.FOLLOWS).sum() == row["audience"]
+        assert all(links.find_link(state.links, row, int(reader) - 1) >= 0 for reader in cells["reader"])
+        found |= {(authors.keys.key[slot], readers[reader - 1]) for reader in cells["reader"]}
+    return found
+
+
+def all_posts(state):
+    posts = state.posts
+    slots = np.flatnonzero(posts.rows["author"][: posts.keys.used[0]] >= 0)
+    return set(zip(state.authors.keys.key[posts.rows["author"][slots]], posts.keys.key[slots], strict=True))
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_an_erasure_takes_all_of_a_users_links_and_posts_and_no_others(restart):
+    """The ring of posts comes round many times, and erased users' slots are used again."""
+    events, chance = random_stream(0, 6000, users=40), random.Random(0)
+    annotator, shard = Annotator(SETTINGS), Shard(SETTINGS)
+    for first in range(0, len(events), 500):
+        shard.step(annotator.step(to_batch(events[first : first + 500])))
+        if restart:
+            shard = restored({"shard": Shard(SETTINGS)}, saved({"shard": shard}))["shard"]
+        state = shard.state
+        before = all_links(state), all_posts(state)
+        keys = set(user_keys(pa.array([f"u{n}" for n in chance.sample(range(40), chance.choice([1, 5, 35]))])))
+        for key in keys:
+            eviction.erase(state, key)
+        assert all_links(state) == {pair for pair in before[0] if keys.isdisjoint(pair)} != before[0]
+        assert all_posts(state) == {pair for pair in before[1] if pair[0] not in keys}
+        assert not {post for author, post in before[1] if author in keys} & set(state.posts.keys.key)
+
+
+def test_an_erasure_reads_nobody_elses_rows():
+    """So its cost does not grow with the state. Another's post and link are made to look like the erased user's: a
+    search of everything would take those too."""
+    others = Event(Kind.FOLLOW, START, user="di", ref_user="cy"), Event(Kind.TWEET, START + 2, "theirs", "cy")
+    shard, step = started([FOLLOW, tweet(1), *others])
+    state = shard.state
+    state.posts.rows["author"][1] = 0
+    cell = links.find_link(state.links, state.authors.rows[1], 1)
+    state.links.cells["reader"][cell] = 1
+    step([Event(Kind.ERASE, START + 9, user=user) for user in ("ana", "bo")])
+    assert state.posts.keys.key[:2].tolist() == [0, id_keys(pa.array(["theirs"]))[0]]
+    assert state.posts.rows["author"][:2].tolist() == [-1, 0] and state.links.cells["reader"][cell] == 1
