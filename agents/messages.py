@@ -112,6 +112,7 @@ class Results(NamedTuple):
     erased: list[str]  # likewise users
     counts: "Counts"
     events: pa.RecordBatch | None = None  # for the history: see results/events.py
+    erased_until: list[float] = []  # for each of `erased`, the date up to which their erasure reaches  # noqa: RUF012
 
 
 class Counts(msgspec.Struct):

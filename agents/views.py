@@ -115,6 +115,7 @@ class Health(msgspec.Struct, kw_only=True):
     checkpoint_at: float | None = None
     checkpoint_seconds: float = 0.0
     workers: int = 1
+    stopped: bool = False  # it has `finished` before its input did
 
 
 class Snapshot(msgspec.Struct, kw_only=True):

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ..agents.local import saving
 from ..agents.local.pipeline import Pipeline
+from ..agents.provenance import followed_by, provenance
 from ..agents.settings import Settings
 from ..agents.views import Snapshot
 from ..agents.warmup import warm_up
@@ -57,6 +58,7 @@ class Scorer:
             raise UserError(f"there is no setting {min(unknown)!r}; there are {', '.join(Settings.__struct_fields__)}")
         chosen = Settings(**{name: v.item() if isinstance(v, np.generic) else v for name, v in settings.items()})
         self._parser = Parser()
+        self._provenance = provenance("input from Python", [], chosen)
         warm_up(lambda message: print(message, file=sys.stderr))
         with ExitStack() as stack:
             self._store = stack.enter_context(Store(state)) if state else None
@@ -114,6 +116,8 @@ class Scorer:
                 yield chunk.events
 
         results = list(self._pipeline.run(batches())) or [self._pipeline.submit(to_batch([])).result()]
+        if self._progress:
+            self._progress.runs = followed_by(self._progress.runs, self._provenance)
         return gathered(results, rejects)
 
     def _chunks(self, records: Iterable[Record]) -> Iterator[Chunk]:

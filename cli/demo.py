@@ -5,6 +5,7 @@ from pathlib import Path
 import cloup
 from xopen import xopen
 
+from ..agents.provenance import Input
 from ..agents.settings import Settings
 from ..streams.errors import UserError
 from ..streams.events import Event
@@ -49,4 +50,4 @@ def demo(seed: int, save: Path | None, run: Run, settings: Settings) -> int:
         return 0
     if run.speed is None and run.serves:
         run = run._replace(speed=SPEED)
-    return play(match, run, settings)
+    return play(match, [Input("simulated", match.name, options={"seed": seed})], run, settings)

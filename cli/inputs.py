@@ -1,10 +1,12 @@
 """The flags that name archives."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from cloup import argument, option, option_group
 
+from ..agents.provenance import Input, printable
 from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.files import is_output
@@ -22,6 +24,16 @@ class Inputs(NamedTuple):
             if out and path.parent == out.resolve() and is_output(path):
                 raise UserError(f"{path} is among the results that this run would replace: choose another --out")
         return Archive(list(self.files), self.follows, dict(self.column))
+
+    def described(self, archive: Archive) -> list[Input]:
+        """The files, by name and checksum."""
+        options = {"column": {role: printable(name) for role, name in self.column}} if self.column else {}
+        digests = archive.identity.split()
+        names = [printable(os.path.basename(file.name)) for file in archive.files]
+        files = [Input("archive", name, digest, options) for name, digest in zip(names, digests, strict=False)]
+        if follows := archive.follows:
+            files.append(Input("follows", printable(os.path.basename(follows.name)), follows.digest().hex()))
+        return files
 
 
 def _column(text: str) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cloup import option, option_group
 from yarl import URL
 
+from ..agents.provenance import Input, printable
 from ..streams.errors import UserError
 from ..streams.live import bluesky, x
 from ..streams.live.selection import Selection, memory_in
@@ -29,6 +30,11 @@ class Following(NamedTuple):
     def source(self, service: str, state: Path | None) -> LiveSource:
         """Nothing connects until it is read. Close it afterwards."""
         return _bluesky(self, state) if service == "bluesky" else _x(self)
+
+    def described(self, service: str) -> list[Input]:
+        """Without --url, which may hold a secret."""
+        chosen = {"match": self.match, "rule": self.rule}
+        return [Input("live", service, options={flag: list(map(printable, v)) for flag, v in chosen.items() if v})]
 
 
 def _words(text: str) -> str:

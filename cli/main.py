@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from ..state.containers.limits import out_of_memory
 from ..streams.errors import UserError
+from .signals import Stop
 
 # Each is a module here with a click command of the same name. It is imported only when it is chosen.
 COMMANDS = {
@@ -66,12 +67,21 @@ def _name_the_variable(error: click.ClickException) -> None:
             error.param_hint = variable
 
 
+def _open_closed_streams() -> None:
+    """After `>&-`, printing would fail, and the next file to be opened would take the stream's number."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the cores that the stages need
     arguments = list(sys.argv[1:] if argv is None else argv)
+    _open_closed_streams()
+    stop = Stop()
     try:
-        with wowcast.make_context("wowcast", arguments or ["--help"]) as context:
+        with stop, stop.allowed(), wowcast.make_context("wowcast", arguments or ["--help"]) as context:
             return wowcast.invoke(context) or 0
     except click.exceptions.Exit as done:
         return done.exit_code
@@ -80,7 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         error.show()
         return error.exit_code
     except KeyboardInterrupt:
-        return 130
+        return stop.status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return 141

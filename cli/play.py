@@ -1,12 +1,9 @@
 """What `replay`, `demo` and `watch` share: their flags, and playing a source through the pipeline in this process."""
 
-import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from types import FrameType
 from typing import NamedTuple
 
 import click
@@ -14,9 +11,11 @@ from cloup import option, option_group
 
 from ..agents.local import saving
 from ..agents.local.pipeline import Pipeline
+from ..agents.provenance import Input, followed_by, provenance
 from ..agents.settings import Settings
 from ..agents.warmup import warm_up
-from ..outputs.exports import FORMATS, Exports
+from ..outputs.exports import Exports
+from ..outputs.tables import FORMATS
 from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
@@ -24,6 +23,8 @@ from ..streams.pace import Pace
 from ..streams.source import Source
 from .options import ADDRESS, POSITIVE, Decorator, bundle
 from .playback import Playback
+from .resuming import resumed
+from .signals import Stop
 from .terminal import Terminal
 
 USUAL_ADDRESS = "127.0.0.1", 8000
@@ -73,56 +74,6 @@ def with_run(listen: bool = False, speed: bool = True) -> Decorator:
     return bundle("run", Run, Run._fields, option_group("The run", *flags))
 
 
-class _Stop:
-    """Ctrl-C and SIGTERM take effect only while waiting, never half way through a batch. A second one is at once."""
-
-    def __init__(self) -> None:
-        self.asked = self._waiting = False
-
-    def __enter__(self) -> "_Stop":
-        self._before = {number: signal.signal(number, self._ask) for number in (signal.SIGINT, signal.SIGTERM)}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._before.items():
-            signal.signal(number, handler)
-
-    def _ask(self, number: int, _: FrameType | None) -> None:
-        self.asked = True
-        signal.signal(number, signal.SIG_DFL)
-        if self._waiting:
-            self._waiting = False
-            raise KeyboardInterrupt
-
-    @contextmanager
-    def allowed(self) -> Iterator[None]:
-        if self.asked:
-            raise KeyboardInterrupt
-        self._waiting = True
-        try:
-            yield
-        finally:
-            self._waiting = False
-
-
-def _resumed(stored: saving.Progress, source: Source, run: Run, settings: Settings) -> saving.Progress:
-    """The same command goes on where it stopped, files and all. With other files, only the place is kept."""
-    folder = run.out.resolve() if run.out else ""
-    fresh = saving.Progress(source.identity, destination=f"{folder}\n{run.format} {settings!r}")
-    same = stored.source == fresh.source
-    if same and stored.destination == fresh.destination and (not run.out or run.out.exists()):
-        return stored
-    same_folder = run.out and stored.destination.startswith(f"{folder}\n") and any(run.out.glob("tweets.*"))
-    if same_folder and isinstance(source, Archive) and source.shares_files_with(stored.source):
-        raise UserError(
-            f"the state in {run.state} has had this input, which it would not score again, and the results in "
-            f"{run.out} would be lost: choose another --out, or start afresh with another --state"
-        )
-    if same and not stored.complete:
-        fresh.cursor, fresh.taken, fresh.events = stored.cursor, stored.taken, stored.events
-    return fresh
-
-
 def _serve(run: Run, playback: Playback, stack: ExitStack) -> str:
     from ..web.server import Server
 
@@ -134,7 +85,8 @@ def _serve(run: Run, playback: Playback, stack: ExitStack) -> str:
         return stack.enter_context(Server((USUAL_ADDRESS[0], 0), lambda: playback.latest)).url
 
 
-def _feed(run: Run, source: Source, playback: Playback, stop: _Stop) -> None:
+def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Terminal) -> None:
+    """A signal takes effect only while waiting, never half way through a batch."""
     pace, skip = Pace(run.speed), playback.progress.taken
     chunks = source.read(playback.progress.cursor)
     while True:
@@ -150,56 +102,74 @@ def _feed(run: Run, source: Source, playback: Playback, stop: _Stop) -> None:
             left -= count
             playback.take(piece, count, chunk, ends_chunk=left == 0)
             playback.checkpoint_if_due(run.checkpoint_seconds)
+            if terminal.gone and not (run.out or run.state or run.serves):
+                raise BrokenPipeError
             if left == 0:
                 break
 
 
-def play(source: Source, run: Run, settings: Settings, follows: bool = False) -> int:
+def _load(store: Store, source: Source, run: Run, settings: Settings) -> tuple[Pipeline, saving.Progress]:
+    earlier = saving.stored_settings(store)
+    pipeline, stored = saving.load(store, settings)
+    if earlier is None:
+        return pipeline, saving.Progress(source.identity, destination=str(run.out.resolve()) if run.out else "")
+    progress = resumed(stored, pipeline.stages["results"].notes.counts, source.identity, run.out)
+    if progress.complete and earlier != settings:
+        raise UserError(
+            f"the state in {run.state} has been through this input with other settings, and would not score it "
+            "again: start afresh with another --state and --out"
+        )
+    if isinstance(source, Archive) and source.follows:
+        source.known = pipeline.handles()
+    return pipeline, progress
+
+
+def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> int:
     """Returns the exit status. However the source ends, what was taken from it is saved and written."""
     sys.setswitchinterval(0.0005)  # a kernel that has finished should not wait 5 ms for the parser to let go
     terminal = Terminal()
+    live = any(each.kind == "live" for each in inputs)
     with ExitStack() as stack:
-        if store := run.state and stack.enter_context(Store(run.state)):
-            warm_up(terminal.notice)
-            pipeline, stored = saving.load(store, settings)
-            progress = _resumed(stored, source, run, settings)
-            if isinstance(source, Archive) and follows:
-                source.known = pipeline.handles()
-        else:
-            warm_up(terminal.notice)
-            pipeline, progress = Pipeline(settings), saving.Progress()
+        store = stack.enter_context(Store(run.state)) if run.state else None
+        warm_up(terminal.notice)
+        pipeline, progress = _load(store, source, run, settings) if store else (Pipeline(settings), saving.Progress())
         if progress.complete:
             terminal.notice(f"The state in {run.state} has already been through this input.")
         elif progress.events:
             terminal.notice(f"Going on from the state in {run.state}, after {progress.events:,} events.")
+        progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings))
         playback = Playback(source, pipeline, progress, store, terminal)
         if run.serves:
             playback.show()
             terminal.notice(f"Dashboard: {_serve(run, playback, stack)}")
-        playback.exports = run.out and Exports(run.out, run.format, progress.files)
-        stop, failure = stack.enter_context(_Stop()), None
+        stop = stack.enter_context(Stop())
+        if run.out:
+            playback.write_to(Exports(run.out, run.format, progress.files, progress.totals, terminal.notice))
+        ended, failure = False, None
         try:
             if not progress.complete:
-                _feed(run, source, playback, stop)
-                progress.complete = source.total is not None
+                _feed(run, source, playback, stop, terminal)
+            ended = True
+            progress.complete = not live
         except KeyboardInterrupt:
             terminal.notice("Stopping." + bool(store) * " The same command will go on from here.")
         except UserError as error:
             failure = error
-        snapshot = playback.finish()
+        snapshot = playback.finish(stopped=not ended, whole=ended or live)
         for note in getattr(source, "notes", ()):
             terminal.notice(note)
         if failure:
             raise failure
         terminal.summary(snapshot, progress.counts, progress.rejected, run.out)
-        if stop.asked:
-            return 130 if source.total is not None else 0
-        if run.serves:
+        if not (ended or live):
+            terminal.notice("The run was stopped before the end of its input, so these results are not complete.")
+            return stop.status
+        if run.serves and not stop.asked:
             _linger(terminal, stop)
     return 0
 
 
-def _linger(terminal: Terminal, stop: _Stop) -> None:
+def _linger(terminal: Terminal, stop: Stop) -> None:
     terminal.notice("Finished. The dashboard stays up until Ctrl-C.")
     with suppress(KeyboardInterrupt), stop.allowed():
         while True:

@@ -13,6 +13,7 @@ from ..agents.health import Meter
 from ..agents.local import saving
 from ..agents.local.pipeline import IN_FLIGHT, Pipeline
 from ..agents.messages import Results
+from ..agents.provenance import title
 from ..agents.views import Health, Snapshot
 from ..outputs.exports import Exports
 from ..state.checkpoints.store import Store
@@ -47,6 +48,12 @@ class Playback:
         self._saved_at, self._shown_at = time.monotonic(), math.inf
         self.latest: Snapshot | None = None
 
+    def write_to(self, exports: Exports) -> None:
+        """If opening has changed a folder that goes on, the state learns of that at once."""
+        self.exports = exports
+        if self.progress.files is not None and self.progress.files != exports.position():
+            self.checkpoint()
+
     def take(self, events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool) -> None:
         """`events` are the chunk's next `count`, or a TICK that is not of the chunk."""
         results = self._pipeline.submit(events)
@@ -56,6 +63,9 @@ class Playback:
         if time.monotonic() - self._shown_at >= _SNAPSHOT_SECONDS:
             self._shown_at = time.monotonic()
             self._waiting.append(self._writing.submit(self._show, self._pipeline.submit_snapshot(Health(), False)))
+        if self.exports and self.exports.wants_views():
+            self.drain()
+            self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.shard.users())
 
     def checkpoint_if_due(self, seconds: float) -> None:
         if time.monotonic() - self._saved_at >= max(seconds, self._saves.checkpoint_seconds / _CHECKPOINT_SHARE):
@@ -65,8 +75,10 @@ class Playback:
         self, coming: Future[Results], events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool, since: float
     ) -> None:
         results, progress = coming.result(), self.progress
-        if self.exports:
-            self.exports.write(results, chunk.rejects if ends_chunk else ())
+        if self.exports and ends_chunk:
+            self.exports.write(results, chunk.rejects, chunk.missed, chunk.gaps)
+        elif self.exports:
+            self.exports.write(results)
         progress.counts += results.counts
         progress.events += count
         progress.taken += count
@@ -84,21 +96,25 @@ class Playback:
         self._terminal.alerts(results.alerts)
         self._terminal.progress(progress.events, self._source.total, self._clock)
 
-    def _health(self, finished: bool) -> Health:
+    def _health(self, finished: bool = False, stopped: bool = False) -> Health:
         progress = self.progress
         return msgspec.structs.replace(
             self._meter.fill(self._saves),
-            source=self._source.name,
+            source=title(progress.runs),
             finished=finished,
+            stopped=stopped,
             problem="" if finished else self._problem,
             rejected=progress.rejected,
             missed=progress.missed,
             gaps=progress.gaps,
         )
 
-    def _show(self, coming: Future[Snapshot], finished: bool = False) -> Snapshot:
-        self.latest = msgspec.structs.replace(coming.result(), health=self._health(finished))
-        return self.latest
+    def _show(self, coming: Future[Snapshot]) -> None:
+        self.latest = msgspec.structs.replace(coming.result(), health=self._health())
+
+    def _whole_snapshot(self, health: Health) -> Snapshot:
+        """With the chart of the whole stream, which only a finished run's has, in place of its last hours."""
+        return msgspec.structs.replace(self._pipeline.snapshot(Health(finished=True)), health=health)
 
     def show(self) -> None:
         """Keep `latest` up to date from now on."""
@@ -114,17 +130,19 @@ class Playback:
         if self._store:
             self.drain()
             began = time.monotonic()
-            self.progress.files = self.exports.position() if self.exports else None
+            if self.exports:
+                self.progress.files, self.progress.totals = self.exports.position(), self.exports.totals
             saving.save(self._store, self._pipeline, self.progress)
             self._saved_at = time.monotonic()
             self._saves.checkpoints += 1
             self._saves.checkpoint_at, self._saves.checkpoint_seconds = time.time(), self._saved_at - began
 
-    def finish(self) -> Snapshot:
+    def finish(self, stopped: bool, whole: bool) -> Snapshot:
+        """A live run is `whole` however it ends. An archive that was `stopped` is not."""
         self.drain()
         self.checkpoint()
         users = self._writing.submit(self._pipeline.shard.users) if self.exports else None
-        snapshot = self._show(self._pipeline.submit_snapshot(Health()), finished=True)
+        self.latest = snapshot = self._whole_snapshot(self._health(finished=True, stopped=stopped))
         if self.exports and users:
-            self.exports.finish(snapshot, users.result(), self.progress.counts, self.progress.rejected)
+            self.exports.finish(snapshot, users.result(), self.progress.runs, whole)
         return snapshot

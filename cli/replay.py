@@ -13,4 +13,5 @@ from .play import Run, play, with_run
 @with_run()
 @with_settings()
 def replay(inputs: Inputs, run: Run, settings: Settings) -> int:
-    return play(inputs.archive(run.out), run, settings, follows=bool(inputs.follows))
+    archive = inputs.archive(run.out)
+    return play(archive, inputs.described(archive), run, settings)

@@ -1,6 +1,7 @@
 """What a run says in the terminal: progress, alerts as they fire, and a closing summary."""
 
 import math
+import os
 import re
 import shutil
 import sys
@@ -150,6 +151,17 @@ class Terminal:
         self._began: tuple[float, int] | None = None
         self._drawn_at = -math.inf
         self._showing = False
+        self.gone = False  # nobody reads the standard output any more
+
+    def _write(self, text: str, to: TextIO) -> None:
+        """A terminal or a pipe that has been closed must not cost the run its results."""
+        try:
+            to.write(text)
+            to.flush()
+        except OSError:
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), to.fileno())
+            self.gone |= to is self._out
 
     def progress(self, done: int, total: int | None, time: float | None) -> None:
         """One line that redraws itself, so only where a person is looking."""
@@ -164,19 +176,17 @@ class Terminal:
             f"{rate:,.0f}/s" if rate else "",
             f"{_span((total - done) / rate)} left" if total and rate and done < total else "",
         ]
-        self._err.write("\r\x1b[K" + _fit("  ".join(filter(None, parts)), shutil.get_terminal_size().columns - 1))
-        self._err.flush()
+        line = _fit("  ".join(filter(None, parts)), shutil.get_terminal_size().columns - 1)
+        self._write("\r\x1b[K" + line, self._err)
         self._drawn_at, self._showing = now, True
 
     def _print(self, lines: Sequence[str], to: TextIO) -> None:
         if self._showing:
-            self._err.write("\r\x1b[K")
-            self._err.flush()
+            self._write("\r\x1b[K", self._err)
             self._showing = False
         text = "".join(line + "\n" for line in lines)
         encoding = to.encoding or "utf-8"
-        to.write(text.encode(encoding, "replace").decode(encoding))
-        to.flush()
+        self._write(text.encode(encoding, "replace").decode(encoding), to)
 
     def _fitted(self, lines: Iterator[str]) -> list[str]:
         columns = max(shutil.get_terminal_size().columns, 80) if self._out.isatty() else 200

@@ -18,4 +18,4 @@ from .play import Run, play, with_run
 @with_settings()
 def watch(service: str, following: Following, run: Run, settings: Settings) -> int:
     with closing(following.source(service, run.state)) as source:
-        return play(source, run, settings)
+        return play(source, following.described(service), run, settings)

@@ -1,153 +1,257 @@
-"""The files in --out. docs/outputs.md describes them."""
+"""The files in --out. docs/outputs.md describes them, and `contents.py` is where one is added."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
 import msgspec
 import pyarrow as pa
 
-from ..agents.messages import Alert, Counts, Results
-from ..agents.results.tables import DELIVERIES, REJECTED, TABLES, TOPICS, USERS
+from ..agents.messages import Results
+from ..agents.provenance import Provenance, Totals
+from ..agents.results.tables import REJECTED, TOPICS, TWEETS, USERS
 from ..agents.views import Snapshot
 from ..streams.errors import UserError
 from ..streams.files import replacing, sync
 from ..streams.removals import Removals, Why
 from ..streams.source import Reject
 from ..web.report import write_report
+from .authors import Authors
+from .contents import GROWING, OPTIONAL, WRITERS
 from .folder import Folder
-from .tables import AlertLog, Changed, CsvTable, ParquetTable, Table
+from .summary import rounded, summary
+from .tables import CONTENT, FORMATS, AlertLog, Changed, GrowingFile
+from .writers import Destination, Writer, WriterSpec
 
-View = TypeVar("View", bound=msgspec.Struct)
-FORMATS = {"csv": CsvTable, "parquet": ParquetTable}
-_TABLES = [table.name for table in TABLES]
-_OTHERS = "alerts.jsonl", "resolutions.jsonl", "report.html", "summary.json"
+REPORT = "report.html"
+SUMMARY = "summary.json"
+_LOGS = {"firing": "alerts.jsonl", "resolved": "resolutions.jsonl"}
 _REMOVALS = ".wowcast-removals"
+_AUTHORS = ".wowcast-authors"
+_NOTES = _REMOVALS, Removals.times_of(Path(_REMOVALS)).name, _AUTHORS
 _ENDING = " ending"
-_KNOWN = {
-    _REMOVALS,
-    *_OTHERS,
-    *(
-        path.name
-        for format, kind in FORMATS.items()
-        for table in (kind(Path(f"{name}.{format}")) for name in _TABLES)
-        for path in (table.path, table.growing)
-    ),
-}
+_PUBLISH_SECONDS = 30.0
+_PUBLISH_SHARE = 0.02  # of the time, at most
+
+
+def _views(format: str) -> list[str]:
+    """The files that are written whole from the state."""
+    return [f"{TOPICS.name}.{format}", f"{USERS.name}.{format}", REPORT]
+
+
+def _possible(format: str) -> list[str]:
+    """Every file that a run may leave."""
+    tables = [FORMATS[format](Path(f"{table.name}.{format}"), table) for table in (*GROWING, REJECTED)]
+    growing = [path.name for file in tables for path in (file.path, file.growing)]
+    others = [name for spec in WRITERS for name in spec.names(format)]
+    return [*growing, *_LOGS.values(), *others, *_views(format), *_NOTES, SUMMARY]
+
+
+def is_marked_by(folder: Path, position: dict[str, int]) -> bool:
+    """Whether `position` was taken in this folder, by its tweets. It may have been moved or copied since."""
+    files = [kind(folder / f"{TWEETS.name}.{format}", TWEETS) for format, kind in FORMATS.items()]
+    marked = [(file, file.path.name) for file in files if position.get(file.path.name)]
+    return folder.is_dir() and any(file.holds(position[name], position[name + _ENDING]) for file, name in marked)
 
 
 class Exports:
-    def __init__(self, folder: Path | str, format: str = "csv", position: dict[str, int] | None = None) -> None:
-        """With no `position`, the files of an earlier run are removed. With one, they are cut back to it."""
-        self._tables: dict[str, Table] = {name: FORMATS[format](Path(folder, f"{name}.{format}")) for name in _TABLES}
-        self._alerts = {
-            "firing": AlertLog(Path(folder, "alerts.jsonl")),
-            "resolved": AlertLog(Path(folder, "resolutions.jsonl")),
-        }
-        self._files = {file.path.name: file for file in (*self._tables.values(), *self._alerts.values())}
-        names = [*(table.path.name for name, table in self._tables.items() if name != "deliveries"), *_OTHERS]
-        self._folder = Folder(Path(folder), names)
-        self._folder.clear(_KNOWN, keep=self._cut(position) if position else ())
+    def __init__(
+        self,
+        folder: Path | str,
+        format: str = "csv",
+        position: dict[str, int] | None = None,
+        totals: Totals | None = None,
+        notice: Callable[[str], object] = lambda message: None,
+        retention: float | None = None,
+    ) -> None:
+        """Goes on from a `position`, and from the `totals` that were saved with it.
+
+        With None, an earlier run's files are removed. With an empty position they are set aside: that is for a run
+        that goes on from a state which may have written them.
+        """
+        path = Path(folder)
+        self.totals = msgspec.structs.replace(totals or Totals())
+        self._destination = Destination(path, format, retention)
+        self._notice = notice
+        self._tables = {t: FORMATS[format](self._destination.path_of(t), t) for t in (*GROWING, REJECTED)}
+        self._logs = {status: AlertLog(path / name) for status, name in _LOGS.items()}
+        self._files: list[GrowingFile] = [*self._tables.values(), *self._logs.values()]
+        optional = [self._tables[table] for table in OPTIONAL]
+        wanted = [file for file in self._files if file not in optional or file.path.name in (position or ())]
+        others = [name for spec in WRITERS for name in spec.names(format)]
+        names = [*(file.path.name for file in wanted), *others, *_views(format), SUMMARY]
+        if position and (was := next((f for f in FORMATS if f"{REJECTED.name}.{f}" in position), format)) != format:
+            raise UserError(f"the results in {path} go on as they began: use --format {was}, or another --out")
+        self._folder = Folder(path, names)
+        self._clear(position, [name for file in wanted for name in (file.path.name, file.growing.name)] + others)
         for name in names:
             self._folder.claim(name)
-        self._removals = Removals(Path(folder, _REMOVALS))
-        self._add_alerts([])
-        self._tables["rejected"].add(REJECTED.computed([]))
+        for file in wanted:
+            self._open(file, position or {})
+        self.writers = {spec.name: self._open_writer(spec, position or {}) for spec in WRITERS}
+        self._open_notes()
+        self._asked_at = time.monotonic()
+        self._publish_at = self._asked_at + _PUBLISH_SECONDS
 
-    def _cut(self, position: dict[str, int]) -> list[str]:
-        """Returns the names of the files that go on."""
-        kept = [_REMOVALS]
-        for name in (name for name in position if not name.endswith(_ENDING)):
-            try:
-                file = self._files[name]
-                self._folder.claim(name)
-                file.cut(position[name], position[name + _ENDING])
-            except (KeyError, Changed, FileNotFoundError):
-                raise UserError(
-                    f"cannot go on writing {self._folder.path / name}: it has been changed or removed, or --format "
-                    "differs. Choose another --out, or start afresh with another --state"
-                ) from None
-            kept.append(file.growing.name)
-        return kept
+    def _clear(self, position: dict[str, int] | None, going_on: list[str]) -> None:
+        known = [name for format in FORMATS for name in _possible(format)]
+        if position == {} and (aside := self._folder.set_aside(known)):
+            self._notice(f"The earlier results in {self._folder.path} are now in {aside}.")
+        self._folder.clear(known, keep=[*going_on, *_views(self._destination.format), *_NOTES] if position else ())
 
-    def write(self, results: Results, rejects: Sequence[Reject] = ()) -> None:
-        self._tables["tweets"].add(results.tweets)
-        self._tables["forecasts"].add(results.forecasts)
-        if results.deliveries is not None:
-            self._folder.claim(self._tables["deliveries"].path.name)
-            self._tables["deliveries"].add(results.deliveries)
-        if results.alerts:
-            self._add_alerts([_rounded(alert) for alert in results.alerts])
+    def _open(self, file: GrowingFile, position: dict[str, int]) -> None:
+        name = file.path.name
+        try:
+            if name in position:
+                return file.cut(position[name], position[name + _ENDING])
+        except Changed:
+            self._set_aside([name, file.growing.name])
+        file.begin()
+
+    def _open_writer(self, spec: WriterSpec, position: dict[str, int]) -> Writer:
+        prefix = f"{spec.name}/"
+        own = {key.removeprefix(prefix): value for key, value in position.items() if key.startswith(prefix)}
+        try:
+            return spec.open(self._destination, own or None)
+        except Changed:
+            self._set_aside(spec.names(self._destination.format))
+            return spec.open(self._destination, None)
+
+    def _open_notes(self) -> None:
+        path = self._folder.path
+        noted = (path / _AUTHORS).exists()
+        self._removals = Removals(path / _REMOVALS)
+        self._authors = Authors(path / _AUTHORS)
+        if not noted and self._tables[TWEETS].rows:  # version 0.1.0 kept no authors, and no erasure's time
+            from .redaction import note_authors
+
+            for batch in self._tables[TWEETS].batches():
+                note_authors(self._authors, batch)
+            self._redact_all()
+
+    def _set_aside(self, names: list[str]) -> None:
+        """Files that another program has rotated or edited never stop a run, and are never overwritten."""
+        paths = [self._folder.path / name for name in names]
+        aside = self._folder.set_aside(path.name for path in paths if path.exists() and path.stat().st_size)
+        what = f"has been changed, so it is now in {aside}" if aside else "has been moved or emptied"
+        self._notice(f"{paths[0]} {what}. A new one is begun.")
+
+    def _begun(self) -> list[GrowingFile]:
+        """The files that are being written, each begun again if it has been rotated."""
+        files = [file for file in self._files if file.rows is not None]
+        for file in files:
+            if not file.is_intact():
+                self._set_aside([file.growing.name])
+                file.begin()
+        return files
+
+    def write(self, results: Results, rejects: Sequence[Reject] = (), missed: int = 0, gaps: int = 0) -> None:
+        self._begun()
+        self._authors.note_events(results.events)
+        for table, rows_of in GROWING.items():
+            if (rows := rows_of(results)) is not None:
+                if (file := self._tables[table]).rows is None:
+                    self._folder.claim(file.path.name)
+                    file.begin()
+                file.add(rows)
+        for status, log in self._logs.items():
+            log.add([rounded(alert) for alert in results.alerts if alert.status == status])
         if rejects:
-            self._tables["rejected"].add(REJECTED.computed(rejects))
+            self._tables[REJECTED].add(REJECTED.computed(rejects))
+        for writer in self.writers.values():
+            writer.add(results)
+        self.totals.counts += results.counts
+        self.totals.rejected += len(rejects)
+        self.totals.missed += missed
+        self.totals.gaps += gaps
         if results.deleted or results.erased:
             from .redaction import note
 
-            note(self._removals, results.deleted, results.erased)
+            note(self._removals, results)
         if self._removals.due():
             self._redact(Why.ERASED in self._removals.pending)
 
-    def _add_alerts(self, alerts: list[Alert]) -> None:
-        for status, log in self._alerts.items():
-            log.add([alert for alert in alerts if alert.status == status])
-
     def _redact(self, people: bool) -> None:
-        from .redaction import Redaction
+        """Unless `people` were erased, only the tables that hold text need be rewritten."""
+        from .redaction import Redaction, alert_rows
 
-        names = ("forecasts", "deliveries", "tweets") if people else ("tweets",)
+        def named() -> Iterator[pa.RecordBatch]:
+            yield from self._tables[TWEETS].batches()
+            yield from (alert_rows(log.alerts()) for log in self._logs.values())
+
         with self._removals.cleaning():
-            tweets = self._tables["tweets"]
-            redaction = Redaction(self._removals, tweets.batches() if tweets.rows else ())
-            for log in self._alerts.values():
+            redaction = Redaction(self._removals, self._authors, named())
+            for log in self._logs.values():
                 log.rewrite(redaction.alerts)
-            for name in names:
-                if self._tables[name].rows:
-                    self._tables[name].rewrite(redaction.rows)
+            for table, file in self._tables.items():
+                if file.rows and (people or {*CONTENT, "record"} & set(table.schema.names)):
+                    file.rewrite(redaction.rows)
 
-    def position(self) -> dict[str, int]:
-        """Each file's rows and ending. All of them are on the disk when this returns."""
-        begun = {name: file.rows for name, file in self._files.items() if file.rows is not None}
-        for path in *(self._files[name].growing for name in begun), self._removals.path, self._folder.path:
-            if path.exists():
-                sync(path)
-        return begun | {name + _ENDING: self._files[name].ending() for name in begun}
-
-    def finish(self, snapshot: Snapshot, users: pa.Table, counts: Counts, rejected: int) -> None:
-        """summary.json comes last, so a folder that has one is complete."""
+    def _redact_all(self) -> None:
         if self._removals.path.exists():
             self._redact(len(self._removals.keys(Why.ERASED)) > 0)
-        for declared in TABLES:
-            if declared is not DELIVERIES:
-                self._tables[declared.name].add(declared.empty())
-        self._tables["topics"].add(TOPICS.computed(sorted(snapshot.topics, key=lambda topic: topic.number)))
-        for batch in users.to_batches(1 << 16):
-            self._tables["users"].add(USERS.conformed(batch))
-        for table in self._tables.values():
-            if table.rows is not None:
-                table.close()
-        with replacing(self._folder.path / "report.html") as draft:
-            write_report(draft, snapshot)
-        with replacing(self._folder.path / "summary.json") as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(_summary(snapshot, counts, rejected))) + b"\n")
+
+    def position(self) -> dict[str, int]:
+        """Each file's rows and ending, and each writer's own marks. All of them are on the disk when this returns."""
+        position = {}
+        for file in self._begun():
+            sync(file.growing)
+            position |= {file.path.name: file.rows or 0, file.path.name + _ENDING: file.ending()}
+        for name, writer in self.writers.items():
+            position |= {f"{name}/{key}": value for key, value in writer.position().items()}
+        for path in *(self._folder.path / name for name in _NOTES), self._folder.path:
+            if path.exists():
+                sync(path)
+        return position
+
+    def wants_views(self) -> bool:
+        """True now and then in a long run. The caller should then fetch what `publish` takes."""
+        if (now := time.monotonic()) < self._publish_at:
+            return False
+        self._asked_at = now
+        self._publish_at = now + _PUBLISH_SECONDS
+        return True
+
+    def publish(self, snapshot: Snapshot, users: pa.Table) -> None:
+        """Write the report, the topics and the users as they stand, while the run goes on."""
+        for writer in self.writers.values():
+            writer.publish()
+        self._write_views(snapshot, users)
+        now = time.monotonic()
+        self._publish_at = now + max(_PUBLISH_SECONDS, (now - self._asked_at) / _PUBLISH_SHARE)
+
+    def _write_views(self, snapshot: Snapshot, users: pa.Table) -> None:
+        self._destination.replace(TOPICS, [TOPICS.computed(sorted(snapshot.topics, key=lambda topic: topic.number))])
+        self._destination.replace(USERS, users.to_batches(1 << 16))
+        totals = self.totals
+        health = msgspec.structs.replace(
+            snapshot.health, rejected=totals.rejected, missed=totals.missed, gaps=totals.gaps
+        )
+        with replacing(self._folder.path / REPORT) as draft:
+            write_report(draft, msgspec.structs.replace(snapshot, health=health))
+
+    def _close_files(self) -> None:
+        self._begun()
+        self._redact_all()
+        for file in self._tables.values():
+            if file.rows is not None:
+                file.close()
+        for writer in self.writers.values():
+            writer.close()
+
+    def finish(self, snapshot: Snapshot, users: pa.Table, runs: Sequence[Provenance] = (), whole: bool = True) -> None:
+        """summary.json comes last, and only if the input was read `whole`. So a folder that has one is complete."""
+        self._close_files()
+        self._write_views(snapshot, users)
+        if whole:
+            with replacing(self._folder.path / SUMMARY) as draft:
+                draft.write_bytes(summary(snapshot, self.totals, runs))
         self._folder.close()
 
-
-def _rounded(view: View) -> View:
-    fields = msgspec.structs.asdict(view).items()
-    floats = {name: float(f"{value:.6g}") for name, value in fields if isinstance(value, float) and name != "time"}
-    return msgspec.structs.replace(view, **floats)
-
-
-def _summary(snapshot: Snapshot, counts: Counts, rejected: int) -> dict[str, Any]:
-    """Nothing here depends on the wall clock or on where batches were cut, as the summed loss does."""
-    totals = msgspec.structs.asdict(counts)
-    del totals["loss"]
-    return {
-        **totals,
-        "rejected": rejected,
-        "missed": snapshot.health.missed,
-        "gaps": snapshot.health.gaps,
-        "time": snapshot.time,
-        "viral": snapshot.viral,
-        "accuracy": _rounded(snapshot.accuracy),
-    }
+    def break_off(self) -> None:
+        """End without a last snapshot. The views go if they may still show what has been deleted or erased."""
+        self._close_files()
+        if self._removals.path.exists():
+            for name in _views(self._destination.format):
+                (self._folder.path / name).unlink(missing_ok=True)
+        self._folder.close()

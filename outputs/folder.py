@@ -1,11 +1,12 @@
 """The output folder, with a list of the files in it that are wowcast's to replace or remove."""
 
 import fcntl
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..streams.errors import UserError
-from ..streams.files import LISTING, draft_of, outputs_in
+from ..streams.files import LISTING, append, draft_of, outputs_in
 
 
 class Folder:
@@ -13,7 +14,9 @@ class Folder:
         """`names` are the files about to be written. Nothing is changed unless all of them are free or ours."""
         if path.exists() and not path.is_dir():
             raise UserError(f"{path} is a file; --out takes a folder")
-        self.path, self._ours = path, outputs_in(path)
+        self.path = path
+        self._ours = outputs_in(path)
+        self._aside: Path | None = None
         for name in names:
             self._check(name)
         path.mkdir(parents=True, exist_ok=True)
@@ -28,6 +31,9 @@ class Folder:
         if name not in self._ours and (self.path / name).exists():
             raise UserError(f"{self.path / name} was not written by wowcast; move it, or choose another --out")
 
+    def _has(self, name: str) -> bool:
+        return (name in self._ours or name.startswith(".")) and (self.path / name).exists()
+
     def claim(self, name: str) -> Path:
         if name not in self._ours:
             self._check(name)
@@ -40,11 +46,27 @@ class Folder:
         kept = set(keep)
         for name in known:
             draft_of(self.path / name).unlink(missing_ok=True)
-            if name not in kept and (name in self._ours or name.startswith(".")):
-                (self.path / name).unlink(missing_ok=True)
+            if name not in kept and self._has(name) and not (self.path / name).is_dir():
+                (self.path / name).unlink()
         if not kept:
+            left = [name for name in self._ours if (self.path / name).exists()]
             self._listing.truncate(0)
-            self._ours.clear()
+            self._listing.write("".join(f"{name}\n" for name in left).encode())
+            self._ours = left
+
+    def set_aside(self, names: Iterable[str]) -> Path | None:
+        """Move those of ours that exist into a new subfolder, and return it."""
+        present = [name for name in dict.fromkeys(names) if self._has(name)]
+        if not present:
+            return None
+        if not self._aside or any((self._aside / name).exists() for name in present):
+            free = (self.path / f"earlier-{number}" for number in itertools.count(1))
+            self._aside = next(path for path in free if not path.exists())
+        self._aside.mkdir(exist_ok=True)
+        append(self._aside / LISTING, "".join(f"{name}\n" for name in present).encode())  # so none is taken for input
+        for name in present:
+            (self.path / name).rename(self._aside / name)
+        return self._aside
 
     def close(self) -> None:
         self._listing.close()

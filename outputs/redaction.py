@@ -1,5 +1,9 @@
-"""Taking deleted tweets' text, and erased people, out of rows that are already written. The numbers stay."""
+"""Taking deleted tweets' text, and erased people, out of rows that are already written. The numbers stay.
 
+An erasure covers what is dated up to its time, and what has no date.
+"""
+
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,71 +12,130 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..agents.messages import Alert
+from ..agents.messages import Alert, Results
+from ..agents.provenance import printable
 from ..kernels.hashing import id_keys, user_keys
 from ..streams.removals import Removals, Why, among
+from .authors import Authors
 from .csv_text import FORMULA_STARTS
 from .tables import AUTHOR, CONTENT, READER
 
 pc: Any = pyarrow.compute
-_IN_ALERTS = [name for name in ("tweet_id", *AUTHOR, "text") if name in Alert.__struct_fields__]
 _GUARD = "^'+([" + FORMULA_STARTS.replace("-", r"\-") + "])"
+_BLUESKY_AUTHOR = "(?s)^(?:at://([^/]*))?.*"  # a post's id is at://AUTHOR/...
+_NAME_OR_ID = re.compile(r"[^\s\"',;{}\[\]\\]+")
+_ROUNDING = 0.001  # CSV has times to the millisecond
 
 
 def _bare(column: pa.Array) -> pa.Array:
     """A cell without CSV's guard, so that a name has one key whichever file it is read from."""
     column = column.cast(pa.string())
+    column = column.fill_null("") if column.null_count else column
     return pc.replace_substring_regex(column, _GUARD, r"\1") if pc.any(pc.starts_with(column, "'")).as_py() else column
 
 
-def note(removals: Removals, deleted: list[str], erased: list[str]) -> None:
-    removals.note(Why.DELETED, id_keys(_bare(pa.array(deleted, pa.string()))))
-    removals.note(Why.ERASED, user_keys(_bare(pa.array(erased, pa.string()))))
+def _times(column: pa.Array) -> np.ndarray:
+    """From numbers, or from the text of CSV's cells. NaN where there is none."""
+    if column.type == pa.string():
+        column = pc.if_else(pc.equal(column, ""), None, column)
+    return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def note(removals: Removals, results: Results) -> None:
+    removals.note(Why.DELETED, id_keys(_bare(pa.array(results.deleted, pa.string()))))
+    erased = user_keys(_bare(pa.array(results.erased, pa.string())))
+    if results.erased_until:
+        removals.note_erased(erased, np.array(results.erased_until))
+    else:
+        removals.note(Why.ERASED, erased)
+
+
+def note_authors(authors: Authors, tweets: pa.RecordBatch) -> None:
+    """From rows of the table of tweets."""
+    authors.note(id_keys(_bare(tweets["tweet_id"])), user_keys(_bare(tweets["user_id"])), _times(tweets["time"]))
+
+
+def alert_rows(alerts: list[Alert]) -> pa.RecordBatch:
+    names = "tweet_id", "user", "user_id", "text"
+    return pa.record_batch({name: pa.array([getattr(alert, name) for alert in alerts], pa.string()) for name in names})
 
 
 class Redaction:
-    def __init__(self, removals: Removals, tweets: Iterable[pa.RecordBatch]) -> None:
-        """Only `tweets` says whose a tweet is, and soon will not, so what it says of erased people is noted first."""
-        self._deleted, self._erased = removals.keys(Why.DELETED), removals.keys(Why.ERASED)
-        if len(self._erased):
-            for batch in tweets:
-                theirs = self._names_erased(batch, AUTHOR)
-                removals.note(Why.BY_ERASED, id_keys(_bare(batch["tweet_id"]))[theirs])
+    def __init__(self, removals: Removals, authors: Authors, named: Iterable[pa.RecordBatch]) -> None:
+        """`named` are the rows that give a tweet's author by name. They soon will not, so that is noted first."""
+        self._deleted = removals.keys(Why.DELETED)
+        self._erased = removals.keys(Why.ERASED)
+        self._by_erased = removals.keys(Why.BY_ERASED)
+        if not len(self._erased):
+            return
+        self._known = known = authors.compacted()
+        # An erasure that came with no time covers all that has been written so far, and nothing later.
+        undated = self._erased[removals.erased_until(self._erased) == -np.inf]
+        removals.note_erased(undated, np.full(len(undated), np.fmax.reduce(known["time"], initial=0)))
+        self._until = removals.erased_until(self._erased)
+        removals.note(Why.BY_ERASED, known["tweet"][self._covers(known["author"], known["time"])])
+        for batch in named:
+            keys = id_keys(_bare(batch["tweet_id"]))
+            removals.note(Why.BY_ERASED, keys[self._names_erased(batch, AUTHOR, self._dates(batch, keys))])
         self._by_erased = removals.keys(Why.BY_ERASED)
 
-    def _names_erased(self, batch: pa.RecordBatch, columns: tuple[str, ...]) -> np.ndarray:
+    def _covers(self, users: np.ndarray, times: np.ndarray) -> np.ndarray:
+        at = np.minimum(np.searchsorted(self._erased, users), len(self._erased) - 1)
+        return (self._erased[at] == users) & ~(times > self._until[at] + _ROUNDING)
+
+    def _posted(self, keys: np.ndarray) -> np.ndarray:
+        if not len(self._known):
+            return np.full(len(keys), np.nan)
+        nearest = self._known[np.minimum(np.searchsorted(self._known["tweet"], keys), len(self._known) - 1)]
+        return np.where(nearest["tweet"] == keys, nearest["time"], np.nan)
+
+    def _dates(self, batch: pa.RecordBatch, keys: np.ndarray) -> np.ndarray:
+        """A row is dated by its own time, or else by its tweet's."""
+        return _times(batch["time"]) if "time" in batch.schema.names else self._posted(keys)
+
+    def _names_erased(self, batch: pa.RecordBatch, columns: tuple[str, ...], times: np.ndarray) -> np.ndarray:
         found = np.zeros(len(batch), bool)
         for name in set(columns) & set(batch.schema.names):
-            found |= among(user_keys(_bare(batch[name])), self._erased)
+            found |= self._covers(user_keys(_bare(batch[name])), times)
         return found
 
-    def _is_by_erased(self, batch: pa.RecordBatch, keys: np.ndarray) -> np.ndarray:
+    def by_erased(self, ids: pa.Array) -> np.ndarray:
+        """Which of these tweets an erasure covers."""
         if not len(self._erased):
-            return np.zeros(len(batch), bool)
-        # A Bluesky post's id is at://AUTHOR/..., even if the post itself was never seen.
-        author = pc.replace_substring_regex(batch["tweet_id"], "(?s)^(?:at://([^/]*))?.*", r"\1", max_replacements=1)
-        named = among(user_keys(author.cast(pa.string())), self._erased) | self._names_erased(batch, AUTHOR)
-        return named | among(keys, self._by_erased)
+            return np.zeros(len(ids), bool)
+        keys = id_keys(ids)
+        authors = pc.replace_substring_regex(ids, _BLUESKY_AUTHOR, r"\1", max_replacements=1)
+        return among(keys, self._by_erased) | self._covers(user_keys(authors), self._posted(keys))
 
     def rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        keys = id_keys(_bare(batch["tweet_id"]))
-        erased = self._is_by_erased(batch, keys)
-        blank = {
-            **dict.fromkeys(CONTENT, erased | among(keys, self._deleted)),
-            **dict.fromkeys(("tweet_id", *AUTHOR), erased),
-            **dict.fromkeys(READER, self._names_erased(batch, READER)),
-        }
+        names = batch.schema.names
+        ids = _bare(batch["tweet_id"]) if "tweet_id" in names else pa.repeat("", len(batch))
+        keys, erased = id_keys(ids), self.by_erased(ids)
+        blank = {}
+        if len(self._erased):
+            times = self._dates(batch, keys)
+            erased |= self._names_erased(batch, AUTHOR, times)
+            blank |= dict.fromkeys(READER, self._names_erased(batch, READER, times))
+        blank |= dict.fromkeys(("tweet_id", *AUTHOR), erased)
+        blank |= dict.fromkeys(CONTENT, erased | among(keys, self._deleted))
+        if "record" in names:
+            blank["record"] = self.naming_removed(batch["record"].to_pylist())
         columns = [
-            pc.if_else(blank[name], "", column).cast(column.type) if name in blank and blank[name].any() else column
-            for name, column in zip(batch.schema.names, batch.columns, strict=True)
+            pc.if_else(blank[name], "", column) if name in blank and blank[name].any() else column
+            for name, column in zip(names, batch.columns, strict=True)
         ]
         return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
+    def naming_removed(self, records: list[str]) -> np.ndarray:
+        """Which unreadable records hold an erased person's name, or the id of a tweet that has been removed."""
+        words = pa.array([_NAME_OR_ID.findall(printable(record)) for record in records], pa.list_(pa.string()))
+        each = words.flatten()
+        removed = among(user_keys(each), self._erased) | among(id_keys(each), self._deleted) | self.by_erased(each)
+        return np.isin(np.arange(len(records)), pc.list_parent_indices(words).to_numpy()[removed])
+
     def alerts(self, alerts: list[Alert]) -> list[Alert]:
-        cells = {name: pa.array([getattr(a, name) for a in alerts], pa.string()) for name in _IN_ALERTS}
+        """A viral alert's id holds its tweet's."""
         return [
-            msgspec.structs.replace(
-                alert, id=alert.id if row["tweet_id"] or alert.kind == "moment" else "viral:", **row
-            )
-            for alert, row in zip(alerts, self.rows(pa.record_batch(cells)).to_pylist(), strict=True)
+            msgspec.structs.replace(alert, id=alert.id if row["tweet_id"] or alert.kind != "viral" else "viral:", **row)
+            for alert, row in zip(alerts, self.rows(alert_rows(alerts)).to_pylist(), strict=True)
         ]

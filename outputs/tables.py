@@ -4,8 +4,10 @@ A change never adds or removes a row, so a count of rows still marks the same po
 """
 
 import os
+import re
 import zlib
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -14,11 +16,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..agents.messages import Alert
+from ..agents.results.tables import Table
 from ..streams.files import append, replacing
 from .csv_text import csv_header, csv_rows
 
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
-CONTENT, AUTHOR, READER = ("text", "words"), ("user", "user_id"), ("reader",)  # with tweet_id, all that may change
+
+# The columns that a delete or an erasure may empty.
+CONTENT = "text", "words", "title"
+AUTHOR = "user", "user_id"
+READER = ("reader",)
+_CHANGING = {"tweet_id", "record", *CONTENT, *AUTHOR, *READER}
+
 _BLOCK_BYTES = 1 << 23
 _ROW_GROUP = 1 << 17
 
@@ -27,38 +36,102 @@ class Changed(Exception):
     """The file is not the one that was being written."""
 
 
-class Table(ABC):
-    """`rows` is None until the first batch, which may be empty, has named the columns."""
-
+class GrowingFile(ABC):
     def __init__(self, path: Path) -> None:
-        self.path = self.growing = path
-        self.rows: int | None = None
-        self._last: pa.RecordBatch | None = None  # it ends with the last row
+        self.path = path
+        self.growing = path  # where the rows are while a run goes on
+        self.rows: int | None = None  # None until it is begun, or cut
+        self._size = 0
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        if self.rows is None:
-            self.growing.write_bytes(self._opening(batch.schema))
-        if len(batch):
-            append(self.growing, self._encoded(batch))
-            self._last = batch
-        self.rows = (self.rows or 0) + len(batch)
+    def _append(self, data: bytes | memoryview) -> None:
+        append(self.growing, data)
+        self._size += len(data)
 
-    def ending(self) -> int:
-        """A checksum of what never changes in the last row, to tell this file from another run's."""
-        if self._last is None:
-            return 0
-        lasting = [name for name in self._last.schema.names if name not in ("tweet_id", *CONTENT, *AUTHOR, *READER)]
-        return zlib.crc32(bytes(csv_rows(self._last.select(lasting)[-1:])).replace(b"'", b"")) if lasting else 0
+    def _note_size(self) -> None:
+        self._size = self.growing.stat().st_size
+
+    def is_intact(self) -> bool:
+        """False if another program has moved, emptied or edited it since it was last written."""
+        try:
+            return self.growing.stat().st_size == self._size
+        except FileNotFoundError:
+            return False
 
     @abstractmethod
-    def _opening(self, schema: pa.Schema) -> bytes: ...
+    def begin(self) -> None: ...
+
+    @abstractmethod
+    def ending(self) -> int:
+        """A checksum of what never changes in the last row, to tell this file from another run's."""
+
+    @abstractmethod
+    def cut(self, rows: int, ending: int) -> None:
+        """Raises `Changed`, with the file untouched, unless it had these rows and `ending`."""
+
+
+def _checksum(row: pa.RecordBatch | None, left_out: set[str], empty_cells: bool = False) -> int:
+    """Without `empty_cells`, a row keeps its checksum when the table gains columns."""
+    if row is None or not (lasting := [name for name in row.schema.names if name not in left_out]):
+        return 0
+    line = bytes(csv_rows(row.select(lasting)[-1:])).replace(b"'", b"")
+    return zlib.crc32(line if empty_cells else re.sub(rb",+(?=[,\n])|^,+", b"", line))
+
+
+class TableFile(GrowingFile):
+    def __init__(self, path: Path, table: Table) -> None:
+        super().__init__(path)
+        self.table = table
+        self._last: pa.RecordBatch | None = None  # it ends with the last row
+
+    def begin(self) -> None:
+        self.growing.write_bytes(self._opening())
+        self.rows = 0
+        self._last = None
+        self._note_size()
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        if len(batch):
+            self._last = self.table.conformed(batch)
+            self._append(self._encoded(self._last))
+            self.rows = (self.rows or 0) + len(batch)
+
+    def ending(self) -> int:
+        return _checksum(self._last, _CHANGING)
+
+    def holds(self, rows: int, ending: int) -> bool:
+        """Whether the file has that many rows, of which the last has that checksum, and only declared columns."""
+        try:
+            names, self._last = self._seek(rows)
+        except (Changed, FileNotFoundError, pa.ArrowInvalid, UnicodeError):
+            return False
+        as_released = _checksum(self._last, _CHANGING - {"record"}, empty_cells=True)  # by version 0.1.0
+        return ending in (self.ending(), as_released) and set(names) <= set(self.table.schema.names)
+
+    def cut(self, rows: int, ending: int) -> None:
+        """A file that an earlier version began gains the columns that it lacks, empty in the rows that it has."""
+        if not self.holds(rows, ending):
+            raise Changed
+        self._keep(rows)
+        self.rows = rows
+        self._note_size()
+
+    @classmethod
+    @abstractmethod
+    def write_whole(cls, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None: ...
+
+    @abstractmethod
+    def _opening(self) -> bytes: ...
 
     @abstractmethod
     def _encoded(self, batch: pa.RecordBatch) -> memoryview: ...
 
     @abstractmethod
-    def cut(self, rows: int, ending: int) -> None:
-        """Raises `Changed` or FileNotFoundError, with the file untouched, unless it had these rows and `ending`."""
+    def _seek(self, rows: int) -> tuple[list[str], pa.RecordBatch | None]:
+        """The file's columns, and a batch that ends with the last of so many rows."""
+
+    @abstractmethod
+    def _keep(self, rows: int) -> None:
+        """Drop what follows the rows that `_seek` has found."""
 
     @abstractmethod
     def batches(self) -> Iterator[pa.RecordBatch]: ...
@@ -70,12 +143,26 @@ class Table(ABC):
     def close(self) -> None: ...
 
 
-class CsvTable(Table):
-    def _opening(self, schema: pa.Schema) -> bytes:
-        return csv_header(schema.names)
+class CsvFile(TableFile):
+    @classmethod
+    def write_whole(cls, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        with replacing(path) as draft:
+            append(draft, csv_header(schema.names))
+            for batch in batches:
+                append(draft, csv_rows(batch))
+
+    def _opening(self) -> bytes:
+        return csv_header(self.table.schema.names)
 
     def _encoded(self, batch: pa.RecordBatch) -> memoryview:
         return csv_rows(batch)
+
+    def _header(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.readline()
+
+    def _names(self) -> list[str]:
+        return self._header().decode("utf-8-sig").strip().split(",")
 
     def _blocks(self) -> Iterator[tuple[bytes, np.ndarray]]:
         """Some whole rows, and where each ends: at the line ends that are outside quotes."""
@@ -91,39 +178,39 @@ class CsvTable(Table):
                     yield block[: ends[-1]], ends
                     block = block[ends[-1] :]
 
-    def _header(self) -> bytes:
-        with self.path.open("rb") as file:
-            return file.readline()
-
-    def cut(self, rows: int, ending: int) -> None:
-        size, wanted, last = len(self._header()), rows, b""
-        for block, ends in self._blocks():
-            if not wanted:
-                break
-            kept = [0, *ends[:wanted][-2:].tolist()]
-            size, last = size + kept[-1], block[kept[-2] : kept[-1]]
-            wanted -= len(ends[:wanted])
-        try:
-            self._last = self._parsed(last)[-1] if last else None
-        except (pa.ArrowInvalid, UnicodeError):
-            raise Changed from None
-        if wanted or self.ending() != ending:
-            raise Changed
-        os.truncate(self.path, size)
-        self.rows = rows
-
     def _parsed(self, block: bytes) -> list[pa.RecordBatch]:
         """Every cell comes as the text that was written."""
         from pyarrow import csv
 
         header = self._header()
-        as_text = dict.fromkeys(header.decode("utf-8-sig").strip().split(","), pa.string())
         return csv.read_csv(
             pa.py_buffer(header + block),
             csv.ReadOptions(block_size=len(header) + len(block) + 1, use_threads=False),
             csv.ParseOptions(newlines_in_values=True),
-            csv.ConvertOptions(column_types=as_text),
+            csv.ConvertOptions(column_types=dict.fromkeys(self._names(), pa.string())),
         ).to_batches()
+
+    def _seek(self, rows: int) -> tuple[list[str], pa.RecordBatch | None]:
+        self._size, last = len(self._header()), b""
+        for block, ends in self._blocks():
+            if not rows:
+                break
+            kept = [0, *ends[:rows][-2:].tolist()]
+            self._size += kept[-1]
+            last = block[kept[-2] : kept[-1]]
+            rows -= len(ends[:rows])
+        if rows or (last and not last.strip()):
+            raise Changed
+        return self._names(), self._parsed(last)[-1] if last else None
+
+    def _keep(self, rows: int) -> None:
+        os.truncate(self.path, self._size)
+        if self._header() != self._opening():
+            self.rewrite(self._with_all_columns)
+
+    def _with_all_columns(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        had, empty = batch.schema.names, pa.repeat("", len(batch))
+        return pa.record_batch({name: batch[name] if name in had else empty for name in self.table.schema.names})
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for block, _ in self._blocks():
@@ -131,28 +218,37 @@ class CsvTable(Table):
 
     def rewrite(self, change: Change) -> None:
         with replacing(self.path) as draft:
-            append(draft, self._header())
+            append(draft, self._opening())
             for batch in self.batches():
                 append(draft, csv_rows(change(batch), guard=False))
+        self._note_size()
 
     def close(self) -> None:
         """The file is complete after every batch."""
 
 
-class ParquetTable(Table):
+class ParquetFile(TableFile):
     """Parquet cannot grow, so rows gather in a hidden Arrow stream, which `close` converts."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, table: Table) -> None:
+        super().__init__(path, table)
         self.growing = path.with_name(f".{path.stem}.wowcast-rows")
 
-    def _opening(self, schema: pa.Schema) -> bytes:
-        return schema.serialize().to_pybytes()
+    @classmethod
+    def write_whole(cls, path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        from pyarrow import parquet
+
+        with replacing(path) as draft, parquet.ParquetWriter(draft, schema, compression="zstd") as writer:
+            for group in _even_groups(batches):
+                writer.write_table(group.combine_chunks())
+
+    def _opening(self) -> bytes:
+        return self.table.schema.serialize().to_pybytes()
 
     def _encoded(self, batch: pa.RecordBatch) -> memoryview:
         return memoryview(batch.serialize())
 
-    def _open(self) -> pa.RecordBatchReader:
+    def batches(self) -> pa.RecordBatchReader:
         from pyarrow import parquet
 
         if self.growing.exists():
@@ -160,92 +256,94 @@ class ParquetTable(Table):
         closed = parquet.ParquetFile(self.path)
         return pa.RecordBatchReader.from_batches(closed.schema_arrow, closed.iter_batches())
 
-    def _replace(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    def _first(self, rows: int) -> Iterator[pa.RecordBatch]:
+        reader = self.batches()
+        while rows > 0:
+            if (batch := next(reader, None)) is None:
+                raise Changed
+            yield batch.slice(0, rows)
+            rows -= len(batch)
+
+    def _seek(self, rows: int) -> tuple[list[str], pa.RecordBatch | None]:
+        last = deque(self._first(rows), maxlen=1)
+        return self.batches().schema.names, last[0] if last else None
+
+    def _keep(self, rows: int) -> None:
+        self._replace(map(self.table.conformed, self._first(rows)))
+        self.path.unlink(missing_ok=True)
+
+    def _replace(self, batches: Iterable[pa.RecordBatch]) -> None:
         with replacing(self.growing) as draft:
-            append(draft, schema.serialize())
+            append(draft, self._opening())
             for batch in batches:
                 append(draft, batch.serialize())
-
-    def cut(self, rows: int, ending: int) -> None:
-        def first(wanted: int) -> Iterator[pa.RecordBatch]:
-            while wanted > 0:
-                if (batch := next(reader, None)) is None:
-                    raise Changed
-                self._last = batch.slice(0, wanted)
-                yield self._last
-                wanted -= len(batch)
-            if self.ending() != ending:
-                raise Changed
-
-        reader = self._open()
-        self._replace(reader.schema, first(rows))
-        self.path.unlink(missing_ok=True)
-        self.rows = rows
-
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        return iter(self._open())
+        self._note_size()
 
     def rewrite(self, change: Change) -> None:
-        reader = self._open()
-        self._replace(reader.schema, map(change, reader))
+        self._replace(map(change, self.batches()))
 
     def close(self) -> None:
-        from pyarrow import parquet
-
-        reader = self._open()
-        with replacing(self.path) as draft, parquet.ParquetWriter(draft, reader.schema, compression="zstd") as writer:
-            for group in _even_groups(reader):
-                writer.write_table(group.combine_chunks())
+        self.write_whole(self.path, self.table.schema, self.batches())
         self.growing.unlink()
 
 
-def _even_groups(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+FORMATS: dict[str, type[TableFile]] = {"csv": CsvFile, "parquet": ParquetFile}
+
+
+def _even_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """So that the file's bytes do not depend on where batches were cut."""
     waiting, rows = [], 0
-    for batch in reader:
+    for batch in batches:
         waiting.append(batch)
         rows += len(batch)
         while rows >= _ROW_GROUP:
             table = pa.Table.from_batches(waiting)
             yield table.slice(0, _ROW_GROUP)
-            waiting, rows = table.slice(_ROW_GROUP).to_batches(), rows - _ROW_GROUP
+            waiting = table.slice(_ROW_GROUP).to_batches()
+            rows -= _ROW_GROUP
     if rows:
         yield pa.Table.from_batches(waiting)
 
 
-class AlertLog:
-    """JSON Lines, with the same `rows`, `ending`, `cut` and `rewrite` as a table."""
+class AlertLog(GrowingFile):
+    """JSON Lines."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = self.growing = path
-        self.rows: int | None = None
-        self._time = 0.0  # of the last
+    _time = 0.0  # of the last
+
+    def begin(self) -> None:
+        self.path.write_bytes(b"")
+        self.rows = self._size = 0
+        self._time = 0.0
 
     def add(self, alerts: list[Alert]) -> None:
-        if alerts or self.rows is None:
-            append(self.path, _json_lines(alerts))
-        self.rows = (self.rows or 0) + len(alerts)
-        self._time = alerts[-1].time if alerts else self._time
+        if alerts:
+            self._append(_json_lines(alerts))
+            self.rows = (self.rows or 0) + len(alerts)
+            self._time = alerts[-1].time
 
     def ending(self) -> int:
         return round(self._time * 1000)
 
     def cut(self, rows: int, ending: int) -> None:
-        with self.path.open("r+b") as file:
-            try:
+        try:
+            with self.path.open("r+b") as file:
                 for _ in range(rows):
                     self._time = msgspec.json.decode(file.readline(), type=Alert).time
-            except ValueError:
-                raise Changed from None
-            if self.ending() != ending:
-                raise Changed
-            file.truncate(file.tell())
+                if self.ending() != ending:
+                    raise Changed
+                file.truncate(file.tell())
+        except (ValueError, FileNotFoundError):
+            raise Changed from None
         self.rows = rows
+        self._note_size()
+
+    def alerts(self) -> list[Alert]:
+        return msgspec.json.Decoder(Alert).decode_lines(self.path.read_bytes())
 
     def rewrite(self, change: Callable[[list[Alert]], list[Alert]]) -> None:
-        alerts = msgspec.json.Decoder(Alert).decode_lines(self.path.read_bytes())
         with replacing(self.path) as draft:
-            append(draft, _json_lines(change(alerts)))
+            append(draft, _json_lines(change(self.alerts())))
+        self._note_size()
 
 
 def _json_lines(alerts: list[Alert]) -> bytes:

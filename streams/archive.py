@@ -119,8 +119,9 @@ class Archive:
         others += msgspec.json.encode(self._columns, order="sorted")
         return " ".join(file.digest().hex() for file in self.files) + " +" + xxhash.xxh3_128_hexdigest(others)
 
-    def shares_files_with(self, identity: str) -> bool:
-        return not set(self.identity.split()[:-1]).isdisjoint(identity.split())
+    @property
+    def follows(self) -> Input | None:
+        return self._follows.file if self._follows else None
 
     def read(self, cursor: str = "") -> Iterator[Chunk]:
         with closing(self._chunks()) as chunks:

@@ -16,6 +16,7 @@ import numpy as np
 from .files import append, replacing
 
 _NOTE = np.dtype([("why", np.uint8), ("key", "<i8")])
+_TIME = np.dtype([("key", "<i8"), ("until", "<f8")])
 _LEAST_SECONDS = 60.0
 _WORK_TO_REST = 1 / 50
 
@@ -29,10 +30,17 @@ class Why(IntEnum):
 class Removals:
     def __init__(self, path: Path) -> None:
         self.path = path
-        if path.exists():
-            os.truncate(path, path.stat().st_size // _NOTE.itemsize * _NOTE.itemsize)
+        self._times = self.times_of(path)
+        for file, row in (path, _NOTE), (self._times, _TIME):
+            if file.exists():
+                os.truncate(file, file.stat().st_size // row.itemsize * row.itemsize)
         self.pending = set(np.unique(self._notes()["why"]).tolist())  # the reasons noted since the last cleaning
         self._next = time.monotonic() + _LEAST_SECONDS
+
+    @staticmethod
+    def times_of(path: Path) -> Path:
+        """The file beside the notes that says up to when each erasure reaches."""
+        return path.with_name(f"{path.name}-times")
 
     def _notes(self) -> np.ndarray:
         return np.fromfile(self.path, _NOTE) if self.path.exists() else np.empty(0, _NOTE)
@@ -43,6 +51,23 @@ class Removals:
         if len(notes):
             append(self.path, notes.tobytes())
             self.pending.add(why)
+
+    def note_erased(self, keys: np.ndarray, until: np.ndarray) -> None:
+        """People whose erasure covers what is dated up to `until`, or everything if that is NaN."""
+        times = np.empty(len(keys), _TIME)
+        times["key"], times["until"] = keys, np.where(np.isnan(until), np.inf, until)
+        if len(times):
+            append(self._times, times.tobytes())
+        self.note(Why.ERASED, keys)
+
+    def _sorted_times(self) -> np.ndarray:
+        return np.unique(np.fromfile(self._times, _TIME)) if self._times.exists() else np.empty(0, _TIME)
+
+    def erased_until(self, keys: np.ndarray) -> np.ndarray:
+        """The latest time that was noted for each person, or -inf."""
+        times = np.append(self._sorted_times(), np.array([(0, -np.inf)], _TIME))
+        last = times[np.searchsorted(times["key"][:-1], keys, "right") - 1]
+        return np.where(last["key"] == keys, last["until"], -np.inf)
 
     def keys(self, why: Why) -> np.ndarray:
         """Sorted, for `among`."""
@@ -60,6 +85,9 @@ class Removals:
         notes = np.unique(self._notes())
         with replacing(self.path) as draft:
             notes.tofile(draft)
+        if self._times.exists():
+            with replacing(self._times) as draft:
+                self._sorted_times().tofile(draft)
         self.pending.clear()
         now = time.monotonic()
         self._next = now + max(_LEAST_SECONDS, (now - started) / _WORK_TO_REST)

@@ -3,10 +3,14 @@
 import csv
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
-from wowcast.agents.messages import Alert, Counts, Results
+from wowcast.agents.messages import ANNOTATION, Alert, Annotated, Counts, Results
+from wowcast.agents.results.events import kept_events
 from wowcast.agents.views import Accuracy, Health, Snapshot
+from wowcast.kernels.hashing import id_keys, user_keys
+from wowcast.streams.events import Event, Kind, to_batch
 
 USERS = pa.table({"user": ["ana", "=bo"], "topic": [3, 4], "virality": [0.5, None]})
 
@@ -50,6 +54,11 @@ def results(*tweets, alerts=(), deleted=(), erased=(), deliveries=True):
         return pa.array([value] * len(tweets), kind)
 
     rows = {"tweet_id": ids, "time": each(1.5e9 + 0.25, pa.float64()), "user": users, "user_id": users, "text": texts}
+    annotations = np.zeros(len(tweets), ANNOTATION)
+    annotations["kind"], annotations["time"], annotations["clock"] = Kind.TWEET, 1.5e9 + 0.25, 1.5e9 + 0.25
+    annotations["tweet"], annotations["user"], annotations["author"] = id_keys(ids), user_keys(users), user_keys(users)
+    events = to_batch([Event(Kind.TWEET, 1.5e9 + 0.25, id, user, text=text) for id, user, text in tweets])
+    annotated = Annotated(events, annotations, None, None, 0)
     return Results(
         tweets=pa.record_batch(rows | {"surprise": each(-1 / 3, pa.float32())}),
         forecasts=pa.record_batch({"tweet_id": ids, "age": each(60, pa.int32()), "p_viral": each(1e-7, pa.float32())}),
@@ -58,6 +67,7 @@ def results(*tweets, alerts=(), deleted=(), erased=(), deliveries=True):
         deleted=list(deleted),
         erased=list(erased),
         counts=Counts(tweets=len(tweets)),
+        events=kept_events(annotated) if tweets else None,
     )
 
 

@@ -20,7 +20,7 @@ def given(monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(f"WOWCAST_{name}", value)
         monkeypatch.setattr(watch.Following, "source", lambda self, *_: seen.update(self._asdict()) or io.BytesIO())
-        monkeypatch.setattr(watch, "play", lambda _, run, settings: seen.update(run=run, settings=settings))
+        monkeypatch.setattr(watch, "play", lambda _, inputs, run, settings: seen.update(run=run, settings=settings))
         assert main(["watch", "bluesky", *flags]) == 0
         return seen
 

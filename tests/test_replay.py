@@ -137,14 +137,6 @@ def test_an_archive_older_than_the_state_is_called_late(tmp_path, capsys):
         assert ("Too late for forecasts or alerts: 2 events" in capsys.readouterr().out) == (start == 1400000000)
 
 
-def test_a_rerun_that_could_not_score_again_keeps_the_results(tmp_path, capsys):
-    first, more = tweets(tmp_path / "a.jsonl", [1400000000]), tweets(tmp_path / "b.jsonl", [1400000001])
-    out, state = replay(first, tmp_path / "out", "--state", tmp_path / "state"), tmp_path / "state"
-    for inputs in [first], [first, more]:
-        assert main(["replay", *map(str, inputs), "--out", str(out), "--state", str(state)]) == 1
-        assert "would be lost" in capsys.readouterr().err and len(rows(out, "tweets.csv")) == 1
-
-
 def test_results_are_not_taken_for_input(tmp_path, capsys):
     tweets(tmp_path / "a.jsonl", [1400000000])
     for _ in range(2):
@@ -161,4 +153,4 @@ def test_the_follows_file_again_does_not_undo_an_unfollow(tmp_path):
         (tweets(tmp_path / "b", [1400000002]), "1"),
     ):
         out = replay(source, tmp_path / "out", "--follows", follows, "--state", tmp_path / "state")
-        assert rows(out, "tweets.csv")[0]["audience"] == audience
+        assert rows(out, "tweets.csv")[-1]["audience"] == audience

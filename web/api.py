@@ -15,7 +15,7 @@ QUIET = 60
 STALLED = 300
 BEHIND = 30
 
-State = Literal["starting", "finished", "frozen", "problem", "stalled", "behind", "quiet", "waiting", "live"]
+State = Literal["starting", "stopped", "finished", "frozen", "problem", "stalled", "behind", "quiet", "waiting", "live"]
 NOT_READY: tuple[State, ...] = ("starting", "frozen", "problem")
 
 
@@ -26,6 +26,7 @@ def feed_state(snapshot: Snapshot | None, now: float) -> State:
     health = snapshot.health
     silence = 0 if health.last_event_at is None else now - health.last_event_at
     states: dict[State, bool] = {
+        "stopped": health.stopped,
         "finished": health.finished,
         "frozen": health.last_event_at is not None and now - health.taken_at > FROZEN,
         "problem": not health.ready or bool(health.problem),

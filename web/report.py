@@ -32,7 +32,9 @@ def _outline(snapshot: Snapshot) -> str:
 def write_report(path: str | Path, snapshot: Snapshot) -> None:
     """The same stream gives the same bytes: all that came from the wall clock is left out."""
     seen = snapshot.health
-    health = Health(source=seen.source, finished=True, rejected=seen.rejected, missed=seen.missed, gaps=seen.gaps)
+    lasting = "source", "finished", "stopped", "rejected", "missed", "gaps"
+    health = Health(**{name: getattr(seen, name) for name in lasting})
+    state = "stopped" if seen.stopped else "finished" if seen.finished else "live"
     snapshot = msgspec.structs.replace(snapshot, health=health)
-    data = msgspec.json.encode(document(snapshot, "finished")).decode()
+    data = msgspec.json.encode(document(snapshot, state)).decode()
     Path(path).write_bytes(page(data, _outline(snapshot)).encode())

@@ -24,7 +24,7 @@ from ..agents.views import Snapshot
 from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
 from ..streams.errors import UserError
-from . import lookups
+from . import connections, lookups
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
 from .page import page
@@ -113,12 +113,14 @@ class Server:
         app.router.add_get("/metrics", self._metrics)
         runner = web.AppRunner(app, access_log=None, logger=_log, shutdown_timeout=1, handler_cancellation=True)
         await runner.setup()
-        await web.SockSite(runner, listener).start()
+        assert runner.server
+        accepting = await connections.serve(runner.server, listener)
         try:
             while not self._stop.is_set():
                 await asyncio.sleep(_WATCH_SECONDS)
                 self._watch()
         finally:
+            accepting.close()
             await runner.cleanup()
 
     def _watch(self) -> Snapshot | None:

@@ -110,9 +110,17 @@ class Feeder:
         """Have `send` begin with the results of earlier runs."""
         self._seek(bookmark)
 
-    def send(self, speed: float | None, live: bool, report: bool, stop: Callable[[], bool]) -> Iterator[Outcome]:
-        """Yields every outcome of the pipeline meanwhile, ending with that of this feed's last batch."""
+    def send(
+        self,
+        speed: float | None,
+        live: bool,
+        report: bool,
+        stop: Callable[[], bool],
+        report_now: Callable[[], bool] = lambda: False,
+    ) -> Iterator[Outcome]:
+        """Yields every outcome of the pipeline meanwhile, up to that of this feed's last batch."""
         for events, label in self._pieces(speed, live):
+            label.report = report_now()
             latest = np.fmax.reduce(events["time"].to_numpy(), initial=math.nan)
             while not self._has_room(len(events), latest):
                 yield from self._outcomes(wait=True)

@@ -5,6 +5,7 @@ import msgspec
 from ...state.checkpoints.store import Store
 from ...streams.errors import UserError
 from ..messages import Counts
+from ..provenance import Provenance, Totals
 from ..settings import Settings
 from .pipeline import Pipeline
 
@@ -18,13 +19,15 @@ class Progress(msgspec.Struct):
     cursor: str = ""
     taken: int = 0  # events already taken from the chunk after the cursor
     complete: bool = False  # an archive that was read to its end
-    destination: str = ""  # where and how the run writes its files
+    destination: str = ""  # the results folder that was last written to
     files: dict[str, int] | None = None
     events: int = 0
     counts: Counts = msgspec.field(default_factory=Counts)
     rejected: int = 0
     missed: int = 0
     gaps: int = 0
+    totals: Totals | None = None  # of that folder
+    runs: list[Provenance] = []  # that the state has been through
 
 
 class _Note(msgspec.Struct):
@@ -36,6 +39,10 @@ def save(store: Store, pipeline: Pipeline, progress: Progress | None = None) -> 
     if not pipeline.is_whole():
         raise UserError("a failure has left the state half updated, so the last checkpoint stands")
     store.save(pipeline.stages, msgspec.msgpack.encode(_Note(pipeline.settings, progress or Progress())))
+
+
+def stored_settings(store: Store) -> Settings | None:
+    return msgspec.msgpack.decode(stored, type=_Note).settings if (stored := store.note()) else None
 
 
 def load(store: Store, settings: Settings | None = None) -> tuple[Pipeline, Progress]:

@@ -7,7 +7,7 @@ from ...streams.events import Kind
 from ..messages import Annotated
 
 _LEFT_OUT = Kind.LIKE, Kind.FOLLOW, Kind.UNFOLLOW
-_FROM_ROWS = {"clock": "clock", "tweet_key": "tweet", "user_key": "user", "tweet_time": "time"}
+_FROM_ROWS = {"clock": "clock", "tweet_key": "tweet", "user_key": "user", "author_key": "author", "tweet_time": "time"}
 
 
 def kept_events(annotated: Annotated) -> pa.RecordBatch | None:

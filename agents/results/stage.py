@@ -47,6 +47,7 @@ class Collector:
             erased=events["user"].take(erasures).to_pylist(),
             counts=counts,
             events=kept_events(annotated),
+            erased_until=rows["time"][erasures].tolist(),
         )
 
 

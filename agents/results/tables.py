@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ...kernels.hashing import utf8
 from ..messages import Ranked, choose
+from ..provenance import printable
 
 TEXT, TIME, COUNT, SCORE = pa.string(), pa.float64(), pa.int64(), pa.float32()
 
@@ -122,12 +123,12 @@ OUTCOMES = Table(
     Column("user", TEXT, "its author's handle"),
     Column("user_id", TEXT, "its author's account id"),
     Column("text", TEXT, "what it says"),
-    Column("retweets", pa.int64(), "the accounts seen retweeting it"),
-    Column("retweets_1h", pa.int64(), "the same, by the end of its first hour"),
-    Column("retweets_24h", pa.int64(), "and of its first day"),
-    Column("quotes", pa.int64(), "the tweets that quote it"),
-    Column("replies", pa.int64(), "the tweets that answer it"),
-    Column("story", pa.int64(), "its story, after any merges"),
+    Column("retweets", COUNT, "the accounts seen retweeting it"),
+    Column("retweets_1h", COUNT, "the same, by the end of its first hour"),
+    Column("retweets_24h", COUNT, "and of its first day"),
+    Column("quotes", COUNT, "the tweets that quote it"),
+    Column("replies", COUNT, "the tweets that answer it"),
+    Column("story", COUNT, "its story, after any merges"),
 )
 # Computed from a list of `views.Topic`.
 TOPICS = Table(
@@ -145,17 +146,13 @@ TOPICS = Table(
 # Computed from a list of `Reject`.
 REJECTED = Table(
     "rejected",
-    Column("file", TEXT, "the input", lambda rs: [_valid(r.file) for r in rs]),
-    Column("line", pa.int64(), "the line in it", lambda rs: [r.line for r in rs]),
-    Column("reason", TEXT, "why the record could not be used", lambda rs: [_valid(r.reason) for r in rs]),
-    Column("record", TEXT, "its beginning", lambda rs: [_valid(r.record) for r in rs]),
+    Column("file", TEXT, "the input", lambda rs: [printable(r.file) for r in rs]),
+    Column("line", COUNT, "the line in it", lambda rs: [r.line for r in rs]),
+    Column("reason", TEXT, "why the record could not be used", lambda rs: [printable(r.reason) for r in rs]),
+    Column("record", TEXT, "its beginning", lambda rs: [printable(r.record) for r in rs]),
 )
 TABLES = [TWEETS, FORECASTS, REJECTED, TOPICS, USERS, DELIVERIES]
 
 
 def _names(ranking: list[Ranked]) -> str:
     return " ".join(ranked.user for ranked in ranking)
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8

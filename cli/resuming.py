@@ -1,0 +1,34 @@
+"""Where a run that goes on from --state takes up its input and its results folder."""
+
+from pathlib import Path
+
+import msgspec
+
+from ..agents.local.saving import Progress
+from ..agents.messages import Counts
+from ..agents.provenance import UNRECORDED, Totals
+from ..outputs.exports import is_marked_by
+
+
+def _size(counts: Counts) -> int:
+    return counts.tweets + counts.retweets
+
+
+def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) -> Progress:
+    """`learned` counts all that the state has had, and `identity` is the new input's.
+
+    The input and the folder go on independently, whatever the settings: the same input from where it stopped, and the
+    same folder from its last checkpoint.
+    """
+    same_input = stored.source == identity
+    progress = msgspec.structs.replace(stored) if same_input else Progress(identity)
+    unrecorded = not stored.runs and _size(learned) > _size(progress.counts)
+    progress.runs = [UNRECORDED] if unrecorded else stored.runs
+    progress.destination, progress.files = stored.destination, stored.files
+    progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)
+    if out:
+        progress.destination = str(out.resolve())
+        same_path = stored.destination.partition("\n")[0] == progress.destination  # version 0.1.0 added its flags
+        if not (stored.files and ((same_path and out.exists()) or is_marked_by(out, stored.files))):
+            progress.files, progress.totals = {}, Totals()
+    return progress

@@ -1,0 +1,19 @@
+"""What is written to a results folder as the results come, by `replay`, `watch` and `feed` alike."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from ..agents.messages import Results
+from ..agents.results.tables import DELIVERIES, FORECASTS, TWEETS, Table
+from .writers import WriterSpec
+
+# Tables that only gain rows, with the rows that a batch adds. Deletes and erasures reach them by their columns' names.
+GROWING: dict[Table, Callable[[Results], pa.RecordBatch | None]] = {
+    TWEETS: lambda results: results.tweets,
+    FORECASTS: lambda results: results.forecasts,
+    DELIVERIES: lambda results: results.deliveries,
+}
+OPTIONAL = {DELIVERIES}  # their files are begun only when a batch brings rows, even none, for them
+
+WRITERS: list[WriterSpec] = []
