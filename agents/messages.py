@@ -15,8 +15,8 @@ from ..state.containers.memory import record
 MOST_COUNTED = 10**9  # followers or retweets; more could overflow the sums that they go into
 
 ANNOTATION = record(
-    clock=np.float64,  # stream time: the latest event time so far. -inf before the first
-    time=np.float64,  # when the tweet meant by `tweet` was posted, or a follow made; NaN if unknown
+    clock=np.float64,  # stream time: the latest event time that is believed. -inf before the first
+    time=np.float64,  # when the tweet meant by `tweet` was posted, a follow made, or an erasure dated; NaN if unknown
     tweet=np.int64,  # key of the tweet that the event posts, retweets, likes or deletes
     user=np.int64,  # key of who acted
     author=np.int64,  # key of that tweet's author (NO_KEY if unknown), or of a follow's target
@@ -33,6 +33,7 @@ ANNOTATION = record(
     kind=np.uint8,
     traits=np.uint8,  # bits of `Trait`
     first_sight=np.bool_,  # the first event to carry this tweet's text, so its terms' spans point into `text`
+    ahead=np.bool_,  # the event is dated after `clock`, which awaits more evidence
 )
 
 
@@ -42,6 +43,8 @@ class Annotated(NamedTuple):
     terms: np.ndarray  # models.terms.TERM
     mentions: np.ndarray  # user keys
     duplicates: int
+    withheld: int = 0  # events that were left out because an erasure covers them
+    restarted: bool = False  # the stream's first date proved wrong, so the clock has gone back
 
 
 # Sums over one shard's deliveries of a tweet, so that shards add up.
@@ -130,6 +133,9 @@ class Counts(msgspec.Struct):
     loss: float = 0.0
     viral_alerts: int = 0
     moments: int = 0
+    unretweets: int = 0
+    ahead: int = 0  # events that were dated too far ahead to move the stream's clock when they came
+    withheld: int = 0  # events that were left out because an erasure covers them
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from ..state.checkpoints.pages import Stateful
-from .annotate.stage import Annotator, annotate
+from .annotate.kernel import annotate
+from .annotate.stage import Annotator
 from .cascades.stage import CascadeTracker
 from .cascades.tracker import track
 from .moments.stage import MomentDetector
@@ -63,9 +64,12 @@ def make_stages(settings: Settings, agent: Agent | None = None, number: int = 0,
     }
 
 
-def run_agent(agent: Agent, stages: Mapping[str, Stage], outputs: Mapping[str, Any]) -> dict[str, Any]:
+def run_agent(agent: Agent, stages: dict[str, Any], outputs: Mapping[str, Any]) -> dict[str, Any]:
     """Step an agent's stages through one batch. Returns the earlier stages' `outputs`, with theirs added."""
     outputs = dict(outputs)
+    if agent == MONITOR and outputs["annotate"].restarted:
+        # These stages have had one event, whose date was wrong, and their time cannot go back.
+        stages.update(make_stages(stages["results"].settings, MONITOR) | {"results": stages["results"]})
     for spec in STAGES:
         if spec.agent == agent:
             output = stages[spec.name].step(*(outputs[name] for name in spec.reads))

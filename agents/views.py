@@ -133,3 +133,4 @@ class Snapshot(msgspec.Struct, kw_only=True):
     topics: list[Topic]
     accuracy: Accuracy
     health: Health
+    late: bool = False  # most of the latest events were over an hour behind the stream's clock

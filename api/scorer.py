@@ -26,7 +26,7 @@ from ..streams.formats import Parser
 from ..streams.formats.part import bad
 from ..streams.inputs import PathLike
 from ..streams.source import Chunk, Reject
-from ..streams.unsorted import screened
+from ..streams.unsorted import screened, unsorted_batch
 from .scores import Scores, gathered
 
 Record = Mapping[str, Any] | str | bytes
@@ -129,4 +129,4 @@ class Scorer:
             rejects = [
                 Reject("", *bad(n, read.problem, read.record)) for n, read in enumerate(some, first) if read.problem
             ]
-            yield Chunk(to_batch([event for read in some for event in read.events]), "", rejects)
+            yield Chunk(unsorted_batch(event for read in some for event in read.events), "", rejects)

@@ -1,5 +1,6 @@
 """`wowcast erase`: removes people from stored state."""
 
+import time
 from pathlib import Path
 
 import cloup
@@ -29,11 +30,10 @@ def _accounts(names: list[str], found: list[tuple[str, str]]) -> list[str]:
         theirs = sorted({account for sought, account in found if sought == name})
         exact = [account for account in theirs if account.lower() == name.lower()]
         called = [account for account in theirs if account not in exact and not (exact and name.isdecimal())]
-        if len(called) > 1 and not exact:
+        if len(called) > 1:
             raise UserError(f"the accounts {', '.join(called)} have all been called {name}: give one of those ids")
         # A follows file, or an archive with no ids, leaves a row under the handle beside the account's own.
-        meant = exact[:1] + called if len(called) == 1 else exact[:1]
-        accounts += meant or [name]
+        accounts += [*called, name]
     return accounts
 
 
@@ -45,7 +45,7 @@ def _in_folder(folder: Path, names: list[str], terminal: Terminal) -> list[tuple
         warm_up(terminal.notice)
         pipeline, progress = saving.load(store)
         accounts = _accounts(names, found := pipeline.shard.accounts(names))
-        pipeline.step(to_batch(Event(Kind.ERASE, user=account) for account in accounts))
+        pipeline.step(to_batch(Event(Kind.ERASE, time.time(), user=account) for account in accounts))
         if store.note():
             saving.save(store, pipeline, progress)
     for account in accounts:

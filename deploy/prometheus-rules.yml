@@ -58,6 +58,19 @@ groups:
           summary: "{{ $value | humanizePercentage }} of records cannot be read"
           description: The source's format may have changed. Each record is kept with its reason.
 
+      - alert: LateEvents
+        expr: |
+          max by (job) (
+            rate(wowcast_late_events_total[5m]) / sum without (kind) (rate(wowcast_events_total{kind=~"tweet|retweet"}[5m]))
+          ) > 0.2
+          and max by (job) (increase(wowcast_late_events_total[5m])) >= 10
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of events are over an hour behind the stream's clock"
+          description: They get no forecasts or alerts. Check the producers' clocks, and whether one is backfilling.
+
       - alert: WorkerDown
         expr: up{job=~"wowcast.*"} == 0
         for: 30s

@@ -112,11 +112,14 @@ def _feed(snapshot: Snapshot) -> Iterator[Metric]:
         "Events applied.",
         tweet=counts.tweets,
         retweet=counts.retweets,
+        unretweet=counts.unretweets,
         like=counts.likes,
         follow=counts.follows,
         delete=counts.deletes,
     )
     yield _counter("duplicates", "Events dropped as repeats.", counts.duplicates)
+    yield _counter("late_events", "Tweets and retweets over an hour behind the stream's clock.", counts.late)
+    yield _counter("ahead_events", "Events dated too far ahead to move the stream's clock.", counts.ahead)
     yield _counter("rejects", "Records that could not be read.", health.rejected)
     yield _counter("missed_tweets", "Tweets that the source said it left out.", health.missed)
     yield _counter("gaps", "Reconnections and other holes in the feed.", health.gaps)

@@ -1,4 +1,7 @@
-"""Records that are taken in the order given. Stream time cannot go back, so one wrong date would stop it for good."""
+"""Records that are taken in the order given, and not sorted first.
+
+Their batches are marked, so that the stream's clock asks for more evidence before it follows a leap in them.
+"""
 
 import itertools
 import math
@@ -6,12 +9,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+import pyarrow as pa
 
-from .events import REMOVALS, Event
+from .events import REMOVALS, Event, to_batch
 from .formats import Parser, Unreadable
 
 _LEAP = 3600  # seconds; the events behind a shorter one are still followed
 _WITNESSES, _FEWEST = 20, 3
+_MARK = b"unsorted"
 _HORIZON = 200  # records, among which the witnesses are sought
 
 
@@ -20,14 +25,26 @@ class Screened(msgspec.Struct, gc=False):
     arrival: float
     events: Sequence[Event]
     problem: str = ""  # why the record, or a part of it, was left out
-    latest: float = -math.inf  # the stream's time after it
 
 
-def _parsed(parser: Parser, record: bytes, arrival: float) -> Screened:
+def unsorted_batch(events: Iterable[Event]) -> pa.RecordBatch:
+    return to_batch(events).replace_schema_metadata({_MARK: b""})
+
+
+def is_unsorted(events: pa.RecordBatch) -> bool:
+    return _MARK in (events.schema.metadata or ())
+
+
+def parsed(parser: Parser, record: bytes, arrival: float, leeway: float) -> Screened:
+    """Read a record that came at `arrival`. Events dated over `leeway` seconds after that are left out."""
     try:
-        return Screened(record, arrival, parser.parse(record) if record.strip() else [])
+        read = Screened(record, arrival, parser.parse(record) if record.strip() else [])
     except Unreadable as error:
-        return Screened(record, arrival, error.salvaged, error.reason)
+        read = Screened(record, arrival, error.salvaged, error.reason)
+    possible = [event for event in read.events if event.kind in REMOVALS or not event.time > arrival + leeway]
+    if len(possible) < len(read.events):
+        read.events, read.problem = possible, "its time is in the future"
+    return read
 
 
 def _looking_ahead(records: Iterator[Screened]) -> Iterator[tuple[Screened, Iterable[Screened]]]:
@@ -54,16 +71,12 @@ def _is_stray(time: float, latest: float, following: Iterable[Event]) -> bool:
 def screened(parser: Parser, lines: Iterable[tuple[bytes, float]], latest: float, leeway: float) -> Iterator[Screened]:
     """Read records, each given with when it came, into a stream whose time is `latest`.
 
-    Strays are left out, and so are events dated over `leeway` seconds after they came. A stream's first event is
-    believed if it is live.
+    An event is left out if those after it show its date to be wrong. A stream's first event is believed if it is live.
     """
-    for read, ahead in _looking_ahead(_parsed(parser, *line) for line in lines):
+    for read, ahead in _looking_ahead(parsed(parser, *line, leeway) for line in lines):
         events, arrival, kept = read.events, read.arrival, []
         for i, event in enumerate(events):
             if event.kind not in REMOVALS and event.time > latest:
-                if event.time > arrival + leeway:
-                    read.problem = "its time is in the future, which would move the whole stream's clock"
-                    continue
                 if event.time > latest + _LEAP and (latest > -math.inf or event.time < arrival - _LEAP):
                     following = itertools.chain(events[i + 1 :], (other for each in ahead for other in each.events))
                     if _is_stray(event.time, latest, following):
@@ -71,5 +84,5 @@ def screened(parser: Parser, lines: Iterable[tuple[bytes, float]], latest: float
                         continue
                 latest = event.time
             kept.append(event)
-        read.events, read.latest = tuple(kept), latest
+        read.events = tuple(kept)
         yield read

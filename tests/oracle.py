@@ -60,7 +60,7 @@ class Oracle:
 
     def take(self, event):
         if event.kind <= Kind.LIKE:
-            identity = event.id or (event.user, event.ref_id)
+            identity = event.id if event.kind == Kind.TWEET else (event.kind, event.user, event.ref_id)
             if identity in self.seen:
                 self.duplicates += 1
                 return

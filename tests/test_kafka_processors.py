@@ -140,17 +140,12 @@ def test_unreadable_messages_become_dead_letters_and_the_rest_go_on():
     assert [word for word, reason in zip(bad, reasons, strict=True) if word not in reason] == []
 
 
-def test_neither_a_wrong_date_nor_a_delete_moves_the_clock_of_an_old_stream():
-    processor, old = Parse(PLAN, 0), [(tweet(str(n), NOW - 86_400 + n),) for n in range(6)]
-    delete = json.dumps({"type": "delete", "time": NOW, "id": "0"}).encode()
-    ids, reasons = parse(processor, [*old[:2], (tweet("wrong", NOW),), *old[2:], (delete,)])
-    assert ids == [*"012345", ""] and ["far ahead" in reason for reason in reasons] == [True]
-    assert processor.tick(NOW + 60) is None
-
-
-def test_a_live_tweet_is_believed_though_a_backfill_follows_it():
-    backfill = [(tweet(str(n), NOW - 7200 + n),) for n in range(5)]
-    assert parse(Parse(PLAN, 0), [(tweet("live", NOW),), *backfill]) == (["live", *"01234"], [])
+def test_a_record_that_breaks_the_parser_becomes_a_dead_letter(monkeypatch):
+    parser = (processor := Parse(PLAN, 0))._parser
+    monkeypatch.setattr(
+        parser, "parse", lambda record, real=parser.parse: 1 / 0 if b"2" in record[:10] else real(record)
+    )
+    assert parse(processor, [(tweet(id),) for id in "123"]) == (["1", "3"], ["division by zero"])
 
 
 def test_only_a_feeds_newest_run_is_heeded():
@@ -162,13 +157,41 @@ def test_only_a_feeds_newest_run_is_heeded():
     assert parse(Parse(PLAN, 0), [batch(*label) for label in sent]) == (["a1", "b2", "b3"], [])
 
 
+class Clock:
+    """Plain messages through parse and annotate, each in a read of its own."""
+
+    def __init__(self):
+        self.parse, self.annotate = Parse(PLAN, 0), PROCESSORS["annotate"](PLAN, 0)
+
+    def read(self, at, *message):
+        record = logged(self.parse.progress.position, None, *message)
+        record.timestamp = at * 1000
+        for _, _, sent in self.parse.read([record]):
+            self.annotate.read([logged(0, *each) for each in sent])
+        return self.annotate.stages["annotate"].state.clock[0]
+
+    def tick(self, at):
+        return self.read(at, *pack(to_batch([]), Label(tick=True)))
+
+
 def test_the_clock_moves_in_a_lull_of_live_tweets_but_not_of_old_ones():
-    processor = Parse(PLAN, 0)
-    parse(processor, [(tweet("1", NOW - 86_400),)])
-    assert processor.tick(NOW + 60) is None
-    parse(processor, [(tweet("2", NOW - 5),)])
-    assert processor.tick(NOW + 60) == Event(Kind.TICK, NOW + 55)
-    assert processor.tick(NOW + 86_400) is None
+    live, old = Clock(), Clock()
+    live.read(NOW, tweet("1", NOW - 5))
+    old.read(NOW, tweet("1", NOW - 86_400))
+    assert live.parse.wants_tick(NOW + 60) and live.tick(NOW + 60) == NOW + 55
+    assert sum(live.parse.wants_tick(NOW + 86_400 + second) for second in range(600)) == 10
+    assert not old.parse.wants_tick(NOW + 60) and old.tick(NOW + 60) == NOW - 86_400
+
+
+def test_one_live_date_in_an_old_stream_moves_no_clock_but_a_live_stream_does():
+    clock, old = Clock(), NOW - 10**8
+    for n in range(5):
+        clock.read(NOW, tweet(f"old{n}", old + n))
+    assert clock.read(NOW, tweet("wrong", NOW)) == clock.tick(NOW + 600) == old + 4
+    assert clock.read(NOW + 601, tweet("old5", old + 5)) == clock.tick(NOW + 700) == old + 5
+    assert clock.read(NOW + 701, json.dumps({"type": "delete", "time": NOW, "id": "old0"}).encode()) == old + 5
+    assert [clock.read(NOW + 800, tweet(f"live{n}", NOW + 800)) for n in range(2)] == [old + 5] * 2
+    assert (clock.tick(NOW + 805), clock.tick(NOW + 830)) == (old + 5, NOW + 830)
 
 
 class Runner:

@@ -41,7 +41,7 @@ def said(outputs, name):
 
 
 def memory(stages, name):
-    """Summed losses are left out of the notes, as their rounding depends on where batches are cut."""
+    """Without the summed loss, whose rounding depends on where batches are cut."""
     manifests, pages = saved({name: stages[name]})
     notes = msgspec.msgpack.decode(manifests[name].notes)
     notes.get("counts", {}).pop("loss", None)

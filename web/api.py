@@ -15,7 +15,9 @@ QUIET = 60
 STALLED = 300
 BEHIND = 30
 
-State = Literal["starting", "stopped", "finished", "frozen", "problem", "stalled", "behind", "quiet", "waiting", "live"]
+State = Literal[
+    "starting", "stopped", "finished", "frozen", "problem", "stalled", "late", "behind", "quiet", "waiting", "live"
+]
 NOT_READY: tuple[State, ...] = ("starting", "frozen", "problem")
 
 
@@ -31,6 +33,7 @@ def feed_state(snapshot: Snapshot | None, now: float) -> State:
         "frozen": health.last_event_at is not None and now - health.taken_at > FROZEN,
         "problem": not health.ready or bool(health.problem),
         "stalled": silence > STALLED,
+        "late": snapshot.late,
         "behind": health.lag > BEHIND,
         "quiet": silence > QUIET,
         "waiting": snapshot.time is None or health.last_event_at is None,

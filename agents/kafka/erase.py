@@ -44,7 +44,7 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
 def erase(broker: Broker, users: list[str], timeout: float = 600) -> None:
     """Returns once every stage has forgotten the users, taken a checkpoint, and dropped its older ones."""
     plan = _plan(broker)
-    offset = _send(broker, (Event(Kind.ERASE, user=user) for user in users), Label(save=True))
+    offset = _send(broker, (Event(Kind.ERASE, time.time(), user=user) for user in users), Label(save=True))
     with ClusterStatus(broker) as cluster:
         cluster.plan = plan
         deadline = time.monotonic() + timeout

@@ -1,7 +1,7 @@
 """The first processor: turns the input topic into batches of events.
 
 Where it cuts batches depends on timing, unlike all else in the pipeline. So each batch says which input offsets it
-covers, and the next agent drops the events that it has had. A wrong date is caught only by messages of the same read.
+covers, and the next agent drops the events that it has had.
 """
 
 import math
@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.errors import UserError
-from ...streams.events import Event, Kind, to_batch
+from ...streams.events import REMOVALS, Event, Kind, to_batch
 from ...streams.formats import Parser
 from ...streams.kafka.packing import HEADER, Label, unpack
 from ...streams.source import Reject
-from ...streams.unsorted import Screened, screened
+from ...streams.unsorted import parsed, unsorted_batch
 from .envelopes import Envelope, Feed, Intake, Parsed
 from .processor import Logged, Processor, Progress, Send
 from .topics import LOGS, Plan
@@ -25,7 +25,7 @@ from .wire import cut, encode
 _BATCH_EVENTS = 2000
 _FUTURE = 300  # seconds by which a producer's clock may run ahead of Kafka's
 _LIVE = 3600  # an event that reaches Kafka within this many seconds is live
-_LONGEST_LULL = 2 * 3600  # by then every forecast is made and every alert resolved
+_LONG_LULL = 2 * 3600  # by then every forecast is made, and a tick a minute is enough
 _LATEST_TIME = 253_402_300_800  # the year 10000
 _KEPT_BYTES = 10_000  # of a dead letter
 
@@ -33,8 +33,8 @@ _KEPT_BYTES = 10_000  # of a dead letter
 class ParseProgress(Progress):
     intake: Intake = msgspec.field(default_factory=Intake)
     feeds: dict[str, Feed] = msgspec.field(default_factory=dict)
-    latest: float = -math.inf  # event time among plain messages
-    live_at: float = -math.inf  # when the last of them came, if it was live and no feeder has sent events since
+    latest: float = -math.inf  # the time of the last plain message's event
+    live_at: float = -math.inf  # when that came, if it was live and no feeder has sent events since
 
 
 class Parse(Processor):
@@ -48,38 +48,38 @@ class Parse(Processor):
         self._events: list[Event] = []
         self._sources: list[tuple[int, int]] = []  # each event's offset and timestamp
 
-    def tick(self, now: float) -> Event | None:
+    def wants_tick(self, now: float) -> bool:
         """Feeders tick for themselves, but for other producers' live tweets stream time must follow the clock."""
         lull = now - self.progress.live_at
-        return Event(Kind.TICK, self.progress.latest + lull) if 1 <= lull < _LONGEST_LULL else None
+        return 1 <= lull < _LONG_LULL or (math.isfinite(lull) and lull > 1 and int(lull) % 60 == 0)
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
-        headers = [dict(record.headers).get(HEADER) for record in records]
-        plain = (record for record, header in zip(records, headers, strict=True) if not header)
-        lines = ((record.value or b"", record.timestamp / 1000) for record in plain)
-        read = screened(self._parser, lines, self.progress.latest, _FUTURE)
-        for record, header in zip(records, headers, strict=True):
+        for record in records:
             try:
-                if header:
+                if header := dict(record.headers).get(HEADER):
                     yield from self._packed(record, msgspec.json.decode(header, type=Label))
                 else:
-                    self._plain(record, next(read))
-            except (UserError, msgspec.DecodeError, UnicodeError) as error:
+                    self._plain(record)
+            except Exception as error:  # a record that breaks a parser must not stop every worker in turn
                 yield self._dead_letter(record, [_reject(record, error)])
             if len(self._events) >= _BATCH_EVENTS:
                 yield self._flush(record.offset + 1)
         if self.progress.reached <= records[-1].offset:
             yield self._flush(records[-1].offset + 1)
 
-    def _plain(self, record: Logged, read: Screened) -> None:
+    def _add(self, event: Event, record: Logged) -> None:
+        self._events.append(event)
+        self._sources.append((record.offset, record.timestamp))
+
+    def _plain(self, record: Logged) -> None:
         progress, context, arrival = self.progress, self._parser.context, record.timestamp / 1000
-        progress.latest = read.latest
+        read = parsed(self._parser, record.value or b"", arrival, _FUTURE)
         for event in read.events:
-            if event.time == read.latest:
+            if event.kind not in REMOVALS and not math.isnan(event.time):
+                progress.latest = event.time
                 progress.live_at = arrival if event.time > arrival - _LIVE else -math.inf
             progress.intake.last_event_at = arrival
-            self._events.append(event)
-            self._sources.append((record.offset, record.timestamp))
+            self._add(event, record)
         if context.missed or context.gaps:
             progress.intake.missed += context.missed
             progress.intake.gaps += context.gaps
@@ -87,7 +87,14 @@ class Parse(Processor):
         if read.problem or not read.record.strip():
             raise UserError(read.problem or "an empty message")
 
+    def _tick(self, record: Logged) -> None:
+        """Its time is worked out here, since other messages may have come after it was asked for."""
+        if math.isfinite(lull := record.timestamp / 1000 - self.progress.live_at):
+            self._add(Event(Kind.TICK, self.progress.latest + lull), record)
+
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
+        if label.tick:
+            return self._tick(record)
         feed, intake = self._admit(label), self.progress.intake
         if label.feed and feed is None:
             return
@@ -134,7 +141,7 @@ class Parse(Processor):
         return self._publish("dead-letters", record.offset, ((str(record.offset), reject) for reject in rejects))
 
     def _flush(self, end: int) -> Send:
-        events, sources = to_batch(self._events), np.array(self._sources, np.int64).reshape(-1, 2)
+        events, sources = unsorted_batch(self._events), np.array(self._sources, np.int64).reshape(-1, 2)
         self._events, self._sources = [], []
         return self._batch(Envelope(end, self.progress.intake, Label()), events, sources)
 

@@ -170,8 +170,8 @@ class Worker:
             for task in list(self._tasks.values()):
                 await task.mend()
                 await self._add(task, report, number % _VIEW_SECONDS == 0)
-                if isinstance(task.processor, Parse) and (tick := task.processor.tick(time.time())):
-                    await self._append("input", [Record(None, *pack(to_batch([tick]), Label()))])
+                if isinstance(task.processor, Parse) and task.processor.wants_tick(time.time()):
+                    await self._append("input", [Record(None, *pack(to_batch([]), Label(tick=True)))])
             await self._append("status", cut(encode(report), self._cluster.name, number))
 
     async def _append(self, topic: str, records: list[Record]) -> None:

@@ -56,4 +56,6 @@ def load(store: Store, settings: Settings | None = None) -> tuple[Pipeline, Prog
         raise UserError(f"this state was made with {flags}: use the same, or another --state")
     pipeline = Pipeline(settings)
     store.load(pipeline.stages)
+    if not pipeline.annotator.knows_handles() and len((accounts := pipeline.shard.handles()).ids):
+        pipeline.annotator.learn_handles(accounts)  # in format 1, only the shard kept them
     return pipeline, note.progress

@@ -40,4 +40,5 @@ def take_snapshot(
         topics=topics(cascades.state.stream[0], words, factors),
         accuracy=leaderboards.accuracy(cascades.state.outcomes),
         health=health,
+        late=collector.notes.late_share > 0.5,
     )

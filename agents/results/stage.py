@@ -17,10 +17,13 @@ from ..settings import Settings
 from .events import kept_events
 from .tables import DELIVERIES, FORECASTS, TWEETS, NewTweets
 
+_LATE_MEMORY = 100  # tweets and retweets
+
 
 class Notes(msgspec.Struct):
     clock: float = -math.inf
     counts: Counts = msgspec.field(default_factory=Counts)
+    late_share: float = 0.0  # of the last few hundred tweets and retweets
 
 
 class Collector:
@@ -34,6 +37,9 @@ class Collector:
         deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
         counts = _counts(annotated, scored, alerts)
         self.notes.counts += counts
+        if posts := counts.tweets + counts.retweets:
+            kept = math.exp(-posts / _LATE_MEMORY)
+            self.notes.late_share = kept * self.notes.late_share + (1 - kept) * counts.late / posts
         if len(rows):
             self.notes.clock = float(rows["clock"][-1])
         deliveries = [DELIVERIES.conformed(shard.deliveries) for shard in scored if shard.deliveries is not None]
@@ -70,4 +76,7 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         loss=sum(shard.loss for shard in scored),
         viral_alerts=fired.count("viral"),
         moments=fired.count("moment"),
+        unretweets=kinds[Kind.UNRETWEET],
+        ahead=int(np.count_nonzero(annotated.rows["ahead"])),
+        withheld=annotated.withheld,
     )

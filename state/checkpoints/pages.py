@@ -16,7 +16,7 @@ PAGE_BYTES = 1 << 19  # well under Kafka's limit on a message
 class Stateful(Protocol):
     """All that a stage remembers. Anything else in it is a cache, or follows from its settings.
 
-    A stage may also have `named_axes`, which are `NamedAxis`es, and a method `restored`, called after a restore.
+    A stage may also have `named_axes`, which are `NamedAxis`es, and the methods `before_save` and `restored`.
     """
 
     state: Any  # a tree of named tuples of arrays, as `containers.memory` describes
@@ -58,6 +58,7 @@ def as_bytes(array: np.ndarray) -> np.ndarray:
 
 def split(stage: Stateful) -> tuple[Manifest, dict[str, np.ndarray]]:
     """The pages are views of live memory: store or copy them before the stage's next step."""
+    getattr(stage, "before_save", lambda: None)()
     names = {axis.group: list(axis.names) for axis in named_axes(stage)}
     manifest, pages = Manifest(FORMAT, {}, msgspec.msgpack.encode(stage.notes), {}, names), {}
     for path, array, rows in arrays(stage.state):

@@ -33,6 +33,7 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     report: bool = False  # asks for the snapshot and the table of users with the results
     find: list[str] = []  # asks which accounts have these names
     save: bool = False  # asks every stage for a checkpoint at once
+    tick: bool = False  # asks for a TICK, if the last tweet from any other producer was live
 
 
 def to_bytes(rows: pa.RecordBatch | pa.Table) -> pa.Buffer:
@@ -55,7 +56,9 @@ def with_all_columns(events: pa.RecordBatch) -> pa.RecordBatch:
     if not set(_FIRST_COLUMNS) <= set(names) or any(field not in SCHEMA for field in events.schema):
         raise UserError("a batch with other columns than this version of wowcast sends")
     defaults = to_batch([Event(Kind.TICK)]).take(np.zeros(len(events), np.int32))
-    return pa.record_batch([(events if name in names else defaults)[name] for name in SCHEMA.names], schema=SCHEMA)
+    return pa.record_batch(
+        [(events if name in names else defaults)[name] for name in SCHEMA.names], schema=SCHEMA
+    ).replace_schema_metadata(events.schema.metadata)
 
 
 def unpack(value: bytes) -> pa.RecordBatch:

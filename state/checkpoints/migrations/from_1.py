@@ -33,6 +33,8 @@ def _fits(size: int, layout: Layout) -> bool:
 
 
 def migrate(stages: dict[str, StoredStage]) -> None:
+    if "annotate" in stages:
+        stages["annotate"].rename("seen", "repeats.seen.keys")
     if "shard" in stages:
         shard_from_1.migrate(stages["shard"])
     if monitor := stages.pop("monitor", None):

@@ -1,0 +1,125 @@
+"""Which events have been seen before, and which accounts now retweet which tweets.
+
+A retweet count is a count of accounts. So a retweet passes only if its account does not already retweet that tweet, and
+an un-retweet only if it does. Later stages can then simply add and subtract.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Array, Row, inline
+from ...kernels.hashing import NO_KEY, mix
+from ...state.containers import hash_table
+from ...state.containers.hash_table import ABSENT, HashTable, new_hash_table
+from ...state.containers.memory import record, reserve
+from ...streams.events import Kind
+
+RETWEET = record(tweet=np.int64, user=np.int64, changed_at=np.float64, standing=np.bool_)
+
+
+class Seen(NamedTuple):
+    """A ring of events' identities."""
+
+    keys: HashTable
+    pairs: Array  # for a retweet, its key among the `Retweets`
+
+
+class Retweets(NamedTuple):
+    """A ring of pairs of an account and a tweet."""
+
+    keys: HashTable
+    rows: Array
+
+
+class Repeats(NamedTuple):
+    seen: Seen
+    retweets: Retweets
+
+
+def new_repeats(events: int) -> Repeats:
+    return Repeats(
+        Seen(new_hash_table(events), reserve(events, np.int64)),
+        Retweets(new_hash_table(events), reserve(events, RETWEET)),
+    )
+
+
+@inline
+def _pair(kind: int, tweet: int, user: int) -> int:
+    return mix(mix(tweet + kind) ^ user) | 1
+
+
+@inline
+def identity(row: Row, own_id: int) -> int:
+    """What makes a tweet, retweet or like a repeat. Other events have none: applying them twice does no harm."""
+    if row["kind"] > Kind.LIKE:
+        return NO_KEY
+    return _pair(row["kind"], row["tweet"], row["user"]) if row["kind"] == Kind.LIKE or own_id == NO_KEY else own_id
+
+
+@inline
+def retweet_key(row: Row, unnamed: int) -> int:
+    """NO_KEY unless the event is a retweet or an un-retweet whose account and tweet are known."""
+    known = row["user"] != NO_KEY and row["user"] != unnamed and row["tweet"] != NO_KEY
+    wanted = row["kind"] == Kind.RETWEET or row["kind"] == Kind.UNRETWEET
+    return _pair(Kind.RETWEET.value, row["tweet"], row["user"]) if known and wanted else NO_KEY
+
+
+@inline
+def prefetch(repeats: Repeats, event: int, pair: int) -> None:
+    hash_table.prefetch_key(repeats.seen.keys, event)
+    hash_table.prefetch_key(repeats.retweets.keys, pair)
+
+
+@inline
+def is_repeat(repeats: Repeats, event: int, pair: int, time: float) -> bool:
+    """Of a tweet, retweet or like. A retweet with no id of its own has its pair for an identity."""
+    seen = hash_table.find(repeats.seen.keys, event) != ABSENT
+    slot = hash_table.find(repeats.retweets.keys, pair) if pair != NO_KEY else ABSENT
+    if slot == ABSENT:
+        return seen
+    earlier = repeats.retweets.rows[slot]
+    if earlier["standing"]:
+        return True
+    return not time > earlier["changed_at"] if event == pair else seen or time < earlier["changed_at"]
+
+
+@inline
+def _record(retweets: Retweets, pair: int, row: Row, time: float, standing: bool) -> None:
+    slot = hash_table.find(retweets.keys, pair)
+    entry = retweets.rows[slot if slot != ABSENT else hash_table.push(retweets.keys, pair)]
+    entry["tweet"], entry["user"] = row["tweet"], row["user"]
+    entry["changed_at"], entry["standing"] = time, standing
+
+
+@inline
+def remember(repeats: Repeats, event: int, pair: int, row: Row, time: float) -> None:
+    """Of an event that was not a repeat."""
+    if event != pair or hash_table.find(repeats.seen.keys, event) == ABSENT:
+        repeats.seen.pairs[hash_table.push(repeats.seen.keys, event)] = pair
+    if pair != NO_KEY:
+        _record(repeats.retweets, pair, row, time, True)
+
+
+@inline
+def take_back(retweets: Retweets, pair: int, row: Row, time: float) -> bool:
+    """Whether an un-retweet ends a retweet that stands. One that comes before its retweet keeps that from counting."""
+    if pair == NO_KEY:
+        return False
+    slot = hash_table.find(retweets.keys, pair)
+    if slot != ABSENT and time < retweets.rows[slot]["changed_at"]:
+        return False
+    stood = slot != ABSENT and retweets.rows[slot]["standing"]
+    _record(retweets, pair, row, time, False)
+    return stood
+
+
+@inline
+def as_unretweet(repeats: Repeats, row: Row) -> None:
+    """Twitter and Bluesky tell of an un-retweet by deleting the retweet's own id. Turn such a delete into one."""
+    event = hash_table.find(repeats.seen.keys, row["tweet"])
+    if event != ABSENT and repeats.seen.pairs[event] != NO_KEY:
+        slot = hash_table.find(repeats.retweets.keys, repeats.seen.pairs[event])
+        if slot != ABSENT:
+            entry = repeats.retweets.rows[slot]
+            row["kind"], row["tweet"], row["user"] = Kind.UNRETWEET.value, entry["tweet"], entry["user"]
