@@ -94,6 +94,24 @@ tests:
             exp_annotations: {summary: 25% of records cannot be read, description: The source's format may have changed. Each record is kept with its reason.}
       - {eval_time: 17m, alertname: ManyRejects}
 
+  - name: late events matter while they are a large share
+    interval: 1m
+    input_series:
+      - {series: 'wowcast_late_events_total{job="stuck", instance="a"}', values: 0+150x10 1500x10}
+      - {series: 'wowcast_events_total{job="stuck", instance="a", kind="tweet"}', values: 0+100x20}
+      - {series: 'wowcast_events_total{job="stuck", instance="a", kind="retweet"}', values: 0+200x20}
+      - {series: 'wowcast_late_events_total{job="busy", instance="b"}', values: 0+100x20}
+      - {series: 'wowcast_events_total{job="busy", instance="b", kind="tweet"}', values: 0+9000x20}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: LateEvents
+        exp_alerts:
+          - exp_labels: {severity: warning, job: stuck}
+            exp_annotations:
+              summary: 50% of events are over an hour behind the stream's clock
+              description: They get no forecasts or alerts. Check the producers' clocks, and whether one is backfilling.
+      - {eval_time: 17m, alertname: LateEvents}
+
   - name: only the worker that is down is named, and only while it is
     interval: 15s
     input_series:

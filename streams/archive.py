@@ -24,7 +24,7 @@ from .inputs import Input, PathLike, Unusable, files_in
 from .originals import Originals, incomplete
 from .sorting import Sorter
 from .source import Chunk, Reject
-from .timing import Deletes, Strays, are_removals
+from .timing import Deletes, Strays, are_removals, with_end
 
 
 def _rejects(file: Input, rejects: Iterable[Bad]) -> list[Reject]:
@@ -164,6 +164,7 @@ class Archive:
 
     def _events(self, contents: _Contents, handles: Handles, links: int) -> Iterator[Chunk]:
         sorter, (earliest, latest, strays) = contents.sorter, contents.strays.found()
+        end = contents.strays.last_time(latest)
         contents.reject(strays)
         for deletes in contents.deletes.placed(sorter.unsorted(), earliest, latest):
             sorter.add(deletes)
@@ -176,7 +177,8 @@ class Archive:
             if strays:
                 times = batch["time"].to_numpy()
                 batch = batch.filter(~((times < earliest) | (times > latest)) | are_removals(batch))
-            yield Chunk(handles.resolved(originals.completed(batch) if originals else batch), "", (), missed, gaps)
+            batch = handles.resolved(originals.completed(batch) if originals else batch)
+            yield Chunk(with_end(batch, end), "", (), missed, gaps)
             missed = gaps = 0
         if zoneless := [file.name for file in self.files if file.context.zoneless]:
             others = f" and {len(zoneless) - 1:,} more files" * (len(zoneless) > 1)

@@ -19,6 +19,7 @@ class Kind(IntEnum):
     ERASE = 6  # forget `user` altogether
     TICK = 7  # nothing happened, but stream time has reached `time`
     UNRETWEET = 8  # `user` takes back their retweet of `ref_id`
+    RETWEET_AGAIN = 9  # from annotate: a new record by an account that already retweets the tweet. It is only volume
 
 
 REMOVALS = Kind.DELETE, Kind.ERASE  # these may be dated years later, and do not move the stream's clock

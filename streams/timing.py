@@ -38,6 +38,15 @@ def are_removals(batch: pa.RecordBatch) -> np.ndarray:
     return np.isin(batch["kind"].to_numpy(), REMOVALS)
 
 
+def with_end(batch: pa.RecordBatch, time: float) -> pa.RecordBatch:
+    """Marked with the time of its archive's last event, for which no later one can vouch."""
+    return batch.replace_schema_metadata({"end": repr(time)})
+
+
+def end_of(batch: pa.RecordBatch) -> float:
+    return float((batch.schema.metadata or {}).get(b"end", math.inf))
+
+
 class Strays:
     """Finds the few events that a wrong clock has put far from all the others."""
 
@@ -54,6 +63,11 @@ class Strays:
         self._candidates.append(_ends(pa.record_batch([times, files, lines, part.events["id"]], _Extreme._fields)))
         if len(self._candidates) > 64:
             self._candidates = [_ends(pa.concat_batches(self._candidates))]
+
+    def last_time(self, latest: float) -> float:
+        """Of the events up to `latest`."""
+        times = (time for batch in self._candidates for time in batch["time"].to_pylist() if time <= latest)
+        return max(times, default=math.inf)
 
     def found(self) -> tuple[float, float, list[Reject]]:
         """The earliest and latest times to keep, and the events outside them."""

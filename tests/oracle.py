@@ -60,11 +60,15 @@ class Oracle:
 
     def take(self, event):
         if event.kind <= Kind.LIKE:
-            identity = event.id if event.kind == Kind.TWEET else (event.kind, event.user, event.ref_id)
+            identity = event.id or (event.user, event.ref_id)
             if identity in self.seen:
                 self.duplicates += 1
                 return
             self.seen.add(identity)
+        if event.kind == Kind.RETWEET:
+            if ("retweets", event.user, event.ref_id) in self.seen:
+                return
+            self.seen.add(("retweets", event.user, event.ref_id))
         if event.kind == Kind.TWEET:
             self.tweet(event)
         elif event.kind == Kind.FOLLOW:

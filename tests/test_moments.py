@@ -106,7 +106,7 @@ def test_a_removed_tweet_leaves_the_moment_and_the_state(kind):
     manifest, parts = saved(watch)
     everything = b"".join([manifest.notes, *parts.values(), msgspec.json.encode([watch.moments(), watch.firing()])])
     assert b"555123" not in everything and b"Ash" not in everything
-    assert np.int64(before.notes.firing[0].said.author).tobytes() not in everything
+    assert np.int64(before.notes.firing[0].tweet.author).tobytes() not in everything
     assert watch.firing()[0].words == alerts[0].words
 
 

@@ -21,7 +21,7 @@ def retweet(id, time, user="bo", **original):
 
 def test_thirty_retweets_by_one_account_are_one():
     annotated = Annotator(SMALL).step(to_batch(retweet(f"r{n}", n) for n in range(30)))
-    assert (len(annotated.events), annotated.duplicates) == (1, 29)
+    assert annotated.rows["kind"].tolist() == [Kind.RETWEET] + [Kind.RETWEET_AGAIN] * 29
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -44,7 +44,8 @@ def test_retweets_less_unretweets_are_the_accounts_that_now_retweet(seed):
 
 
 def test_a_retweet_that_comes_after_its_own_unretweet_does_not_count():
-    assert passed(Annotator(SMALL), Event(Kind.UNRETWEET, 9, user="bo", ref_id="1"), retweet("r", 5)) == []
+    (event,) = passed(Annotator(SMALL), Event(Kind.UNRETWEET, 9, user="bo", ref_id="1"), retweet("r", 5))
+    assert event.kind == Kind.RETWEET_AGAIN
 
 
 LEAVER = {"user": "77", "handle": "Leaver"}

@@ -1,8 +1,9 @@
 """The stream's clock: the latest event time that can be believed.
 
 Stream time cannot go back, so one wrong date would make every later event late. An event that leaps ahead is therefore
-taken at the present clock, and marked. The clock follows only when enough events in a row agree with the leap: two in a
-sorted archive, and in unsorted input more, the more events the stream would usually have had in the gap.
+taken at the present clock, and marked. The clock follows only when enough events in a row agree with the leap: the more,
+the more events the stream would usually have had in the gap. In a sorted archive every event has the later ones for
+witnesses, so only the last can be in doubt.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...kernels.compiler import Row, inline
 from ...state.containers.memory import record
 
 LATE = 3600.0  # seconds behind the clock
-_SORTED_LEAP = 86_400.0
+_SORTED_LEAP = 86_400.0  # for an archive's last event
 _LEAST_LEAP, _MOST_LEAP, _USUAL_GAPS = 600.0, 3600.0, 50  # in unsorted input, a leap is this many usual gaps
 _FEWEST_WITNESSES, _MOST_WITNESSES, _GAPS_PER_WITNESS = 2, 200, 1000
 _UNOPPOSED_SECONDS = 20.0  # of live silence after two witnesses, which then count as enough
@@ -45,7 +46,7 @@ def _count_gap(leap: Row, gap: float) -> None:
 
 
 @inline
-def advance(leap: Row, clock: float, time: float, unsorted: bool) -> float:
+def advance(leap: Row, clock: float, time: float, unsorted: bool, last: bool) -> float:
     """The clock after an event. If it is less than the event's time, that time is not believed yet."""
     if np.isnan(time):
         return clock
@@ -55,7 +56,7 @@ def advance(leap: Row, clock: float, time: float, unsorted: bool) -> float:
         leap["unconfirmed"] = unsorted
         leap["witnesses"] = 0
         return time
-    limit = _leap_seconds(leap, unsorted)
+    limit = _leap_seconds(leap, unsorted) if unsorted or last else np.inf
     if time > clock + limit:
         leap["earliest"] = min(leap["earliest"], time) if leap["witnesses"] else time
         leap["latest"] = time

@@ -20,7 +20,7 @@ _AHEAD = 8  # events, to prefetch for
 
 class Fate(IntEnum):
     KEPT = 0
-    BLANKED = 1  # kept without its text, as its tweet was deleted
+    BLANKED = 1  # kept without its text, which was deleted or is not needed
     REPEAT = 2
     ERASED = 3  # left out, as an erasure covers it
 
@@ -64,6 +64,7 @@ class Work(NamedTuple):
     ref_users: Names
     mentions: np.ndarray
     unsorted: bool
+    end: float  # the time of an archive's last event, or infinity
     unnamed: int  # the key of the account that stands for everyone in a table with no authors
     fates: np.ndarray
     terms: np.ndarray
@@ -223,7 +224,7 @@ def _keep_time(state: State, work: Work, i: int) -> None:
     if row["kind"] == Kind.TICK:
         state.clock[0] = clock.tick(leap, state.clock[0], time, work.unsorted)
         return
-    before, state.clock[0] = state.clock[0], clock.advance(leap, state.clock[0], time, work.unsorted)
+    before, state.clock[0] = state.clock[0], clock.advance(leap, state.clock[0], time, work.unsorted, time >= work.end)
     row["ahead"] = time > state.clock[0]
     for earlier in work.rows[: i * (state.clock[0] < before)]:
         if earlier["clock"] > -np.inf:
@@ -252,7 +253,9 @@ def annotate(state: State, work: Work, first: int) -> int:
                 continue
             if state.texts[0] == HALF_LIFE or work.written[0] + MAX_TERMS > len(work.terms):
                 return i
-            if row["tweet"] != NO_KEY and not _annotate_tweet(state, work, i):
+            if repeats.adds_nobody(state.repeats.retweets, pair, work.times[i]):
+                row["kind"], work.fates[i] = Kind.RETWEET_AGAIN.value, Fate.BLANKED.value
+            elif row["tweet"] != NO_KEY and not _annotate_tweet(state, work, i):
                 return i
             repeats.remember(state.repeats, event, pair, row, work.times[i])
         _note_handle(state.people, row["user"], work.users, i)

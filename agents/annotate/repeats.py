@@ -1,7 +1,7 @@
 """Which events have been seen before, and which accounts now retweet which tweets.
 
-A retweet count is a count of accounts. So a retweet passes only if its account does not already retweet that tweet, and
-an un-retweet only if it does. Later stages can then simply add and subtract.
+A retweet count is a count of accounts. So an event goes on as a RETWEET only if its account does not already retweet
+that tweet, and as an UNRETWEET only if it does. Later stages can then simply add and subtract.
 """
 
 from typing import NamedTuple
@@ -73,15 +73,18 @@ def prefetch(repeats: Repeats, event: int, pair: int) -> None:
 
 @inline
 def is_repeat(repeats: Repeats, event: int, pair: int, time: float) -> bool:
-    """Of a tweet, retweet or like. A retweet with no id of its own has its pair for an identity."""
-    seen = hash_table.find(repeats.seen.keys, event) != ABSENT
-    slot = hash_table.find(repeats.retweets.keys, pair) if pair != NO_KEY else ABSENT
+    """Of a tweet, retweet or like. A retweet with no id of its own is new only if it follows an un-retweet."""
+    slot = hash_table.find(repeats.retweets.keys, pair) if event == pair else ABSENT
     if slot == ABSENT:
-        return seen
-    earlier = repeats.retweets.rows[slot]
-    if earlier["standing"]:
-        return True
-    return not time > earlier["changed_at"] if event == pair else seen or time < earlier["changed_at"]
+        return hash_table.find(repeats.seen.keys, event) != ABSENT
+    return repeats.retweets.rows[slot]["standing"] or not time > repeats.retweets.rows[slot]["changed_at"]
+
+
+@inline
+def adds_nobody(retweets: Retweets, pair: int, time: float) -> bool:
+    """Whether a retweet's account is already counted, or has since taken it back."""
+    slot = hash_table.find(retweets.keys, pair) if pair != NO_KEY else ABSENT
+    return slot != ABSENT and (retweets.rows[slot]["standing"] or time < retweets.rows[slot]["changed_at"])
 
 
 @inline
@@ -97,7 +100,7 @@ def remember(repeats: Repeats, event: int, pair: int, row: Row, time: float) -> 
     """Of an event that was not a repeat."""
     if event != pair or hash_table.find(repeats.seen.keys, event) == ABSENT:
         repeats.seen.pairs[hash_table.push(repeats.seen.keys, event)] = pair
-    if pair != NO_KEY:
+    if pair != NO_KEY and row["kind"] == Kind.RETWEET:
         _record(repeats.retweets, pair, row, time, True)
 
 

@@ -15,6 +15,7 @@ from ...state.containers import hash_table
 from ...state.containers.memory import reserve
 from ...streams.events import Kind
 from ...streams.handles import Accounts
+from ...streams.timing import end_of
 from ...streams.unsorted import is_unsorted
 from ..messages import ANNOTATION, MOST_COUNTED, Annotated
 from ..settings import Settings
@@ -59,11 +60,12 @@ def _with_column(events: pa.RecordBatch, name: str, values: object) -> pa.Record
 
 def _blanked(events: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
     """Without the text and links of those rows."""
+    places = np.arange(len(events))
+    places[rows] = len(events)
     for name, blank in ("text", ""), ("links", []):
-        cells = events[name].to_pylist()
-        for row in rows.tolist():
-            cells[row] = blank
-        events = _with_column(events, name, cells)
+        events = _with_column(
+            events, name, pa.concat_arrays([events[name], pa.array([blank], events[name].type)]).take(places)
+        )
     return events
 
 
@@ -72,14 +74,14 @@ def _passed_on(events: pa.RecordBatch, work: Work, erased: dict[int, list[str]],
     rows, fates, mentions = work.rows, work.fates, work.mentions
     if (blanked := np.flatnonzero(fates == Fate.BLANKED)).size:
         events = _blanked(events, blanked)
-    if (rows["kind"] == Kind.UNRETWEET).any():
+    if (rows["kind"] >= Kind.UNRETWEET).any():
         events = _with_column(events, "kind", rows["kind"].astype(np.int32))
     if erased or (fates >= Fate.REPEAT).any():
         copies = (fates < Fate.REPEAT).astype(np.int64)
         copies[list(erased)] = [len(names) for names in erased.values()]
         mentions = mentions[np.repeat(fates < Fate.REPEAT, np.diff(events["mentions"].offsets))]
         kept = np.repeat(np.arange(len(rows)), copies)
-        events, rows = events.take(kept), rows[kept]
+        events, rows = events.take(kept), rows.view(f"V{rows.itemsize}")[kept].view(ANNOTATION)  # padding too
         rows["first_mention"] = events["mentions"].offsets.to_numpy()[:-1]
     if names := [name for names in erased.values() for name in names]:
         at, users = np.flatnonzero(rows["kind"] == Kind.ERASE), np.array(events["user"].to_pylist(), object)
@@ -149,6 +151,7 @@ class Annotator:
             ref_users=_names(events, "ref_user", "ref_handle"),
             mentions=user_keys(events["mentions"].flatten()),
             unsorted=is_unsorted(events),
+            end=end_of(events),
             unnamed=self._unnamed,
             fates=np.zeros(len(events), np.uint8),
             terms=np.zeros(32 * np.count_nonzero(rows["kind"] <= Kind.LIKE) + MAX_TERMS, TERM),

@@ -104,7 +104,7 @@ class Parse(Processor):
             events = unpack(record.value or b"")
             if (np.abs(events["time"].to_numpy()) > _LATEST_TIME).any():
                 raise UserError("a batch with an impossible time")
-        except UserError as error:
+        except (UserError, ValueError) as error:
             events = to_batch([])
             label.rejects.append(_reject(record, error))
         if label.rejects:

@@ -140,7 +140,10 @@ def _watch(state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, first
             return i, news
         if row["clock"] == -np.inf:
             continue
-        tweets, retweets = int(row["kind"] == Kind.TWEET), int(row["kind"] == Kind.RETWEET)
+        tweets, retweets = (
+            int(row["kind"] == Kind.TWEET),
+            int(row["kind"] == Kind.RETWEET or row["kind"] == Kind.RETWEET_AGAIN),
+        )
         surprise = watch["surprise"] * (row["clock"] <= watch["stale_at"])
         plot(state.whole, row["clock"], tweets, retweets, surprise)
         plot(state.live, row["clock"], tweets, retweets, surprise)

@@ -63,7 +63,7 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
     fired = [alert.kind for alert in alerts if alert.status == "firing"]
     return Counts(
         tweets=kinds[Kind.TWEET],
-        retweets=kinds[Kind.RETWEET],
+        retweets=kinds[Kind.RETWEET] + kinds[Kind.RETWEET_AGAIN],
         likes=kinds[Kind.LIKE],
         follows=kinds[Kind.FOLLOW] + kinds[Kind.UNFOLLOW],
         deletes=kinds[Kind.DELETE] + kinds[Kind.ERASE],

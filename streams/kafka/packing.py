@@ -7,6 +7,7 @@ import pyarrow as pa
 from ..errors import UserError
 from ..events import SCHEMA, Event, Kind, to_batch
 from ..source import Reject
+from ..timing import end_of
 
 HEADER = "wowcast"
 _FIRST_COLUMNS = SCHEMA.names[: SCHEMA.names.index("ref_count") + 1]  # which every version has sent
@@ -69,6 +70,7 @@ def unpack(value: bytes) -> pa.RecordBatch:
     except (pa.ArrowException, OSError, StopIteration, UnicodeError) as error:
         raise UserError(f"not a batch of events: {error}") from None
     events = with_all_columns(events)
+    end_of(events)  # which raises a ValueError if the mark is no number
     if any(column.null_count for column in (*events.columns, events["mentions"].values, events["links"].values)):
         raise UserError("a batch with nulls")
     if not np.isin(events["kind"].to_numpy(), list(Kind)).all():
