@@ -1,9 +1,9 @@
 """The stream's clock: the latest event time that can be believed.
 
 Stream time cannot go back, so one wrong date would make every later event late. An event that leaps ahead is therefore
-taken at the present clock, and marked. The clock follows only when enough events in a row agree with the leap: the more,
-the more events the stream would usually have had in the gap. In a sorted archive every event has the later ones for
-witnesses, so only the last can be in doubt.
+taken at the present clock, and marked. The clock follows only when enough events in a row agree with the leap. It asks
+for more of them, the more events the stream would usually have had in the gap. In a sorted archive every event has the
+later ones for witnesses, so only the last can be in doubt.
 """
 
 import numpy as np
