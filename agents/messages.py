@@ -88,7 +88,7 @@ def choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Arra
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Sent once when it fires, and once more, with the same id, when it resolves."""
 
-    id: str  # "viral:<tweet id>" or "moment:<whole second>"
+    id: str  # "viral:<tweet id>", with ":2" for its second, or "moment:<whole second>"
     kind: Literal["viral", "moment"]
     status: Literal["firing", "resolved"]
     time: float  # stream time of this message
@@ -104,6 +104,12 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     viral: int | None = None  # the count that made a tweet viral at that time
     outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for a moment, "over"
     lead: float | None = None  # seconds from firing to going viral
+    number: int | None = None  # of a viral alert, counting from 1; its resolution has the same
+    posted: float | None = None  # the tweet's time, if known
+    joined_at: float | None = None  # these four are as in `views.Tweet`
+    total: int | None = None
+    reported: int | None = None
+    first_seen: float | None = None
 
 
 class Results(NamedTuple):

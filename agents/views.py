@@ -30,8 +30,8 @@ class Tweet(msgspec.Struct, kw_only=True):
     user: str  # the name to show
     text: str  # empty if deleted or never seen
     time: float
-    joined_at: float | None = None  # when its hour began, if it was already old when first seen
-    retweets: int  # within its hour
+    joined_at: float | None = None  # when its hour began, if it was already old when first seen, or took off later
+    retweets: int  # within its hour; the source's count, if that is higher
     forecast: float
     low: float  # the 80% range
     high: float
@@ -47,6 +47,13 @@ class Tweet(msgspec.Struct, kw_only=True):
     curve: list[CurvePoint]
     alerted_at: float | None
     viral_at: float | None
+    viral: int = 0  # its own threshold
+    total: int = 0  # accounts seen to retweet it, in its whole life
+    reported: int | None = None  # the source's total, if that is higher
+    first_seen: float | None = None  # if its life before then was not observed
+    already_viral: bool = False  # when first seen
+    dated: bool = True  # if not, `time` is only when it was first seen
+    interest: float = 0.0  # its rank among the most surprising
 
 
 class Moment(msgspec.Struct, kw_only=True):
@@ -80,6 +87,10 @@ class Threshold(msgspec.Struct):
     alerts: int
     right: int
     early: int  # right, and sent before the tweet was viral
+    late: int = 0  # right, but sent when it already was
+    false: int = 0
+    missed: int = 0  # viral tweets with no alert
+    median_lead: float | None = None  # seconds, over the right ones; a late one counts as 0
 
 
 class Accuracy(msgspec.Struct, kw_only=True):
@@ -89,10 +100,14 @@ class Accuracy(msgspec.Struct, kw_only=True):
     viral: int
     typical_error: float | None  # the factor by which the five-minute forecast was off
     in_range: float | None
-    precision: float | None
-    recall: float | None
+    precision: float | None  # early / (early + false)
+    recall: float | None  # early / viral
     median_lead: float | None
     thresholds: list[Threshold]
+    early: int = 0  # these are as in Threshold, of the alerts that were sent
+    late: int = 0
+    false: int = 0
+    missed: int = 0
 
 
 class Health(msgspec.Struct, kw_only=True):
@@ -126,7 +141,7 @@ class Snapshot(msgspec.Struct, kw_only=True):
     series: list[Point]  # a few hundred steps over the recent past, or a replay's whole span
     moments: list[Moment]  # the latest, oldest first
     rising: list[Tweet]  # within their hour, by the retweets still to come
-    went_viral: list[Tweet]  # the largest so far
+    went_viral: list[Tweet]  # by their totals
     surprising: list[Tweet]
     firing: list[Alert]
     alerts: list[Alert] = []  # the latest, oldest first, each once and in its latest status
@@ -134,3 +149,7 @@ class Snapshot(msgspec.Struct, kw_only=True):
     accuracy: Accuracy
     health: Health
     late: bool = False  # most of the latest events were over an hour behind the stream's clock
+    most_retweeted: list[Tweet] = []  # viral or not
+    list_totals: dict[str, int] = {}  # for each list of tweets, how many it was chosen from
+    viral_range: tuple[int, int] | None = None  # the least and most that `viral` has been; None until it is set
+    started: float | None = None  # the first event's time

@@ -12,6 +12,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TextIO
 
+from ..agents.cascades import wording
 from ..agents.messages import Alert, Counts
 from ..agents.views import Snapshot, Tweet
 
@@ -42,11 +43,6 @@ def _when(time: float | None) -> str:
     return f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=time):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _span(seconds: float) -> str:
-    minutes, rest = divmod(math.ceil(seconds), 60)
-    return f"{rest} s" if not minutes else f"{minutes} min" if minutes >= 10 or not rest else f"{minutes} min {rest} s"
-
-
 def _count(number: float, noun: str) -> str:
     return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
 
@@ -54,14 +50,6 @@ def _count(number: float, noun: str) -> str:
 def _quote(user: str, text: str) -> str:
     name = f"@{plain(user).removeprefix('@')}: " if user else ""
     return name + (plain(text) or "(text deleted, or never seen)")
-
-
-def _warning_given(tweet: Tweet) -> str:
-    if tweet.alerted_at is None or tweet.viral_at is None:
-        return "no alert"
-    if (lead := tweet.viral_at - tweet.alerted_at) > 0:
-        return f"alerted {_span(lead)} before it went viral"
-    return "alerted only once it was viral" if tweet.joined_at is None else "already spreading when first seen"
 
 
 def _chance(alert: Alert) -> str:
@@ -77,26 +65,45 @@ def _alert_lines(alert: Alert) -> Iterator[str]:
         yield f"{_when(alert.time)}  MOMENT  {plain(', '.join(alert.words))}"
     else:
         facts = [
-            f"{_count(alert.retweets, 'retweet')} so far" if alert.retweets is not None else "",
+            wording.count_in_hour(alert) if alert.retweets is not None else "",
             f"about {alert.forecast:,.0f} expected" if alert.forecast is not None else "",
             _chance(alert),
         ]
         yield f"{_when(alert.time)}  VIRAL   {', '.join(filter(None, facts))}"
     if alert.user or alert.text:
         yield "    " + _quote(alert.user, alert.text)
+    if alert.kind == "viral" and (background := wording.background(alert)):
+        yield f"    ({background})"
+
+
+def _largest(snapshot: Snapshot, name: str) -> tuple[list[Tweet], str]:
+    """The first few of a list, and words that say so if there are more."""
+    tweets = getattr(snapshot, name)[:_SHOWN]
+    there_are = snapshot.list_totals.get(name, 0)
+    return tweets, f": the {len(tweets)} largest of {there_are:,}" if there_are > len(tweets) else ""
 
 
 def _went_viral(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
-    rule = f"{_count(snapshot.viral, 'retweet')} or more within an hour"
-    yield f"Went viral ({rule})" if snapshot.went_viral else f"No tweet went viral ({rule})."
-    for tweet in sorted(snapshot.went_viral, key=lambda tweet: -tweet.retweets)[:_SHOWN]:
-        yield f"  {_count(tweet.retweets, 'retweet')}, {_warning_given(tweet)}"
+    rule, (tweets, cut) = wording.viral_rule(snapshot), _largest(snapshot, "went_viral")
+    yield f"Went viral ({rule}){cut}" if tweets else f"No tweet went viral ({rule})."
+    for tweet in tweets:
+        own = f" (viral at {tweet.viral:,})" if tweet.viral not in (0, snapshot.viral) else ""
+        yield f"  {wording.total(tweet, _when(tweet.first_seen))}, {wording.warning(tweet)}{own}"
         yield "    " + _quote(tweet.user, tweet.text)
     if counts.viral_alerts:
-        accuracy = snapshot.accuracy
-        right = "" if accuracy.precision is None else f"; of those settled lately, {accuracy.precision:.0%} were right"
-        early = f", typically {_span(lead)} ahead" if right and (lead := accuracy.median_lead or 0) > 0 else ""
-        yield f"  {_count(counts.viral_alerts, 'alert')} in all{right}{early}."
+        yield f"  {_count(counts.viral_alerts, 'alert')} in all."
+    if record := wording.alert_record(snapshot.accuracy):
+        yield f"  Of those whose hour is over: {record}."
+
+
+def _most_retweeted(snapshot: Snapshot) -> Iterator[str]:
+    """Left out if it would only repeat those that went viral."""
+    tweets, cut = _largest(snapshot, "most_retweeted")
+    if any(tweet.viral_at is None for tweet in tweets):
+        yield f"Most retweeted{cut}"
+        for tweet in tweets:
+            yield f"  {wording.total(tweet, _when(tweet.first_seen))}"
+            yield "    " + _quote(tweet.user, tweet.text)
 
 
 def _moments(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
@@ -174,7 +181,7 @@ class Terminal:
             f"{min(done / total, 1):.0%} of {total:,} events" if total else _count(done, "event"),
             _when(time),
             f"{rate:,.0f}/s" if rate else "",
-            f"{_span((total - done) / rate)} left" if total and rate and done < total else "",
+            f"{wording.duration((total - done) / rate)} left" if total and rate and done < total else "",
         ]
         line = _fit("  ".join(filter(None, parts)), shutil.get_terminal_size().columns - 1)
         self._write("\r\x1b[K" + line, self._err)
@@ -204,6 +211,7 @@ class Terminal:
         lines = ["", *_totals(snapshot, counts, rejected)]
         for part in (
             _went_viral(snapshot, counts),
+            _most_retweeted(snapshot),
             _moments(snapshot, counts),
             _surprising(snapshot),
             _viral_topics(snapshot),

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from .cascades import Cascades, szabo_huberman
+from .cascades import HORIZON, Cascades, szabo_huberman
 from .history import History, rows_of
 from .metrics import Quality, Unsupported, has_both, msle, quality
 from .seismic import seismic
@@ -93,8 +93,9 @@ def compare_tweets(history: History, cascades: Cascades, notes: list[str]) -> Tw
     went_viral = ~np.isnan(crossed)
     if not went_viral.any():
         notes.append("No tweet in the later half went viral. A lower --viral would let the alerts be judged.")
+    first_alerts = np.r_[history.alerts["time"], np.nan][rows_of(cascades.tweets, history.alerts["tweet"])]
     fired = {
-        "alerts": np.r_[history.alerts["time"], np.nan][rows_of(cascades.tweets, history.alerts["tweet"])],
+        "alerts": np.where(first_alerts <= cascades.times + HORIZON, first_alerts, np.nan),  # not later surges
         "count_halfway": cascades.time_of((threshold + 1) // 2),
     }
     return Tweets(

@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from ..agents.cascades import wording
 from ..agents.messages import Alert
 from ..agents.views import Health, Snapshot
 from ..web.api import NOT_READY, State
@@ -39,13 +40,8 @@ class Labels(NamedTuple):
 
 
 def _labels(alert: Alert) -> Labels:
-    if alert.kind == "moment":
-        detail = ", ".join(alert.words)
-    elif alert.status == "firing":
-        detail = f"{alert.retweets or 0:,} retweets so far, {alert.forecast or 0:,.0f} forecast in its first hour"
-    else:
-        detail = f"{alert.retweets or 0:,} retweets so far"
-    user, text, detail = map(_excerpt, (alert.user, alert.text, detail))
+    detail = wording.summary(alert) if alert.kind == "viral" else _excerpt(", ".join(alert.words))
+    user, text = map(_excerpt, (alert.user, alert.text))
     return Labels(alert.kind, alert.id, alert.tweet_id, user, text, detail, link(alert.tweet_id, alert.time) or "")
 
 
@@ -145,8 +141,12 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
     yield _counter_by_kind("alerts", "Alerts fired.", viral=counts.viral_alerts, moment=counts.moments)
     yield _gauge("surprise_wows", "Surprise of the latest tweets against the recent past.", surprise)
     yield _gauge("viral_threshold_retweets", "Retweets within an hour that count as viral.", snapshot.viral)
-    yield _gauge("alert_precision_ratio", "Share of recent viral alerts that were right.", accuracy.precision)
+    yield _gauge("alert_precision_ratio", "Early alerts over early and false ones, lately.", accuracy.precision)
     yield _gauge("alert_recall_ratio", "Share of recent viral tweets that had an early alert.", accuracy.recall)
+    outcomes = GaugeMetricFamily("wowcast_alert_outcomes", "How recent viral alerts turned out.", labels=["outcome"])
+    for outcome in "early", "late", "false", "missed":
+        outcomes.add_metric([outcome], getattr(accuracy, outcome))
+    yield outcomes
     yield _gauge("alert_lead_seconds", "Median time from an alert to going viral.", accuracy.median_lead)
     yield _gauge("forecast_in_range_ratio", "Share of recent outcomes inside the 80% range.", accuracy.in_range)
 

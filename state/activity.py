@@ -1,4 +1,4 @@
-"""What the monitor remembers of each user, and of the stream as a whole, to forecast their next tweet."""
+"""What the cascades stage remembers of each user, and of the stream as a whole, to forecast their next tweet."""
 
 from typing import NamedTuple
 
@@ -22,12 +22,12 @@ USER = record(
     posted_at=np.float64,  # 0 if never
     faded_at=np.float64,  # when the two counts `lately` were last brought up to date
     last_tweet=np.int64,
-    last_retweets=np.float32,
+    last_retweets=np.float64,
     posted_lately=np.float32,
     received_lately=np.float32,
-    received=np.float32,
-    retweeted=np.float32,
-    followers=np.int64,  # and 1, so that 0 is unknown
+    received=np.float64,  # retweets of their tweets
+    retweeted=np.float64,  # retweets by them
+    followers=np.int64,  # plus 1, so that 0 is unknown
     **_TRACK_RECORD,
 )
 
@@ -40,7 +40,7 @@ STREAM = record(
     seconds=(np.float64, len(SPANS)),  # these three fade over each of the spans
     posted=(np.float64, len(SPANS)),
     retweeted=(np.float64, len(SPANS)),
-    judged=np.float64,  # tweets, and by how much they beat their first forecast, fading over an hour
+    judged=np.float64,  # tweets, and the sum of their first forecasts' errors in log space; both fade over an hour
     luck=np.float64,
     surprise=np.float64,  # the running mean of surprise to the stream, and of its deviation
     surprise_deviation=np.float64,
@@ -72,7 +72,7 @@ def forget(users: Users, slot: int) -> None:
 
 
 @subroutine
-def meet(users: Users, key: int, clock: float, followers: int) -> Row:
+def user_row(users: Users, key: int, clock: float, followers: int) -> Row:
     """The row of a user who has just done something, or been retweeted. Those with no name share one."""
     key = key if key != NO_KEY else 1
     slot = hash_table.find(users.keys, key)
@@ -100,7 +100,7 @@ def fade_user(user: Row, clock: float) -> None:
 @inline
 def note_retweeter(users: Users, row: Row) -> float:
     """Returns how many retweets they had made before."""
-    user = meet(users, row["user"], row["clock"], row["followers"])
+    user = user_row(users, row["user"], row["clock"], row["followers"])
     user["retweeted"] += 1
     return user["retweeted"] - 1
 
@@ -114,6 +114,20 @@ def note_author(author: Row, row: Row, posted: bool) -> None:
         author["received"] += 1
         author["received_lately"] += 1
         author["last_retweets"] += author["last_tweet"] == row["tweet"]
+
+
+@subroutine
+def note_unretweet(users: Users, row: Row) -> None:
+    """Take a retweet off the counts of the account that made it, and of the tweet's author."""
+    slot = hash_table.find(users.keys, row["user"])
+    if slot != hash_table.ABSENT:
+        users.rows[slot]["retweeted"] = max(users.rows[slot]["retweeted"] - 1, 0)
+    slot = hash_table.find(users.keys, row["author"])
+    if slot != hash_table.ABSENT:
+        author = users.rows[slot]
+        author["received"] = max(author["received"] - 1, 0)
+        author["received_lately"] = max(author["received_lately"] - 1, 0)
+        author["last_retweets"] = max(author["last_retweets"] - (author["last_tweet"] == row["tweet"]), 0)
 
 
 @inline

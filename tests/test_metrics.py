@@ -66,7 +66,7 @@ def test_an_alert_names_and_links_its_tweet():
 
 def test_ids_are_only_on_the_latest_twenty_alerts():
     samples = scrape(with_alerts(*(alert(f"t{number}", time=NOW + number) for number in range(50))))
-    named = [sample for sample in samples if sample.labels.keys() - {"kind", "le"}]
+    named = [sample for sample in samples if sample.labels.keys() - {"kind", "le", "outcome"}]
     assert {sample.name for sample in named} == {"wowcast_alert_firing"}
     assert [sample.labels["tweet_id"] for sample in named] == [f"t{number}" for number in range(30, 50)]
 

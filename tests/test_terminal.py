@@ -18,7 +18,7 @@ class Tty(io.StringIO):
 
 
 def said(text, out):
-    tweet = blank(Tweet, user=text, text=text, retweets=1200, alerted_at=10, viral_at=100, words=[Word(text, 1)])
+    tweet = blank(Tweet, user=text, text=text, total=1200, alerted_at=10, viral_at=100, words=[Word(text, 1)])
     state = snapshot(
         went_viral=[tweet],
         surprising=[tweet],

@@ -1,4 +1,4 @@
-"""What the monitor makes of a tweet when it first meets it: the features of its future, and why it might be news."""
+"""What is worked out at first sight of a tweet: the features of its first forecast, and its novelty."""
 
 from typing import NamedTuple
 
@@ -58,8 +58,8 @@ def read_author(author: Row, stream: Row, cascade: Row, features: Row) -> None:
 
 
 @inline
-def _against(stream: Row, counts: Array, short: int) -> float:
-    """The log of a count over one span, against what the next longer span would have it be."""
+def _burst(stream: Row, counts: Array, short: int) -> float:
+    """The log of a count over one span, relative to the rate over the next longer span."""
     usual = counts[short + 1] * stream["seconds"][short] / stream["seconds"][short + 1]
     return ln((counts[short] + 1) / (usual + 1))
 
@@ -68,8 +68,8 @@ def _against(stream: Row, counts: Array, short: int) -> float:
 def read_stream(stream: Row, audience: Row, features: Row) -> None:
     posted, retweeted = stream["posted"], stream["retweeted"]
     features["retweet_ratio"] = ln((retweeted[1] + 1) / (posted[1] + 1))
-    features["retweet_burst"], features["retweet_tide"] = _against(stream, retweeted, 0), _against(stream, retweeted, 1)
-    features["tweet_burst"], features["tweet_tide"] = _against(stream, posted, 0), _against(stream, posted, 1)
+    features["retweet_burst"], features["retweet_tide"] = _burst(stream, retweeted, 0), _burst(stream, retweeted, 1)
+    features["tweet_burst"], features["tweet_tide"] = _burst(stream, posted, 0), _burst(stream, posted, 1)
     features["luck"] = stream["luck"] / (stream["judged"] + 5)
     readers = audience["audience"]
     features["audience"], features["expected"] = ln(1 + readers) / 2, ln(1 + audience["expected_retweets"])
@@ -78,19 +78,19 @@ def read_stream(stream: Row, audience: Row, features: Row) -> None:
 
 
 @subroutine
-def read_names(users: activity.Users, mentions: Array, features: Row) -> None:
-    followers, activity = 0, 0.0
+def read_mentions(users: activity.Users, mentions: Array, features: Row) -> None:
+    followers, retweeting = 0, 0.0
     for key in mentions:
         slot = hash_table.find(users.keys, key)
         if slot != hash_table.ABSENT:
             followers = max(followers, users.rows[slot]["followers"])
-            activity += ln(1 + users.rows[slot]["retweeted"])
-    features["named_followers"], features["named_activity"] = ln(1 + followers) / 7, ln(1 + activity)
+            retweeting += ln(1 + users.rows[slot]["retweeted"])
+    features["named_followers"], features["named_activity"] = ln(1 + followers) / 7, ln(1 + retweeting)
 
 
 @subroutine
 def list_cues(row: Row, cascade: Row, opening: int, example: Row) -> None:
-    """All but the terms. `opening` is the text's first byte, which tells a quotation or a hashtag from a sentence."""
+    """All cues but the terms. `opening` is the text's first byte, which marks a quotation or a hashtag."""
     cues, example["cue_count"] = example["cues"], 4
     cues[0], cues[1] = hurdle.cue_of(hurdle.AUTHOR, row["author"]), hurdle.cue_of(hurdle.OPENING, opening)
     cues[2] = hurdle.cue_of(hurdle.TOPIC, row["topics"][0])
@@ -99,7 +99,7 @@ def list_cues(row: Row, cascade: Row, opening: int, example: Row) -> None:
 
 @subroutine
 def read_text(forecaster: hurdle.Forecaster, row: Row, terms: Array, example: Row, features: Row) -> None:
-    """Adds to the example's cues."""
+    """The features of the text. Its terms are added to the example's cues."""
     count, pairs, echoes = example["cue_count"], 0, 0
     for term in terms[: hurdle.MAX_CUES - count]:
         cue = hurdle.cue_of(hurdle.PAIR if is_bigram(term["code"]) else hurdle.WORD, term_of(term["code"]))
@@ -118,13 +118,13 @@ def read_text(forecaster: hurdle.Forecaster, row: Row, terms: Array, example: Ro
 
 @inline
 def _note_word(cascade: Row, term: Row, rarity: float) -> None:
-    dullest = 0
+    commonest = 0
     for i in range(1, WORDS):
-        if cascade["word_wows"][i] < cascade["word_wows"][dullest]:
-            dullest = i
-    if rarity > cascade["word_wows"][dullest]:
-        cascade["word_wows"][dullest] = rarity
-        cascade["word_starts"][dullest], cascade["word_ends"][dullest] = term["start"], term["end"]
+        if cascade["word_wows"][i] < cascade["word_wows"][commonest]:
+            commonest = i
+    if rarity > cascade["word_wows"][commonest]:
+        cascade["word_wows"][commonest] = rarity
+        cascade["word_starts"][commonest], cascade["word_ends"][commonest] = term["start"], term["end"]
 
 
 @subroutine
@@ -156,5 +156,5 @@ def describe(cascade: Row, stream: Row, row: Row, terms: Array, text: Array) -> 
 
 @inline
 def interest(cascade: Row) -> float:
-    """Novel, and thought worth passing on."""
-    return cascade["novelty"] * np.sqrt(ln(1.2 + cascade["retweets"]))
+    """The rank among the most surprising tweets: novelty, weighted a little by retweets."""
+    return cascade["novelty"] * np.sqrt(ln(1.2 + max(cascade["retweets"], cascade["total"])))

@@ -17,8 +17,8 @@ from ...state.containers.memory import record, reserve
 RANGE = 0.8
 _EARLY_TRUST = 0.4
 _EXAMPLES = 1 << 17
-# A fast stream has more to teach than is worth the time. Each phase, and large cascades apart, may take so many
-# examples a second, in bursts of so many; an hour of them all fits in the ring.
+# Learning from every tweet of a fast stream would cost too much. Each phase has a token bucket with this rate a second
+# and this burst, and cascades of _LARGE retweets or more have another. An hour of examples then fits in the ring.
 _RATE, _BURST, _LARGE = 6, 1500, 8
 ALLOWANCE = record(spent=np.float64, at=np.float64)
 
@@ -88,7 +88,7 @@ def new_learner(viral: int) -> Learner:
 
 @subroutine
 def reforecast(learner: Learner, cascade: Row, age: float) -> Row:
-    """Bring a tweet's outlook up to an age, and return the example that it rests on. At arrival that is drafted."""
+    """Forecast a tweet at an age, and return the example used. A negative age means the arrival example, as drafted."""
     drafts, gone = learner.scratch, timing.elapsed(learner.timing[0], cascade, age)
     phase = SPREADING if cascade["retweets"] else QUIET if age >= 0 else ARRIVAL
     if phase == SPREADING:
@@ -110,21 +110,24 @@ def reforecast(learner: Learner, cascade: Row, age: float) -> Row:
 
 @subroutine
 def bounds(cascade: Row) -> tuple[float, float]:
+    """The forecast's 80% range."""
     low = cascade["retweets"] + hurdle.quantile(cascade, (1 - RANGE) / 2)
     high = cascade["retweets"] + hurdle.quantile(cascade, (1 + RANGE) / 2)
     return min(low, np.floor(cascade["forecast"])), max(high, np.ceil(cascade["forecast"]))
 
 
 @subroutine
-def remember(learner: Learner, cascade: Row, example: Row, weight: float) -> None:
+def keep_example(learner: Learner, cascade: Row, example: Row, weight: float, clock: float) -> None:
     """Keep an example until its outcome is known, if the allowance has room."""
     allowance = learner.allowances[JOINED + 1 if example["retweets"] >= _LARGE else example["phase"]]
-    now = max(cascade["start"] + example["age"], allowance["at"])
+    now = max(min(cascade["start"] + example["age"], clock), allowance["at"])
     allowance["spent"], allowance["at"] = max(allowance["spent"] - _RATE * (now - allowance["at"]), 0.0), now
     if cascade["instructive"] and allowance["spent"] < _BURST:
         allowance["spent"] += 1
         example["previous"], example["weight"] = cascade["example"], weight
         cascade["example"] = learner.examples.used[0]
+        for i in range(example["cue_count"], hurdle.MAX_CUES):
+            example["cues"][i] = 0  # the draft still has those of an earlier tweet
         learner.examples.ring[cascade["example"] % _EXAMPLES] = example
         learner.examples.used[0] += 1
 
@@ -135,11 +138,12 @@ def _is_held(examples: Examples, number: int) -> bool:
 
 
 @subroutine
-def review(learner: Learner, cascade: Row, age: float) -> None:
+def learn_from(learner: Learner, cascade: Row, age: float) -> None:
     """Learn from a tweet's examples.
 
-    Before its hour ends, its present outlook can stand for the outcome, but only for examples that knew much less:
-    a phase that learned from its own forecasts would run away with them.
+    Before its hour ends, its present forecast stands in for the outcome, but only for much earlier examples with no
+    retweets: a phase that learned from its own forecasts would diverge. Hours that began with a surge are picked for
+    being near the threshold, and would bias the calibration of the rest.
     """
     trust = 1.0 if age == HOUR else _EARLY_TRUST
     number = cascade["example"]
@@ -151,14 +155,14 @@ def review(learner: Learner, cascade: Row, age: float) -> None:
             else:
                 any_more, more = (sigmoid(cascade["odds"]) if trust < 1 else 0.0), exp(cascade["size"])
             hurdle.learn(learner.forecaster, example, any_more, more, trust)
-            if trust == 1:
+            if trust == 1 and not cascade["surged"]:
                 calibration.learn(learner.calibration, example, cascade["retweets"] >= example["viral"])
         number = example["previous"]
 
 
 @subroutine
 def drop_examples(examples: Examples, cascade: Row) -> None:
-    """Wipe the cues, which tell of the tweet's words and author."""
+    """Wipe the cues of a tweet's examples, since they are hashes of its words and author."""
     number, cascade["example"] = cascade["example"], 0
     while _is_held(examples, number):
         example = examples.ring[number % _EXAMPLES]

@@ -1,118 +1,156 @@
-"""The monitor's state as views. Nothing here changes it."""
+"""The stage's state as the snapshot's lists of tweets. Nothing here changes it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...kernels.compiler import kernel
 from ...models.forecast import threshold
 from ...models.forecast.timing import HOUR
-from ...state.cascades import CURVE_POINTS, INTEREST, LABELS, RISING, VIRAL
+from ...state.cascades import CURVE_POINTS, INTEREST, LEADERBOARDS, RISING, TOTAL, VIRAL, as_dicts
 from ...state.containers import strings
 from ..messages import Alert
-from ..views import Accuracy, CurvePoint, Moment, Threshold, Tweet, Word
+from ..views import CurvePoint, Moment, Tweet, Word
+from .alert_log import known
 from .forecasting import Learner, bounds, reforecast
-from .outbox import Outcomes
-from .tracker import Tracker
+from .hours import age_of
+from .state import Tracker
 
 LISTED = 20  # tweets in each list
+LISTS = {"rising": RISING, "went_viral": VIRAL, "most_retweeted": TOTAL, "surprising": INTEREST}
 _CANDIDATES = 200  # ranks are as of a tweet's last retweet or mark, so more are looked at than listed
-_HOPEFULS = 5
-_OPENING = 40  # characters
-_CHANCES = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
+_LEAST_RANK = 1e-6
+_LIKELIEST = 5  # places in the rising list for the tweets likeliest to go viral
+_OPENING = 40  # characters by which copies of one text are known
 
 
 @kernel
-def _look(learner: Learner, copies: np.ndarray, clock: float, ranges: np.ndarray) -> int:
-    """Bring copies of cascades up to the clock. Returns the viral threshold."""
+def _refresh(learner: Learner, watermark: np.ndarray, copies: np.ndarray, ranges: np.ndarray) -> int:
+    """Bring the forecasts of copies of cascades up to date, and give their ranges. Returns the viral threshold."""
     for i in range(len(copies)):
-        if copies[i]["retweets"] or clock > copies[i]["start"]:
-            reforecast(learner, copies[i], float(HOUR) if copies[i]["finished"] else clock - copies[i]["start"])
+        age = float(HOUR) if copies[i]["finished"] else age_of(watermark[0], copies[i])
+        if copies[i]["retweets"] or age > 0:
+            reforecast(learner, copies[i], age)
         ranges[i, 0], ranges[i, 1] = bounds(copies[i])
     return threshold.viral_count(learner.threshold[0])
 
 
 def viral_count(state: Tracker) -> int:
-    return _look(state.learner, state.cascades.table.rows[:0], 0.0, np.zeros((0, 2)))
+    return _refresh(state.learner, state.watermark, state.cascades.table.rows[:0], np.zeros((0, 2)))
+
+
+def viral_range(state: Tracker) -> tuple[int, int] | None:
+    least, most = state.learner.threshold[["least", "most"]][0].item()
+    return (least, most) if most else None
 
 
 def _highest(ranks: np.ndarray) -> np.ndarray:
     """The slots of the highest positive ranks, best first. A sample gives a floor, to spare sorting a million."""
     sample = ranks[:: 1 + len(ranks) // 20_000]
     floor = np.sort(sample)[-_CANDIDATES] if len(sample) > _CANDIDATES else 0
-    slots = np.flatnonzero(ranks >= max(floor, 1e-6))
+    slots = np.flatnonzero(ranks >= max(floor, _LEAST_RANK))
     return slots[np.argsort(-ranks[slots], kind="stable")[:_CANDIDATES]]
 
 
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
-
-
-def _tweet(state: Tracker, row: dict, labels: tuple[str, ...], low: float, high: float, clock: float) -> Tweet:
-    tweet_id, user, handle, text = labels
-    spans, encoded = zip(row["word_wows"].tolist(), row["word_starts"], row["word_ends"], strict=True), text.encode()
-    words = [Word(encoded[start:end].decode(errors="ignore"), round(wows, 3)) for wows, start, end in sorted(spans)]
+def _curve(state: Tracker, row: dict[str, Any], clock: float) -> list[CurvePoint]:
+    """From the first point that was observed, to now or the end of its hour."""
     points = state.cascades.curves.cells[row["curve"] - 1 :][: CURVE_POINTS if row["curve"] else 0].tolist()
-    curve = [CurvePoint(0.0, 0, round(math.expm1(row["first_forecast"]), 1))] * (not row["joined"])
-    curve += [CurvePoint(age, retweets, round(forecast, 1)) for age, retweets, forecast in points if retweets]
-    age = min(clock - row["start"], HOUR)
+    curve = [CurvePoint(age, retweets, round(forecast, 1)) for age, retweets, forecast in sorted(points) if retweets]
+    if not row["joined"] and math.isnan(row["first_seen"]):
+        curve.insert(0, CurvePoint(0.0, 0, round(math.expm1(row["first_forecast"]), 1)))
+    age = min(max(clock - row["start"], 0.0), HOUR)
     if not curve or age > curve[-1].age + 0.01:
         curve.append(CurvePoint(age, row["retweets"], round(row["forecast"], 1)))
+    return curve
+
+
+def _words(row: dict[str, Any]) -> list[Word]:
+    encoded = row["text"].encode()
+    spans = sorted(zip(row["word_wows"].tolist(), row["word_starts"], row["word_ends"], strict=True), reverse=True)
+    words = [Word(encoded[start:end].decode(errors="ignore"), round(wows, 3)) for wows, start, end in spans]
+    return [word for word in words if word.text]
+
+
+def _tweet(state: Tracker, row: dict[str, Any], interest: float, low: float, high: float, clock: float) -> Tweet:
     lifts = [round(lift / row["audience"], 3) if row["audience"] else None for lift in row["lifts"].tolist()]
+    viral_at, viral = known(row["viral_at"]), row["viral"] or viral_count(state)
+    found_in_first_hour = not row["joined"] and not math.isnan(row["first_seen"])
     return Tweet(
-        id=tweet_id,
-        user=handle or user,
-        text=text,
+        id=row["id"],
+        user=row["handle"] or row["user"],
+        text=row["text"],
         time=row["time"],
         joined_at=row["start"] if row["joined"] else None,
         retweets=row["retweets"],
         forecast=round(row["forecast"], 1),
         low=low,
         high=high,
-        p_viral=1.0 if _known(row["viral_at"]) is not None else round(row["p_viral"], 4),
-        usual=_known(round(row["usual"], 1)),
+        p_viral=round(row["p_viral"], 4) if viral_at is None else 1.0,
+        usual=known(round(row["usual"], 1)),
         surprise=round(row["surprise"], 3),
-        words=[word for word in reversed(words) if word.text],
+        words=_words(row),
         topic=row["topic"],
         audience=row["audience"],
         author_lift=lifts[0],
         topic_lift=lifts[1],
         audience_lift=lifts[2],
-        curve=curve,
-        alerted_at=_known(row["alerted_at"]),
-        viral_at=_known(row["viral_at"]),
+        curve=_curve(state, row, clock),
+        alerted_at=known(row["alerted_at"]),
+        viral_at=viral_at,
+        viral=viral,
+        total=row["total"],
+        reported=row["source_total"] if row["source_total"] > row["total"] else None,
+        first_seen=known(row["first_seen"]),
+        already_viral=viral_at is not None and found_in_first_hour and row["before_first_seen"] + 1 >= viral,
+        dated=row["dated"],
+        interest=round(interest, 3),
     )
 
 
-def _rising(copies: np.ndarray) -> np.ndarray:
+def _rising(copies: np.ndarray, clock: float) -> np.ndarray:
     """By the retweets still to come, with some places kept for those likeliest to go viral that have not yet."""
     order = np.argsort(copies["retweets"] - copies["forecast"], kind="stable")
-    hopes = np.where(np.isnan(copies["viral_at"]), copies["p_viral"], 0)[order]
+    order = order[copies["start"][order] <= clock + HOUR]  # a tweet with a wrong date could stay for years
+    chances = np.where(np.isnan(copies["viral_at"]), copies["p_viral"], 0)[order]
     favoured = np.zeros(len(order), bool)
-    favoured[np.argsort(-hopes, kind="stable")[:_HOPEFULS]] = True
+    favoured[np.argsort(-chances, kind="stable")[:_LIKELIEST]] = True
     return order[np.sort(np.argsort(~favoured, kind="stable")[:LISTED])]
 
 
 def _list(state: Tracker, rank: int, clock: float) -> list[Tweet]:
-    table, store = state.cascades.table, state.cascades.strings
-    copies = table.rows[_highest(table.ranks[: table.keys.used[0], rank])]
-    ranges = np.zeros((len(copies), 2))
-    _look(state.learner, copies, clock, ranges)
-    chosen = _rising(copies) if rank == RISING else np.arange(len(copies))
+    table = state.cascades.table
+    slots = _highest(table.ranks[: table.keys.used[0], rank])
+    copies, ranges = table.rows[slots], np.zeros((len(slots), 2))
+    _refresh(state.learner, state.watermark, copies, ranges)
+    chosen = _rising(copies, clock) if rank == RISING else np.arange(len(copies))
     if rank == INTEREST:  # copies of one text would crowd out the rest
-        openings = [text[:_OPENING] for text in strings.to_arrow(store, copies["text"]).to_pylist()]
+        openings = [text[:_OPENING] for text in strings.to_arrow(state.cascades.strings, copies["text"]).to_pylist()]
         chosen = np.sort(np.unique(openings, return_index=True)[1])
-    copies, ranges = copies[chosen[:LISTED]], ranges[chosen[:LISTED]]
-    labels = zip(*(strings.to_arrow(store, copies[name]).to_pylist() for name in LABELS), strict=True)
+    chosen = chosen[:LISTED]
+    rows, interests = as_dicts(state.cascades, copies[chosen]), table.ranks[slots[chosen], INTEREST].tolist()
     return [
-        _tweet(state, dict(zip(copies.dtype.names or (), row, strict=True)), its_labels, low, high, clock)
-        for row, its_labels, (low, high) in zip(copies.tolist(), labels, ranges.tolist(), strict=True)
+        _tweet(state, row, interest, low, high, clock)
+        for row, interest, (low, high) in zip(rows, interests, ranges[chosen].tolist(), strict=True)
     ]
 
 
-def leading_tweets(state: Tracker, clock: float) -> tuple[list[Tweet], list[Tweet], list[Tweet]]:
-    """The rising, the most viral and the most surprising."""
-    return _list(state, RISING, clock), _list(state, VIRAL, clock), _list(state, INTEREST, clock)
+def _how_many(state: Tracker, rank: int) -> int:
+    """The tweets that a list is chosen from, with those that have left the table."""
+    store = state.cascades
+    held = np.count_nonzero(store.table.ranks[: store.table.keys.used[0], rank] >= _LEAST_RANK)
+    return int(held + (store.released[rank] if rank < LEADERBOARDS else 0))
+
+
+def snapshot_fields(state: Tracker, clock: float) -> dict[str, Any]:
+    """The snapshot's lists of tweets, its threshold, and when the stream began."""
+    return {
+        **{name: _list(state, rank, clock) for name, rank in LISTS.items()},
+        "list_totals": {name: _how_many(state, rank) for name, rank in LISTS.items()},
+        "viral": viral_count(state),
+        "viral_range": viral_range(state),
+        "started": float(state.stream[0]["began"]) if state.stream[0]["second"] > -math.inf else None,
+    }
 
 
 def moment_alert(moment: Moment) -> Alert:
@@ -127,29 +165,4 @@ def moment_alert(moment: Moment) -> Alert:
         words=moment.words,
         surprise=moment.surprise,
         outcome=None if moment.end is None else "over",
-    )
-
-
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if len(values) else None
-
-
-def accuracy(outcomes: Outcomes) -> Accuracy:
-    notable, finished = outcomes.used.tolist()
-    recent = outcomes.ring[:notable]
-    viral, checked = recent["viral"].copy(), ~np.isnan(recent["error"])
-    leads, hits, misses = recent["lead"][viral], recent["peak"][viral], recent["peak"][~viral]
-    errors = np.abs(recent["error"][checked])
-    return Accuracy(
-        tweets=finished - (int(recent["earlier"].min()) if notable > len(recent) else 0),
-        viral=len(leads),
-        typical_error=math.exp(np.median(errors)) if len(errors) else None,
-        in_range=_mean(recent["in_range"][checked]),
-        precision=_mean(viral[recent["alerted"]]),
-        recall=_mean(leads > 0),
-        median_lead=float(np.median(leads)) if len(leads) else None,
-        thresholds=[
-            Threshold(chance, len(hits) + int((misses >= chance).sum()), len(hits), int((hits >= chance).sum()))
-            for chance in _CHANCES
-        ],
     )

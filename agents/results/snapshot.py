@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..cascades import leaderboards
+from ..cascades.accuracy import accuracy
 from ..cascades.stage import LATEST_ALERTS, CascadeTracker
 from ..messages import Factors
 from ..moments.stage import MomentDetector
@@ -24,21 +25,17 @@ def take_snapshot(
     detector: MomentDetector = stages["moments"]
     clock, moments = collector.notes.clock, detector.moments()
     latest = [*cascades.latest_alerts(), *map(leaderboards.moment_alert, moments)]
-    rising, went_viral, surprising = leaderboards.leading_tweets(cascades.state, clock)
     return Snapshot(
         time=clock if clock > -math.inf else None,
-        viral=leaderboards.viral_count(cascades.state),
         alert_probability=collector.settings.alert_probability,
         counts=collector.notes.counts,
         series=detector.series(whole=health.finished),
         moments=moments,
-        rising=rising,
-        went_viral=went_viral,
-        surprising=surprising,
+        **leaderboards.snapshot_fields(cascades.state, clock),
         firing=list(heapq.merge(detector.firing(), cascades.firing(), key=attrgetter("time"))),
         alerts=sorted(latest, key=attrgetter("time"))[-LATEST_ALERTS:],
         topics=topics(cascades.state.stream[0], words, factors),
-        accuracy=leaderboards.accuracy(cascades.state.outcomes),
+        accuracy=accuracy(cascades.state.outcomes, collector.settings.alert_probability),
         health=health,
         late=collector.notes.late_share > 0.5,
     )

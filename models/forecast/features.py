@@ -1,7 +1,17 @@
-"""The features that a forecast rests on, and what is believed of each before a stream has taught anything.
+"""The features that a forecast rests on, and the prior of each one's weight.
 
-A belief is (weights, deviations), each for the odds, the size and the spread of `models.forecast`. Features are
-scaled so that 0 is ordinary, or unknown, and 1 is a marked difference.
+A prior is (means, standard deviations), each for the odds, the size and the spread of `hurdle`. Features are scaled so
+that 0 is ordinary, or unknown, and 1 is a marked difference. Those of a spreading tweet come from a few sums over its
+retweets, in which time runs from 0 to 1 as `timing` measures it.
+
+>>> sums = np.zeros(1, np.dtype(list(SUMS.items()), align=True))[0]
+>>> count_retweets(sums, 0.25, 1, 800, 0.0)
+>>> count_retweets(sums, 0.75, 1, 200, 3.0)
+>>> sums[["retweets", "lateness", "reach", "strangers"]].item()
+(2, 1.0, 1000.0, 1.0)
+>>> uncount_retweet(sums)
+>>> sums[["retweets", "lateness", "reach", "strangers"]].item()
+(1, 0.5, 500.0, 0.5)
 """
 
 import numpy as np
@@ -10,10 +20,22 @@ from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.maths import exp, f32, ln, sigmoid
 from .regression import WIDTH
 
-ARRIVAL, QUIET, SPREADING, JOINED = range(4)  # a joined tweet was already old, or of unknown age, when first seen
+ARRIVAL, QUIET, SPREADING, JOINED = range(4)  # the phases. JOINED is spreading in an hour that is not its first
 
 # Until a tweet has this share of a viral count, its forecast rests more on its author than on itself.
 UNDER_WAY = 0.3
+
+SUMS = {
+    "retweets": np.int32,
+    "seen": np.int32,  # fewer, if the stream is a sample
+    "elapsed": np.float32,  # the time of the latest
+    "lateness": np.float32,  # the sum of their times
+    "lateness_cubed": np.float32,
+    "reach": np.float32,  # the retweeters' followers
+    "fresh_reach": np.float32,  # the same, weighted by time
+    "habit": np.float32,  # log(1 + a retweeter's earlier retweets)
+    "strangers": np.float32,  # retweeters who had made none
+}
 
 _NONE = 0, 0, 0
 _SLIGHT, _SOME, _MUCH = (0.15, 0.08, 0.02), (0.4, 0.2, 0.05), (0.8, 0.4, 0.1)
@@ -57,7 +79,7 @@ _WHILE_QUIET = {
     "missed": ((-0.5, -0.4, 0), _MUCH),  # retweets that should have come by now
     "remaining": ((0.5, 0, 0), _SOME),
 }
-# Large cascades are few, and left free their size would be fitted to luck. So most features may move it only a little.
+# Large cascades are few, so the weights for their size would overfit. Most therefore have a narrow prior.
 _SLIGHT_ODDS, _SOME_ODDS = (0.15, 0.02, 0.02), (0.4, 0.05, 0.05)
 _WHILE_SPREADING = {
     "constant": ((0.2, 0, -0.3), (0.7, 0.3, 0.3)),
@@ -106,10 +128,7 @@ def follower_scale(followers: int) -> float:
 
 @subroutine
 def count_retweets(cascade: Row, now: float, retweets: int, followers: int, habit: float) -> None:
-    """See a retweet, and add so many to the count. Those that the stream left out are spread evenly since the last.
-
-    Here and below, `now` and `gone` are times as `models.timing` measures them, from 0 to 1.
-    """
+    """See a retweet, and add so many to the count. Those that the stream left out are spread evenly since the last."""
     before = cascade["elapsed"]
     new, unseen = min(retweets, 1), max(retweets - 1, 0)
     cascade["lateness"] += new * now + unseen * (now + before) / 2
@@ -121,6 +140,42 @@ def count_retweets(cascade: Row, now: float, retweets: int, followers: int, habi
     cascade["fresh_reach"] += max(followers, 0) * now
     cascade["habit"] += ln(1 + habit)
     cascade["strangers"] += habit == 0
+
+
+@subroutine
+def uncount_retweet(cascade: Row) -> None:
+    """Which retweet was undone is not known, so an average one is taken off."""
+    if cascade["retweets"]:
+        kept = 1 - 1 / cascade["retweets"]
+        cascade["retweets"] -= 1
+        cascade["lateness"] *= kept
+        cascade["lateness_cubed"] *= kept
+        cascade["elapsed"] *= kept > 0
+        scale_seen(cascade, max(cascade["seen"] - 1, min(cascade["retweets"], 1)))
+
+
+@subroutine
+def scale_seen(cascade: Row, seen: int) -> None:
+    """Change how many retweeters were seen, and keep their averages."""
+    scale = seen / max(cascade["seen"], 1)
+    cascade["seen"] = seen
+    cascade["reach"] *= scale
+    cascade["fresh_reach"] *= scale
+    cascade["habit"] *= scale
+    cascade["strangers"] *= scale
+
+
+@subroutine
+def copy_sums(source: Row, target: Row) -> None:
+    target["retweets"] = source["retweets"]
+    target["seen"] = source["seen"]
+    target["elapsed"] = source["elapsed"]
+    target["lateness"] = source["lateness"]
+    target["lateness_cubed"] = source["lateness_cubed"]
+    target["reach"] = source["reach"]
+    target["fresh_reach"] = source["fresh_reach"]
+    target["habit"] = source["habit"]
+    target["strangers"] = source["strangers"]
 
 
 @inline

@@ -3,8 +3,17 @@
     P(any more)  = sigmoid(odds)
     log(more), given any, is logistic around `size`, and misses it by `spread` on average
 
-Each of the three is a regression on the features of `models.signs`, with weights of its own for each phase of a
-tweet's life. At arrival the tweet's cues (its terms, author, topic ...) add to the odds and the size.
+Each of the three is a regression on those of `features`, with weights of its own for each phase of a
+tweet's life. At arrival the tweet's cues, which are hashed sparse features (its terms, author, topic ...), add to the
+odds and the size. Here it learns that tweets get 20 retweets:
+
+>>> forecaster, example = new_forecaster(), np.zeros(1, EXAMPLE)[0]
+>>> example["features"][0], example["weight"], example["size"] = 1, 1, 2.5
+>>> for _ in range(300):
+...     learn(forecaster, example, 1.0, 20.0, 1.0)
+>>> outlook = np.array([predict(forecaster, example)], [(name, "f4") for name in ("odds", "size", "spread")])[0]
+>>> round(typical(outlook, 0), -1), chance_of(outlook, 5) > 0.9, chance_of(outlook, 100) < 0.1
+(20.0, True, True)
 """
 
 from typing import NamedTuple
@@ -21,13 +30,13 @@ ODDS, SIZE, SPREAD = range(3)
 _LOGISTIC_SPREAD = 1.386  # the logistic distribution's mean absolute deviation, over its scale
 _OUTLIER = 2.5  # spreads beyond which a miss counts as no worse (Huber)
 _DRIFT = 1e-4
-_WANDER = 1e-4  # how quickly cascades grow differs from one news event to the next
+_WANDER = 1e-4  # lets the size's constant keep moving, since cascades grow faster in some news events than in others
 
 MAX_CUES = 52
 _CUE_CELLS = 1 << 18
 _CUE_DRIFT = 2e-3
 WORD, PAIR, AUTHOR, TOPIC, OPENING, FAME = range(6)
-# By kind of cue, how far one is believed to move the odds and the size before it has been met.
+# By kind of cue, the prior variance of its effect on the odds and on the size.
 _CUE_VARIANCES = np.square(np.array([[0.27, 0.1], [0.12, 0.05], [0.4, 0.2], [0.25, 0.1], [0.3, 0.1], [0.3, 0.15]]))
 EFFECT = np.dtype([("cue", np.uint32), ("mean", np.float32, 2), ("variance", np.float32, 2)])
 
@@ -39,7 +48,7 @@ EXAMPLE = np.dtype(
         ("cue_count", np.int32),
         ("phase", np.int32),
         ("retweets", np.int32),
-        ("size", np.float32),  # as foreseen at the time
+        ("size", np.float32),  # as forecast at the time
         ("chance", np.float32),  # of reaching `viral`, before calibration
         ("viral", np.int32),
         ("age", np.float32),
@@ -51,7 +60,7 @@ EXAMPLE = np.dtype(
 
 class Forecaster(NamedTuple):
     regressions: np.ndarray  # three for each phase
-    effects: np.ndarray  # by hash. A cue takes its cell from whichever had it, so the table never fills
+    effects: np.ndarray  # by hash. A new cue replaces the one in its cell, so the table never fills
 
 
 def new_forecaster() -> Forecaster:
@@ -145,7 +154,7 @@ def learn(forecaster: Forecaster, example: Row, any_more: float, more: float, tr
         precision = weight * any_more * discount / (np.pi / 2 * max(spread, 0.25) ** 2)
         _update(forecaster, example, SIZE, precision * miss, precision)
         if trust == 1:
-            # By the miss as it was. The weights have since met this tweet's other examples, and would flatter it.
+            # Use the error of the forecast as it was made: the weights have since learned from this same tweet.
             spreads = min(abs(ln(more) - example["size"]) / spread, 4.0)
             _update(forecaster, example, SPREAD, 1.5 * weight * (spreads - 1), 1.5 * weight)
 
@@ -160,7 +169,7 @@ def typical(outlook: Row, retweets: int) -> float:
 
 @inline
 def chance_of(outlook: Row, more: int) -> float:
-    """That at least so many more retweets come."""
+    """The chance that at least so many more retweets come."""
     if more <= 1:
         return 1.0 if more <= 0 else sigmoid(outlook["odds"])
     return sigmoid(outlook["odds"]) * sigmoid(_LOGISTIC_SPREAD * (outlook["size"] - ln(more - 0.5)) / outlook["spread"])
@@ -168,7 +177,7 @@ def chance_of(outlook: Row, more: int) -> float:
 
 @subroutine
 def quantile(outlook: Row, share: float) -> float:
-    """Of the retweets to come."""
+    """A quantile of the number of retweets to come."""
     beyond = (1 - share) / sigmoid(outlook["odds"])
     if beyond >= 1:
         return 0.0

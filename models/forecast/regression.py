@@ -7,6 +7,16 @@ at the present prediction moves it to
 
 So there is no learning rate: a weight moves quickly while it is in doubt, and starts from what is known beforehand.
 Sparse cues, such as words, add effects of their own, each with its own variance and no covariance.
+
+With squared error it is least squares. Here it finds y = 2 + 3 x:
+
+>>> model, features = np.zeros(1, REGRESSION)[0], np.zeros(WIDTH, np.float32)
+>>> start(model, (0, 0), (100, 100))
+>>> for x in range(5):
+...     features[:2] = 1, x
+...     _ = learn(model, features, 2 + 3 * x - predict(model, features), 1.0, 0.0)
+>>> model["weights"][:2].round(2).tolist()
+[2.0, 3.0]
 """
 
 import numpy as np
@@ -19,8 +29,8 @@ WIDTH = LANES  # features at most
 REGRESSION = np.dtype(
     [
         ("weights", np.float32, WIDTH),
-        ("doubts", np.float64, WIDTH),  # the starting variances
-        ("drift", np.float64),  # the share of its starting doubt that a weight regains with each example
+        ("doubts", np.float64, WIDTH),  # the prior variances
+        ("drift", np.float64),  # the share of its prior variance that a weight regains with each example
         ("wander", np.float64),  # the variance that the first weight, the constant's, gains with each example
         ("covariance", np.float64, WIDTH * WIDTH),
         ("gain", np.float64, WIDTH),  # P x, of the last example
@@ -50,7 +60,7 @@ def learn(regression: Row, features: np.ndarray, slope: float, curvature: float,
     for i in range(WIDTH):
         regression["weights"][i] += gain[i] * slope * shrink
         add_scaled(covariance[i * WIDTH :], -gain[i] * curvature * shrink, gain)
-        # Capped, or a feature that a stream never shows would fall ever further into doubt.
+        # Capped at the prior variance, or that of a feature which a stream never shows would grow without limit.
         room = max(regression["doubts"][i] - covariance[i * WIDTH + i], 0.0)
         covariance[i * WIDTH + i] += regression["drift"] * min(curvature, 4.0) * room
     covariance[0] += regression["wander"] * min(curvature, 4.0)

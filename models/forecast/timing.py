@@ -4,6 +4,14 @@ Usually their rate falls as 1 / (300 s + age), but a live match burns out sooner
 stream's own timing is learned as an insurer's chain ladder is: the growth from each mark to the next, from every tweet
 that has reached it. A stretch that no tweet has reached yet is taken to go the way of the one before, so five minutes
 of a stream already say something about its hour.
+
+>>> timing, tweet = new_timing()[0], np.zeros(1, [("start", "f8"), ("time", "f8"), ("joined", "?")])[0]
+>>> round(elapsed(timing, tweet, 300.0), 2)
+0.27
+>>> for _ in range(100):
+...     learn(timing, 2, 50, 60)  # 50 retweets at one minute, and only 60 at five
+>>> elapsed(timing, tweet, 300.0) > 0.9
+True
 """
 
 import numpy as np

@@ -9,7 +9,7 @@ from ....streams.errors import UserError
 from ..layout import build
 from ..pages import Layout, Manifest
 from ..stored import StoredStage
-from . import shard_from_1
+from . import cascades_from_1, shard_from_1
 
 
 class _Described(msgspec.Struct):
@@ -55,4 +55,5 @@ def _cascades(monitor: StoredStage) -> StoredStage:
     stage = StoredStage(monitor.detach("following"), monitor.names, monitor.notes)
     stage.rename("cascades.halls", "cascades.leaderboards")
     stage.rename_field("cascades.table.rows", "halls", "leaderboards")
+    cascades_from_1.migrate(stage)
     return stage

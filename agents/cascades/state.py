@@ -1,0 +1,38 @@
+"""All the arrays of the cascades stage."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.compiler import Array
+from ...state import activity
+from ...state.cascades import Cascades, new_cascades
+from ..settings import Settings
+from .accuracy import Outcomes, new_outcomes
+from .forecasting import Learner, new_learner
+from .outbox import MAX_PENDING_FREES, Outbox, new_outbox
+from .watermark import new_watermark
+
+
+class Tracker(NamedTuple):
+    cascades: Cascades
+    users: activity.Users
+    stream: Array
+    watermark: Array
+    learner: Learner
+    outcomes: Outcomes
+    scratch: Outbox
+
+
+def new_tracker(settings: Settings) -> Tracker:
+    stream = np.zeros(1, activity.STREAM)
+    stream["second"] = -np.inf
+    return Tracker(
+        cascades=new_cascades(settings.max_tweets, MAX_PENDING_FREES),
+        users=activity.new_users(settings.max_users),
+        stream=stream,
+        watermark=new_watermark(),
+        learner=new_learner(settings.viral),
+        outcomes=new_outcomes(),
+        scratch=new_outbox(),
+    )
