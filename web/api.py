@@ -7,7 +7,7 @@ import msgspec
 from ..agents.views import Snapshot
 from ..outputs.links import link
 
-TWEET_LISTS = ("rising", "went_viral", "surprising")
+TWEET_LISTS = ("rising", "went_viral", "most_retweeted", "surprising")
 
 # In seconds. The rules in deploy/prometheus-rules.yml page at the same STALLED and BEHIND.
 FROZEN = 30
