@@ -5,9 +5,10 @@ import itertools
 import os
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -19,6 +20,7 @@ from .follows import Follows
 from .formats.columns import ROLES
 from .formats.fields import shown
 from .formats.part import PART, Bad
+from .formats.rows import DERIVED_IDS, NO_AUTHORS
 from .handles import NO_ACCOUNTS, Handles, accounts_in, has_handles
 from .inputs import Input, PathLike, Unusable, files_in
 from .originals import Originals, incomplete
@@ -28,7 +30,29 @@ from .timing import Deletes, Strays, are_removals, with_end
 
 
 def _rejects(file: Input, rejects: Iterable[Bad]) -> list[Reject]:
-    return [Reject(file.name, *reject) for reject in rejects]
+    return [Reject(file.name, reject.line, reject.reason, reject.record) for reject in rejects]
+
+
+def _is_same(path: Path, other: PathLike) -> bool:
+    return os.path.exists(other) and path.samefile(other)
+
+
+@contextmanager
+def _skipping(skipped: list[Unusable]) -> Iterator[None]:
+    try:
+        yield
+    except Unusable as error:
+        skipped.append(error)
+
+
+def _assumptions(files: Iterable[Input]) -> Iterator[str]:
+    """What had to be assumed, once for all the files that needed it."""
+    names = defaultdict[str, list[str]](list)
+    for file in files:
+        for note in file.context.notes:
+            names[note].append(file.name)
+    for note, (first, *others) in names.items():
+        yield f"In {first}{f' and {len(others):,} more files' * bool(others)}, {note}."
 
 
 class _Contents:
@@ -87,30 +111,36 @@ class Archive:
         self._follows = None if follows is None else Follows(Input(follows))
         for path in paths:
             if path != "-" and os.path.isdir(path):
-                self._add_folder(Path(path))
+                inside = (each for each in files_in(Path(path)) if not (follows and _is_same(each, follows)))
+                self._add(os.fspath(path), map(Input, inside))
             else:
-                self._add(Input(path))
+                self._add(os.fspath(path), [Input(path)])
         self._skipped = list(self.notes)
         names = [os.path.basename(file.name) for file in self.files]
         self.name = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more files"
 
-    def _add(self, file: Input) -> None:
-        first = next(part.events for part in file.parts(self._columns) if len(part.events))
-        self._keyed_by_id |= has_handles(first)
-        self.files.append(file)
-
-    def _add_folder(self, folder: Path) -> None:
-        before, skipped = len(self.files), list[Unusable]()
-        for path in files_in(folder):
-            try:
-                if not (self._follows and path.samefile(self._follows.file.path)):
-                    self._add(Input(path))
-            except Unusable as error:
-                skipped.append(error)
-        if len(self.files) == before:
-            raise UserError(f"no file in {folder} holds tweets" + (f". {skipped[0]}" if skipped else ""))
+    def _add(self, name: str, found: Iterable[Input]) -> None:
+        """Add the files that hold tweets, among those found under one name and those packed inside them."""
+        usable, skipped = list[Input](), list[Unusable]()
+        for outer in found:
+            with _skipping(skipped):
+                for file in outer.contents():
+                    with _skipping(skipped):
+                        first = next(part.events for part in file.parts(self._columns) if len(part.events))
+                        self._keyed_by_id |= has_handles(first)
+                        usable.append(file)
+        if len(skipped) == 1 and not usable and not os.path.isdir(name):
+            raise skipped[0]
+        if not usable:
+            raise UserError(f"no file in {name} holds tweets" + (f". {skipped[0]}" if skipped else ""))
+        # Logs and results have times and texts too. Beside real archives, they are not taken for tweets.
+        doubtful = [file for file in usable if file.context.notes.keys() >= {DERIVED_IDS, NO_AUTHORS}]
+        if len(doubtful) < len(usable):
+            skipped += [Unusable(file.name, "it has neither ids nor authors; name it to read it") for file in doubtful]
+            usable = [file for file in usable if file not in doubtful]
+        self.files += usable
         self.notes += [f"Skipped {error}." for error in skipped[:10]]
-        self.notes += [f"Skipped {len(skipped) - 10:,} more files in {folder}."] * (len(skipped) > 10)
+        self.notes += [f"Skipped {len(skipped) - 10:,} more files in {name}."] * (len(skipped) > 10)
 
     @functools.cached_property
     def identity(self) -> str:
@@ -180,9 +210,7 @@ class Archive:
             batch = handles.resolved(originals.completed(batch) if originals else batch)
             yield Chunk(with_end(batch, end), "", (), missed, gaps)
             missed = gaps = 0
-        if zoneless := [file.name for file in self.files if file.context.zoneless]:
-            others = f" and {len(zoneless) - 1:,} more files" * (len(zoneless) > 1)
-            self.notes.append(f"Times in {zoneless[0]}{others} name no zone, and were read as UTC.")
+        self.notes += _assumptions(self.files)
         if originals and originals.sought:
             self.notes.append(
                 f"Retweets that lack their original's id: {originals.sought:,}."

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from enum import IntEnum
-from operator import attrgetter
 
 import msgspec
 import pyarrow as pa
@@ -55,6 +54,5 @@ SCHEMA = pa.schema([(field.name, _TYPES[field.type]) for field in msgspec.struct
 
 
 def to_batch(events: Iterable[Event]) -> pa.RecordBatch:
-    rows = list(events)
-    columns = [pa.array(list(map(attrgetter(field.name), rows)), field.type) for field in SCHEMA]
-    return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)
+    columns = list(zip(*map(msgspec.structs.astuple, events), strict=True)) or [()] * len(SCHEMA)
+    return pa.RecordBatch.from_arrays(list(map(pa.array, columns, SCHEMA.types)), schema=SCHEMA)

@@ -11,10 +11,10 @@ from .events import Kind, to_batch
 from .formats.blocks import BOM, blocks
 from .formats.columns import listed, plain
 from .formats.containers import checked_head
+from .formats.csv_rows import find_header
 from .formats.defaults import filled
 from .formats.fields import NOT_UTF8, Unreadable, are_plain, name, string_lengths
 from .formats.part import Bad, Part, bad
-from .formats.tables import Header, find_header
 from .inputs import Input, Unusable
 
 _NAMES = ("follower source from user", "followee followed following friend target to")
@@ -24,10 +24,7 @@ _ENDINGS = ("id", "", "name", "handle", "screenname", "username")
 def _columns(header: Sequence[str]) -> list[int]:
     names = [plain(column) for column in header]
     usual = ([name + ending for name in side.split() for ending in _ENDINGS] for side in _NAMES)
-    columns = [next((names.index(name) for name in side if name in names), -1) for side in usual]
-    if min(columns) < 0:
-        raise Unreadable(f"a follows file needs a header with the columns follower and followee, not {listed(header)}")
-    return columns
+    return [next((names.index(name) for name in side if name in names), -1) for side in usual]
 
 
 def _links(followers: pa.Array, followees: pa.Array) -> pa.RecordBatch:
@@ -36,12 +33,18 @@ def _links(followers: pa.Array, followees: pa.Array) -> pa.RecordBatch:
 
 class Follows:
     def __init__(self, file: Input) -> None:
-        self.file = file
+        self.file, *others = file.contents()
+        if others:
+            raise Unusable(file.name, "it holds several files or sheets, and a follows file must be one table")
         try:
-            checked_head(file.path)
-            self._header: Header[list[int]] = find_header(file.path, _columns)
+            checked_head(self.file.path)
         except Unreadable as error:
             raise Unusable(file.name, error.reason) from None
+        self._header = find_header(self.file.path, lambda names: min(_columns(names)) >= 0)
+        self._columns = _columns(self._header.names)
+        if min(self._columns) < 0:
+            needed = "a follows file needs a header with the columns follower and followee"
+            raise Unusable(file.name, f"{needed}, not {listed(self._header.names)}")
         self._header_bytes = self._header.text.strip().encode(errors="surrogateescape")  # joined files repeat it
         first = None
         for part in self.parts():
@@ -64,7 +67,7 @@ class Follows:
     def _at_once(self, data: bytes, lines: int) -> Part | None:
         """The links in a block, if none of them needs tidying."""
         names = [str(number) for number in range(len(self._header.names))]
-        wanted = [names[column] for column in self._header.meaning]
+        wanted = [names[column] for column in self._columns]
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
@@ -101,6 +104,6 @@ class Follows:
             raise Unreadable(str(error)) from None
         if not any(map(str.strip, row)) or line.strip().removeprefix(BOM) == self._header_bytes:
             return ()
-        if len(row) <= max(header.meaning) or any(row[len(header.names) :]):
+        if len(row) <= max(self._columns) or any(row[len(header.names) :]):
             raise Unreadable(f"the row has {len(row)} cells, and the header {len(header.names)}")
-        return name(row[header.meaning[0]], "follower"), name(row[header.meaning[1]], "followee")
+        return name(row[self._columns[0]], "follower"), name(row[self._columns[1]], "followee")

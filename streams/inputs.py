@@ -6,7 +6,6 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
@@ -15,13 +14,14 @@ import xxhash
 
 from .errors import UserError
 from .files import is_output
-from .formats.containers import read_file
-from .formats.fields import TOO_LONG, Unreadable
+from .formats.containers import checked_head, read_file
+from .formats.fields import Unreadable
 from .formats.format import Context
 from .formats.part import Part
+from .losses import Losses
+from .unpacking import Unpacked, is_packed
 
 PathLike = str | os.PathLike[str]
-PATIENCE = 10_000  # rejects, with nothing usable before them, after which a file is given up
 
 
 class Unusable(UserError):
@@ -36,6 +36,8 @@ class Input:
     def __init__(self, path: PathLike) -> None:
         self.path, self.name = Path(path), os.fsencode(path).decode(errors="replace")
         self.context = Context()
+        self._unpacked: Unpacked | None = None  # the temporary folder that this file, or what is inside it, is in
+        self._depth = 0
         if self.name == "-":
             if sys.stdin is None or sys.stdin.isatty():
                 raise UserError("nothing is piped to standard input")
@@ -59,25 +61,42 @@ class Input:
         with open(self.path, "rb") as file:
             return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).digest()
 
+    def contents(self) -> list["Input"]:
+        """The files in a zip or tar file, or the sheets of a workbook. Any other file is its own content."""
+        try:
+            start = checked_head(self.path)
+        except Unreadable:
+            return [self]  # `parts` will say why
+        if not is_packed(start):
+            return [self]
+        unpacked, files = self._unpacked or Unpacked(), list[Input]()
+        try:
+            members = unpacked.members(self.path, start, self._depth)
+        except Unreadable as error:
+            raise Unusable(self.name, error.reason) from None
+        for name, path in members:
+            file = Input(path)
+            file.name = self.name if len(members) == 1 else f"{self.name}/{name.encode(errors='replace').decode()}"
+            file._unpacked, file._depth = unpacked, self._depth + 1
+            files += file.contents()
+        if not files:
+            raise Unusable(self.name, "there is nothing in it")
+        return files
+
     def parts(self, columns: Mapping[str, str]) -> Iterator[Part]:
-        """Read it from the start, with a fresh `context`. Raises `Unusable` unless an event turns up."""
-        self.context, reasons, first_lines, usable = Context(columns), Counter[str](), {}, False
+        """Read it from the start, with a fresh `context`. Raises `Unusable` if too much of it is rejected."""
+        self.context, losses = Context(columns, is_file=True), Losses()
         try:
             for part in read_file(self.path, self.context):
-                usable = usable or len(part.events) > 0
-                if not usable:
-                    for line, reason, _ in part.rejects:
-                        reasons[reason] += 1
-                        first_lines.setdefault(reason, line)
-                    if reasons.total() >= PATIENCE or first_lines.get(TOO_LONG) == 1:
-                        break
+                losses.add(part)
+                if losses.is_hopeless():
+                    break
                 yield part
         except Unreadable as error:
             raise Unusable(self.name, error.reason) from None
-        if reasons and not usable:
-            reason = reasons.most_common(1)[0][0]
-            raise Unusable(self.name, f"nothing in it can be used. Line {first_lines[reason]}: {reason}")
-        if not usable:
+        if verdict := losses.verdict():
+            raise Unusable(self.name, verdict)
+        if not losses.events:
             raise Unusable(self.name, "it holds no tweets" + (", only notices" if self.context.formats else ""))
 
 

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute
 
 from .events import Kind
-from .formats.fields import string_lengths
+from .formats.fields import UNNAMED, string_lengths
 from .formats.retweets import UNKNOWN, opening
 
 pc: Any = pyarrow.compute
+_ANYONE = "*"
 _TIME = attrgetter("ref_time")
 
 
@@ -31,8 +32,9 @@ class Original(NamedTuple):
     lang: str
 
     def name(self) -> str:
-        """What `RT @name` would say; nothing, where a file has only account ids."""
-        return (self.ref_handle or ("" if self.ref_user.isdecimal() else self.ref_user)).lower()
+        """What `RT @name` would say; nothing, where a file has only account ids, or no authors."""
+        is_handle = not self.ref_user.isdecimal() and self.ref_user != UNNAMED
+        return (self.ref_handle or self.ref_user * is_handle).lower()
 
 
 def incomplete(batch: pa.RecordBatch) -> np.ndarray:
@@ -58,7 +60,7 @@ class Originals:
         openings, ids = set[int](), set[str]()
         for batch in batches():
             for wanted in _originals(batch.filter(incomplete(batch))):
-                if wanted.ref_user:
+                if wanted.ref_id.startswith(UNKNOWN):
                     openings.add(hash(opening(wanted.text)))
                 else:
                     ids.add(wanted.ref_id)
@@ -74,21 +76,23 @@ class Originals:
                 key = hash(opening(original.text))
                 if original.ref_id not in self._by_id and (key in openings or original.ref_id in ids):
                     self._by_id[original.ref_id] = original
-                    self._by_text[original.name(), key].append(original)
+                    for author in {original.name(), original.ref_user.lower(), _ANYONE}:
+                        self._by_text[author, key].append(original)
         for candidates in self._by_text.values():
             candidates.sort(key=_TIME)
 
     def _find(self, wanted: Original, time: float) -> Original | None:
         """The latest tweet before the retweet with that author and text."""
-        if not wanted.ref_user:
+        if not wanted.ref_id.startswith(UNKNOWN):
             return self._by_id.get(wanted.ref_id)
         key = hash(opening(wanted.text))
-        for author in (wanted.ref_handle or wanted.ref_user).lower(), "":
+        named = (wanted.ref_handle or wanted.ref_user).lower()
+        for author in (named, "") if named else (_ANYONE,):
             candidates = self._by_text.get((author, key), [])
             end = bisect.bisect_right(candidates, time, key=_TIME)
             earlier = candidates[max(end - 50, 0) : end][::-1]
             # Where the file does not name authors, a text that several people wrote could be anyone's.
-            if earlier and (author or len({original.ref_user for original in earlier}) == 1):
+            if earlier and (author == named or len({original.ref_user for original in earlier}) == 1):
                 return max(earlier, key=lambda original: _agreement(wanted.text, original.text))
         return None
 

@@ -1,6 +1,5 @@
 """What an archive holds, and what it is too thin for."""
 
-import re
 from collections import Counter
 
 import msgspec
@@ -10,13 +9,13 @@ import pyarrow as pa
 from ..kernels.hashing import id_keys, user_keys
 from .archive import Archive
 from .events import Kind, to_batch
-from .formats.fields import string_lengths
+from .formats.fields import UNNAMED, string_lengths
+from .formats.part import kind_of
 from .source import Reject
 
 SILENCE = 60  # seconds, at least
 _NEIGHBOURS, _EXPECTED = 50, 100  # at the pace of so many events on either side, a silence would have held so many
 _KINDS_OF_REJECT = 5
-_VALUES = re.compile(r"""\B'.*'|".*"|[0-9]+""")  # what differs between rejects of one kind
 
 
 class Silence(msgspec.Struct):
@@ -83,7 +82,9 @@ def _limits(survey: Survey, posts: dict[str, np.ndarray], followed: np.ndarray) 
             f"{1 - inside:.0%} of the retweets are of tweets that are not in the input."
             " Those have no score at arrival, and teach V2S nothing."
         )
-    if survey.users == 1:
+    if (posts["user"] == user_keys(pa.array([UNNAMED]))[0]).all():
+        limits.append("No author is named, so there are no readers to surprise, and retweeters cannot be told apart.")
+    elif survey.users == 1:
         limits.append("All of it is from one account, so there are no readers to surprise.")
     elif not survey.follows:
         limits.append("There are no follows, so audiences are only inferred from retweets and mentions. See --follows.")
@@ -112,7 +113,7 @@ def survey(archive: Archive) -> Survey:
         result.disconnections += chunk.gaps
         result.rejected += len(chunk.rejects)
         for reject in chunk.rejects:
-            reasons.setdefault(_VALUES.sub("", reject.reason), Rejected(0, reject)).count += 1
+            reasons.setdefault(kind_of(reject.reason), Rejected(0, reject)).count += 1
     posts = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     distinct = np.sort(np.unique(posts["id"], return_index=True)[1])
     result.duplicates = len(posts["id"]) - len(distinct)

@@ -10,13 +10,12 @@ import pyarrow as pa
 from ..kernels.hashing import id_keys
 from .events import REMOVALS, Kind
 from .formats.part import Part
-from .formats.times import id_time, iso
+from .formats.times import FIRST_TWEET, id_time, iso
 from .source import Reject
 
 YEAR = 365 * 86_400
 MOST_STRAYS = 100  # at each end, and never more than one event in a hundred, or one
 FEWEST_EVENTS = 5
-FIRST_TWEET = 1_142_974_214  # 21 March 2006
 
 
 class _Extreme(NamedTuple):

@@ -91,11 +91,10 @@ def test_tabs_need_no_quoting(saved):
 ROUNDED = table("id,time,user,text", *((f"130512089012345{n}000"[1:], POSTED, "a", "b") for n in range(3)))
 UNUSABLE = {
     "is empty": b"",
-    "UTF-16": CSV.decode().encode("utf-16"),
-    "not UTF-8": "id,time,user,text\n1,1,a,Olé\n".encode("cp1252"),
-    "zip file": b"PK\x03\x04...",
+    "not UTF-8": '{"id":1,"time":1,"user":"a","text":"Olé"}'.encode("cp1252"),
+    "cannot be unpacked": b"PK\x03\x04...",
     "web page": b"<!DOCTYPE html>",
-    "--column text=NAME": CSV.replace(b"text", b"words"),
+    "--column text=NAME": b"id,time,user,likes\n1,1,a,7\n",
     "two columns": CSV.replace(b"followers", b"text"),
     "day or the month": CSV.replace(b"2024-03-02", b"02/03/2024").replace(b"2024-03-13", b"04/03/2024"),
     "count of days": b"id,time,user,text\n1,45353.41672,a,b\n",

@@ -1,11 +1,14 @@
 """A file's bytes, in blocks."""
 
+import codecs
 import contextlib
 import gzip
+import itertools
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xopen import xopen
@@ -15,14 +18,52 @@ from .part import Bad, bad
 
 FIRST_BLOCK, BLOCK = 64 << 10, 2 << 20
 BOM = b"\xef\xbb\xbf"
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "cp949", "gb18030")
+_EVIDENCE = 4096  # bytes, from the first that is not ASCII
+_NOT_ASCII = re.compile(rb"[\0\x80-\xff]")
+_NEVER_RECODED = re.compile(
+    rb"(?s)\s*[\[{][^\0]|PAR1|PK\x03\x04|\xd0\xcf\x11\xe0|\x80|.{257}ustar"
+)  # JSON, or not text
 
 
 class Damaged(Exception):
-    """The rest of a compressed file cannot be had."""
+    """The rest of a file cannot be had."""
 
 
-def pieces(path: Path) -> Iterator[bytes]:
-    """The content, uncompressed and without a byte-order mark, cut anywhere."""
+def pieces(path: Path, notes: dict[str, None] | None = None) -> Iterator[bytes]:
+    """The content, uncompressed, in UTF-8 and without a byte-order mark, cut anywhere."""
+    content = _uncompressed(path)
+    for number, piece in enumerate(content):
+        if number == 0 and _NEVER_RECODED.match(piece):
+            yield piece
+            break
+        if not piece.isascii() or (number == 0 and b"\0" in piece[:2]):
+            yield from _as_utf8(piece, content, {} if notes is None else notes)
+            break
+        yield piece
+    yield from content
+
+
+def _as_utf8(first: bytes, rest: Iterator[bytes], notes: dict[str, None]) -> Iterator[bytes]:
+    import chardet
+
+    start = max(cast(re.Match[bytes], _NOT_ASCII.search(first)).start() - 64, 0)
+    found = chardet.detect(first[start : start + _EVIDENCE], include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    encoding = found["encoding"] or "utf-8"
+    if encoding.lower() == "utf-8":
+        yield first
+        return
+    notes[f"the text was read as {encoding}"] = None
+    # What does not fit the encoding stays invalid, and is refused with its own row.
+    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass" if "16" in encoding else "surrogateescape")
+    try:
+        for piece in itertools.chain([first], rest):
+            yield decoder.decode(piece).encode(errors="surrogatepass")
+    except UnicodeError:
+        raise Damaged(f"the text is not {encoding} from here on; save the file as UTF-8") from None
+
+
+def _uncompressed(path: Path) -> Iterator[bytes]:
     with open(path, "rb") as raw:
         is_gzip, done, damage = raw.peek(2).startswith(b"\x1f\x8b"), 0, None
         with xopen(raw, "rb", threads=0) as stream:
@@ -64,11 +105,11 @@ def head(path: Path) -> bytes:
     return next(pieces(path), b"")
 
 
-def blocks(path: Path) -> Iterator[tuple[int, bytes, int] | Bad]:
+def blocks(path: Path, notes: dict[str, None] | None = None) -> Iterator[tuple[int, bytes, int] | Bad]:
     """Blocks of whole lines: the number of the first, the bytes, and how many lines they hold."""
     line, rest, skipping, damage = 1, b"", False, None
     try:
-        for piece in pieces(path):
+        for piece in pieces(path, notes):
             if not skipping and len(rest) + (piece.find(b"\n") + 1 or len(piece)) > MAX_RECORD:
                 yield bad(line, TOO_LONG, rest)
                 line, rest, skipping = line + 1, b"", True

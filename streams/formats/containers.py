@@ -1,28 +1,31 @@
 """Telling from its first bytes how a file holds its records."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from .blocks import Damaged, head
-from .fields import Unreadable, name, optional_name
+from .fields import TOO_LONG, Unreadable, name, optional_name
 from .format import Context
 from .lines import read_lines
 from .part import Part
 from .tables import read_csv, read_parquet
+from .whole_json import read_whole
 
 _REFUSED = {
-    rb"\xff\xfe|\xfe\xff|[^\0]\0[^\0]\0": "the text is UTF-16; save the file as UTF-8",
-    rb"PK\x03\x04": "it is a zip file or a workbook; unpack it, or save it as CSV",
-    rb"\xd0\xcf\x11\xe0": "it is a workbook; save it as CSV",
-    rb"(?s).{257}ustar": "it is a tar file; unpack it and name the folder",
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
     rb"(?i)\s*<(!doctype|html|\?xml)": "it is a web page or XML",
     rb"\s*window\.YTD\.(?!tweets?\.)": "it is a part of an account archive, but not its tweets.js",
+    rb"\x80[\x02-\x05]": "it is a Python pickle, which is not safe to open; save it as CSV or Parquet",
     rb"\s*\Z": "the file is empty",
 }
 _WHOLE_LINE = re.compile(rb'^ ?\{ *"[^"][^\r\n]*\}[ \t\r]*$', re.MULTILINE)  # CSV would double the quote
-_OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.)")
+_WRAPPED_LINE = re.compile(
+    rb"""\s*("\{\\"|b?'\{"|\{u?'[^\r\n]*(\}[ \t]*[\r\n]+(\{|\Z)|\Z))"""
+)  # in a string, or printed
+_OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.|[\w. ]+=\s*\[\s*\{)")
+_ONLY_WHOLE = re.compile(rb"""\s*(\[\s*"\{|[\[\s]*\{\s*u?')""")  # a list of strings of JSON, or what Python printed
 
 
 def checked_head(path: Path) -> bytes:
@@ -45,19 +48,31 @@ def _owner(path: Path) -> tuple[str, str] | None:
     return (name(user[1], "account id"), optional_name(handle and handle[1], "handle")) if user else None
 
 
+def _whole_if_one_record(parts: Iterator[Part], path: Path, context: Context) -> Iterator[Part]:
+    """A first record that is too long to stream is a wrapper around the whole file, such as {"tweets": [...]}."""
+    first = list(itertools.islice(parts, 1))
+    if first and not len(first[0].events) and [reject.reason for reject in first[0].rejects] == [TOO_LONG]:
+        return read_whole(path, context)
+    return itertools.chain(first, parts)
+
+
 def read_file(path: Path, context: Context) -> Iterator[Part]:
     """Raises `Unreadable` where the fault is the whole file's."""
     start = checked_head(path)
     if start.startswith(b"PAR1"):
         return read_parquet(path, context)
+    if _WRAPPED_LINE.match(start):
+        return _whole_if_one_record(read_lines(path, context), path, context)
+    if _ONLY_WHOLE.match(start):
+        return read_whole(path, context)
     is_document = _OPENS_DOCUMENT.match(start)
     if not is_document and (_WHOLE_LINE.search(start) or re.fullmatch(rb"\s*\{[^\r\n]*", start)):
-        return read_lines(path, context)
+        return _whole_if_one_record(read_lines(path, context), path, context)
     if is_document or start.lstrip().startswith(b"{"):
         from .documents import read_document  # it needs numba, which is slow to import
 
         context.owner = _owner(path) or context.owner
-        return read_document(path, context)
+        return _whole_if_one_record(read_document(path, context), path, context)
     if b"\0" in start[:16]:
-        raise Unreadable("it is not JSON, CSV or Parquet")
+        raise Unreadable("it is not JSON, CSV, Parquet or a workbook")
     return read_csv(path, context)

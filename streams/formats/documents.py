@@ -1,5 +1,6 @@
 """JSON that is not a record to a line: arrays, indented records and `tweets.js`, read without loading them whole."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from .parser import Parser
 from .part import KEPT, Bad, Part, bad, gather
 
 _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _NEWLINE = b'"\\{}\n'
+_ASSIGNMENT = re.compile(rb"[\w. ]+=[\s\[\]]*")  # as account archives begin
 _BETWEEN = b" \t\r\n,[];\x1e"
 
 
@@ -45,7 +47,7 @@ def _split(text: bytes, last_line: int) -> Iterator[tuple[int, bytes] | Bad]:
     """A record, and anything but punctuation that stood before it."""
     text = text.lstrip(_BETWEEN)
     start = text.find(b"{") if b"{" in text else len(text)
-    if start and not text.startswith(b"window.YTD."):
+    if start and not _ASSIGNMENT.fullmatch(text, 0, start):
         yield bad(last_line - text.count(b"\n"), "the record is not a JSON object", text[:start])
     if record := text[start:]:
         yield last_line - record.count(b"\n"), record

@@ -17,6 +17,7 @@ MAX_TEXT = 30_000  # characters; X's longest posts have 25,000
 MAX_NAME = 512  # characters in an id, a user or a handle
 MAX_COUNT = 2**31 - 1
 TOO_LONG = f"the record is longer than {MAX_RECORD >> 20} MB"
+UNNAMED = "(unknown)"  # the author of every row of a table that names none
 NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 ESCAPES = (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&"))  # all that Twitter escapes, in the order to undo them
 
@@ -29,10 +30,17 @@ _PADDING = " \t\r\n\xa0"
 _ROUNDED = r"[0-9]+[.,]?[0-9]*[eE]\+[0-9]+|[0-9][.,][0-9]+[eE][0-9]+"
 _GROUPED = f"[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+"
 _DRESSED = f"[0-9]+[.,]0+|{_GROUPED}"
-_ODD = f"^[{_PADDING}@'=]|[{_PADDING}]$|^({_ROUNDED}|{_DRESSED})$"
+_ODD = f"^[{_PADDING}@'=]|[{_PADDING}']$|^({_ROUNDED}|{_DRESSED})$"
 _TAG = re.compile(r"<[^<>]*>")
 _LETTER = "0-9A-Za-z_À-ɏ"
-_MENTION = re.compile(f"@(?<![{_LETTER}/]@)([{_LETTER}]{{1,64}})")
+_LABEL = "[A-Za-z0-9][A-Za-z0-9-]{0,62}+"
+_DOMAIN = rf"(?:{_LABEL}\.){{1,8}}[a-z]{{2,24}}(?![\w/-])"
+# `@ana.See you` names ana, so off Bluesky a handle with one dot must have a common ending.
+_SURE_DOMAIN = rf"(?={_LABEL}\.(?:{_LABEL}\.[a-z]|(?:com|org|net|social|app|dev|io|edu|gov)\b)){_DOMAIN}"
+_MENTIONS = [
+    re.compile(f"@(?<![{_LETTER}/]@)({domain}|[{_LETTER}]{{1,64}}(?:@{_DOMAIN})?)")
+    for domain in (_SURE_DOMAIN, _DOMAIN)
+]
 
 
 class Unreadable(ValueError):
@@ -74,6 +82,17 @@ def reference(value: Name) -> str:
         return ""
 
 
+def found_at(value: Any, path: Sequence[str]) -> Any:
+    """What decoded JSON has at a path of keys, or None. The path goes through every item of a list."""
+    for depth, key in enumerate(path):
+        if type(value) is list:
+            return [found for item in value if (found := found_at(item, path[depth:])) is not None]
+        if type(value) is not dict:
+            return None
+        value = value.get(key)
+    return value
+
+
 def without_html(text: str) -> str:
     return html.unescape(_TAG.sub("", text))
 
@@ -93,7 +112,7 @@ def distinct_links(addresses: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def _undress(text: str, what: str) -> str:
-    bare = text.strip(_PADDING).lstrip("@'")
+    bare = text.strip(_PADDING).lstrip("@").strip("'")
     if bare.startswith('="'):
         bare = bare[1:].strip('"')
     if not bare[:1].isdigit():
@@ -107,8 +126,17 @@ def _undress(text: str, what: str) -> str:
     return bare
 
 
+def given(cell: str) -> str:
+    return "" if (cell := cell.strip()) in MISSING else cell
+
+
+def is_rounded(id: str) -> bool:
+    return not id.isalnum() and bool(re.fullmatch(rf"{_ROUNDED}|[0-9]{{16,}}[.,]0+", id.strip()))
+
+
 def rounded(value: str, what: str) -> Unreadable:
-    return Unreadable(f"the {what} {shown(value)} was rounded, as spreadsheets and JavaScript do; export ids as text")
+    cure = "export ids as text" + ", or remove them so that new ones are made" * (what == "id")
+    return Unreadable(f"the {what} {shown(value)} was rounded, as spreadsheets and JavaScript do; {cure}")
 
 
 def _offsets(column: pa.Array) -> np.ndarray:
@@ -165,5 +193,5 @@ def count(value: Count) -> int:
     return int(value) if value is not None and 0 <= value <= MAX_COUNT else -1
 
 
-def mentions_in(text: str) -> tuple[str, ...]:
-    return tuple(_MENTION.findall(text)) if "@" in text else ()
+def mentions_in(text: str, handles_are_domains: bool = False) -> tuple[str, ...]:
+    return tuple(_MENTIONS[handles_are_domains].findall(text)) if "@" in text else ()

@@ -100,7 +100,7 @@ def _status(status: Status, _: Context) -> list[Event]:
 
 STATUSES = Format(
     "Mastodon",
-    lambda record: "content" in record and isinstance(record.get("account"), dict),
+    lambda record: "content" in record and isinstance(record.get("account"), dict) and "acct" in record["account"],
     _status,
     msgspec.json.Decoder(Status),
 )

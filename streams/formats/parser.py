@@ -1,16 +1,18 @@
 """One JSON record of any known format, to events."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 
 from ..events import Event
-from . import bluesky, flat, mastodon, native, snscrape, twitter_v1, twitter_v2
+from . import bluesky, field_maps, flat, mastodon, native, snscrape, twitter_v1, twitter_v2
 from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable
-from .format import Context, Format
+from .format import Context, Format, each
+from .unwrap import mended, records_in, simplified
 
-FORMATS = (  # the first to claim a record reads it; if none does, it is taken for a row of a table
+FORMATS = (  # the first to claim a record reads it; if none does, it is a wrapper or a row of a table
     bluesky.V1,
     bluesky.V2,
     twitter_v1.TWEETS,
@@ -23,16 +25,34 @@ FORMATS = (  # the first to claim a record reads it; if none does, it is taken f
     twitter_v2.NOTICES,
     mastodon.STATUSES,
     snscrape.TWEETS,
+    bluesky.POSTS,
+    bluesky.FEED_ITEMS,
+    field_maps.GRAPHQL_TWEETS,
+    field_maps.GNIP_ACTIVITIES,
 )
-_STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN')
-_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|\\)", re.IGNORECASE)
 
 
-def _mended(data: bytes) -> bytes:
-    """Without a byte-order mark, Python's NaN, or the half emoji that Twitter left wherever it cut a text short."""
-    if b"NaN" in data:
-        data = _STRING_OR_NAN.sub(lambda found: found[0] if found[0] != b"NaN" else b"null", data)
-    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data.removeprefix(b"\xef\xbb\xbf"))
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn a decoder's errors into `Unreadable`."""
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        raise Unreadable(f"a field is wrong ({str(error)[:200]})") from None
+    except msgspec.DecodeError as error:
+        cut = "truncated" in str(error)
+        raise Unreadable("the record is cut off" if cut else "the record is not valid JSON") from None
+    except UnicodeError:
+        raise Unreadable(NOT_UTF8) from None
+    except RecursionError:
+        raise Unreadable("the record is nested too deeply") from None
+
+
+def _claimant(record: dict[str, Any]) -> Format | None:
+    for format in FORMATS:
+        if format.claims(record):
+            return format
+    return None
 
 
 class Parser:
@@ -50,31 +70,37 @@ class Parser:
                 return last.events(last.decoder.decode(data), self.context)
             except (ValueError, RecursionError):
                 pass
-        try:
-            return self._recognise(data)
-        except msgspec.ValidationError as error:
-            raise Unreadable(f"a field is wrong ({str(error)[:200]})") from None
-        except msgspec.DecodeError as error:
-            cut = "truncated" in str(error)
-            raise Unreadable("the record is cut off" if cut else "the record is not valid JSON") from None
-        except UnicodeError:
-            raise Unreadable(NOT_UTF8) from None
-        except RecursionError:
-            raise Unreadable("the record is nested too deeply") from None
+        with explained():
+            try:
+                value = msgspec.json.decode(data)
+            except msgspec.DecodeError:
+                value = msgspec.json.decode(mended(data))
+            return each(self.read, self.unwrapped(value))
 
-    def _recognise(self, data: bytes) -> list[Event]:
-        try:
-            record: Any = msgspec.json.decode(data)
-        except msgspec.DecodeError:
-            record = msgspec.json.decode(data := _mended(data))
-        if not isinstance(record, dict):
+    def unwrapped(self, value: Any) -> list[Any]:
+        """The records in a decoded value."""
+        return [value] if type(value) is dict and self._is_record(value) else records_in(value, self._is_record)
+
+    def read(self, record: Any) -> list[Event]:
+        """The events of one decoded record."""
+        if type(record) is not dict:
             raise Unreadable("the record is not a JSON object")
-        format = next((format for format in FORMATS if format.claims(record)), None)
+        with explained():
+            try:
+                return self._read(record)
+            except msgspec.ValidationError:
+                return self._read(simplified(record))
+
+    def _is_record(self, record: dict[str, Any]) -> bool:
+        return bool(_claimant(record)) or flat.is_row(record, self.context)
+
+    def _read(self, record: Any) -> list[Event]:
+        format = _claimant(record)
         if format is None or flat.has_chosen_columns(record, self.context):
             format, record = flat.format_of(record, self.context)
         else:
             self.context.formats[format.name] = None
-            record = format.decoder.decode(data) if format.decoder else record
+            record = format.decoder.decode(msgspec.json.encode(record)) if format.decoder else record
         self._last = format
         return format.events(record, self.context)
 

@@ -1,8 +1,10 @@
 """What readers of files give: events and rejects, a few thousand records at a time."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -11,12 +13,18 @@ from .fields import Unreadable
 
 FIRST_PART, PART = 32, 4096  # events and rejects. The first is small, since it is read twice
 KEPT = 300  # characters of a rejected record
+_VALUES = re.compile(r"""\B'.*'|".*"|[0-9]+""")
+_RETWEET = re.compile(
+    rb"""\bRT @|,retweet,|\.feed\.repost|['"]retweeted['"] ?[,}]"""
+    rb"""|(?:retweeted_status|retweet_of|retweetedTweet|reblog|retweeted_status_result)['"] ?: ?\{"""
+)
 
 
 class Bad(NamedTuple):
     line: int
     reason: str
     record: str
+    is_retweet: bool = False  # as far as can be told
 
 
 class Part(NamedTuple):
@@ -25,10 +33,19 @@ class Part(NamedTuple):
     rejects: Sequence[Bad] = ()
 
 
-def bad(line: int, reason: str, record: bytes | Sequence[str]) -> Bad:
-    if not isinstance(record, bytes):
-        record = ",".join(record)[:KEPT].encode(errors="replace")
-    return Bad(line, reason, record[:KEPT].decode(errors="replace").strip())
+def bad(line: int, reason: str, record: Any) -> Bad:
+    """The record is bytes, a row's cells, or decoded JSON."""
+    if isinstance(record, list | tuple) and all(isinstance(cell, str) for cell in record):
+        record = ",".join(record).encode(errors="replace")
+    elif not isinstance(record, bytes):
+        record = msgspec.json.encode(record)
+    is_retweet = reason.startswith("in a retweet") or bool(_RETWEET.search(record, 0, 1 << 16))
+    return Bad(line, reason, record[:KEPT].decode(errors="replace").strip(), is_retweet)
+
+
+def kind_of(reason: str) -> str:
+    """A reason without the values that differ between rejects of one kind."""
+    return _VALUES.sub("", reason)
 
 
 def gather(

@@ -7,7 +7,7 @@ import xxhash
 from ..events import Event, Kind
 
 UNKNOWN = "rt:"  # begins the stand-in for an original's id
-_PREFIX = re.compile(r"RT @(\w{1,64}):?(?:\s|$)")
+_PREFIX = re.compile(r"RT @(\w{1,64}(?:[.-][\w.-]{1,200}(?=:))?):?(?:\s|$)")
 _OPENING = 100  # characters that survive when `RT @name: ` and the text are cut to 140
 
 
@@ -16,11 +16,13 @@ def opening(text: str) -> str:
     return " ".join(text.split())[:_OPENING]
 
 
-def read_prefix(event: Event) -> bool:
-    """If the text begins `RT @name`, make the event a retweet, and fill in what is not known of its original.
+def stand_in(author: str, text: str) -> str:
+    """An id for an original that has none, shared by retweets of the same author and text."""
+    return UNKNOWN + xxhash.xxh3_64_hexdigest(f"{author.lower()} {opening(text)}".encode())
 
-    Where that includes the id, retweets of the same author and text get the same stand-in.
-    """
+
+def read_prefix(event: Event) -> bool:
+    """If the text begins `RT @name`, make the event a retweet, and fill in what is not known of its original."""
     if not (found := _PREFIX.match(event.text)):
         return False
     event.kind, event.text, event.mentions = Kind.RETWEET, event.text[found.end() :], ()
@@ -29,5 +31,5 @@ def read_prefix(event: Event) -> bool:
     else:
         event.ref_user = found[1]
     if not event.ref_id:
-        event.ref_id = UNKNOWN + xxhash.xxh3_64_hexdigest(f"{found[1].lower()} {opening(event.text)}".encode())
+        event.ref_id = stand_in(found[1], event.text)
     return True

@@ -1,5 +1,7 @@
 """snscrape's JSON Lines, and twscrape's, which copies it."""
 
+from typing import Any
+
 import msgspec
 
 from ..events import Event, Kind
@@ -87,9 +89,20 @@ def _tweet(tweet: Tweet, _: Context) -> list[Event]:
     return [event]
 
 
+def _is_tweet(record: dict[str, Any]) -> bool:
+    has_text = "content" in record or "rawContent" in record
+    return (
+        "date" in record
+        and "id" in record
+        and has_text
+        and isinstance(record.get("user"), dict)
+        and "username" in record["user"]
+    )
+
+
 TWEETS = Format(
     "snscrape",
-    lambda record: "date" in record and "text" not in record and isinstance(record.get("user"), dict),
+    _is_tweet,
     _tweet,
     msgspec.json.Decoder(Tweet),
 )

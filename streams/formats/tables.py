@@ -1,135 +1,99 @@
 """CSV and Parquet."""
 
-import csv
+import contextlib
 import itertools
-import re
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from ..events import Event
-from .blocks import blocks, head
-from .fields import MAX_RECORD, TOO_LONG, Unreadable, rounded, shown
-from .format import Context
-from .part import Bad, Part, bad, gather
-from .rows import Layout, as_cell
-from .times import day_is_first, has_day_and_month, unknown_order
+from .columns import has_role, plain
+from .csv_rows import Header, Rows, csv_rows, find_header
+from .fields import Unreadable, given
+from .format import Context, each
+from .layout import Layout, as_cell
+from .parser import Parser, explained
+from .part import Bad, Part, gather
+from .rows import RowReader
+from .times import day_is_first, unknown_order
+from .unwrap import decoded, is_encoded, plain_text
 
-T = TypeVar("T")
-Rows = Iterator[tuple[int, Sequence[str]] | Bad]
-
-HEADER_LINES = 30  # a title, or notes, may stand above the header
-_SAMPLE = 20  # rows that show what a spreadsheet has done to the whole file
-_RETRIED_LINES = 1000
-_FIFTEEN_DIGITS = re.compile(r"[0-9]{11}(?!0000)[0-9]{4}000+")
-_DAYS_SINCE_1900 = re.compile(r"(39|4[0-9])[0-9]{3}[.,][0-9]{4,}")
-
-
-class Header(NamedTuple, Generic[T]):
-    line: int
-    text: str
-    delimiter: str
-    names: list[str]
-    meaning: T
+_SAMPLE = 100  # rows, from which a table's layout is judged
+_PEOPLE = frozenset(("user", "author", "account", "actor"))
+_TWEETS = frozenset(
+    ("json", "record", "legacy", "extendedtweet", "retweetedstatus", "referencedtweets", "retweetedtweet")
+)
 
 
-def _lines_of(data: bytes) -> list[str]:
-    """A byte that is not UTF-8 survives, to be refused with its own row."""
-    return [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
+def _good(rows: Iterable[tuple[int, Sequence[str]] | Bad]) -> Iterator[Sequence[str]]:
+    return (row[1] for row in rows if not isinstance(row, Bad))
 
 
-def find_header(path: Path, understand: Callable[[list[str]], T]) -> Header[T]:
-    """The first line that, split at some delimiter, `understand` does not refuse."""
-    widest, refusal = -1, Unreadable("the file is empty")
-    for line, text in enumerate(_lines_of(head(path))[:HEADER_LINES], 1):
-        for delimiter in ",;\t|":
-            names = [name.strip() for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])]
-            try:
-                return Header(line, text, delimiter, names, understand(names))
-            except Unreadable as error:
-                if (width := min(len([name for name in names if name]), 2)) > widest:
-                    widest, refusal = width, error
-    raise refusal
+def _read(rows: Callable[[], Rows], layout: Layout, container: str, context: Context) -> Iterator[Part]:
+    """`rows` gives the cells that the layout picks."""
+    if layout.needs_day_order():
+        dated = (layout.cells(row) for row in _good(rows()))
+        orders = (day_is_first(cells.time, cells.id.lstrip("x")) for cells in dated)
+        layout.day_first = next((order for order in orders if order is not None), None)
+        if layout.day_first is None and not layout.has_twitter_ids():
+            raise unknown_order(layout.cells(next(_good(rows()))).time)
+    return gather(rows(), RowReader(layout, container, context).read)
 
 
-class _Lines:
-    """Feeds a CSV reader, and can take back the lines that a stray quote made it swallow."""
-
-    def __init__(self, path: Path) -> None:
-        self.number, self.taken, self.bad = 0, list[str](), list[Bad]()
-        self._blocks, self._waiting, self._size = blocks(path), deque[str](), 0
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        while not self._waiting:
-            if isinstance(block := next(self._blocks), Bad):
-                self.bad.append(block)
-                self.number += 1
-            else:
-                self._waiting.extend(_lines_of(block[1]))
-        self.number += 1
-        self.taken.append(text := self._waiting.popleft())
-        self._size = len(text) + self._size * (len(self.taken) > 1)
-        if self._size > MAX_RECORD:
-            raise csv.Error(TOO_LONG)
-        return text
-
-    def take_back(self) -> None:
-        if len(self.taken) <= _RETRIED_LINES:
-            self._waiting.extendleft(reversed(self.taken[1:]))
-            self.number -= len(self.taken) - 1
+def _holds_records(names: Sequence[str], sample: Sequence[Sequence[str]]) -> bool:
+    """Whether each row is a nested record, or has one, that was saved with dicts in its cells."""
+    encoded = {plain(name) for row in sample for name, cell in zip(names, row, strict=False) if is_encoded(cell)}
+    texts = {plain(name) for name in names if has_role(name, "text")}
+    return bool(encoded & (_PEOPLE | _TWEETS) or (encoded and texts <= encoded) or "retweeted_status" in names)
 
 
-def _fault(error: csv.Error) -> str:
-    if "field limit" in str(error):
-        return f"a cell is longer than {csv.field_size_limit():,} characters"
-    return TOO_LONG if str(error) == TOO_LONG else "a quote is out of place or never closed"
+def _records(names: Sequence[str], rows: Rows, container: str, context: Context) -> Iterator[Part]:
+    parser, context.container = Parser(context), container
+
+    def value(cell: str) -> Any:
+        with contextlib.suppress(ValueError):
+            if is_encoded(cell):
+                return decoded(cell)
+        return [] if cell == "[]" else plain_text(cell)
+
+    def read(row: Sequence[str]) -> list[Event]:
+        with explained():
+            record = {name: value(cell) for name, cell in zip(names, row, strict=False) if given(cell)}
+            return each(parser.read, parser.unwrapped(record))
+
+    return gather(rows, read)
 
 
-def _csv_rows(path: Path, header: Header[Layout]) -> Rows:
-    lines, delimiter, pick = _Lines(path), header.delimiter, header.meaning.pick
-    width, named = len(header.names), max(n for n, name in enumerate(header.names, 1) if name)
-    deque(itertools.islice(lines, header.line), 0)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=f"{delimiter} " in header.text, strict=True)
-    while True:
-        lines.taken, fault = [], ""
-        try:
-            row = next(reader, None)
-        except csv.Error as error:
-            # Tab-separated files are often written with no quoting at all.
-            row, fault = lines.taken[0].rstrip("\r\n").split("\t"), _fault(error)
-            if delimiter == "\t" and len(row) == width and "quote" in fault:
-                fault = ""
-                lines.take_back()
-                del lines.taken[1:]
-        while lines.bad:
-            yield lines.bad.pop(0)
-        if row is None:
-            return
-        line = lines.number - len(lines.taken) + 1
-        if not fault and (not any(map(str.strip, row)) or lines.taken[0].lstrip("\ufeff") == header.text):
-            continue
-        if not fault and (len(row) < named or any(row[width:])):
-            fault = f"the row has {len(row)} cells, and the header {width}"
-        if fault:
-            yield bad(line, fault, lines.taken[:1])
-            lines.take_back()
-        else:
-            yield line, pick(row)
+def _find_header(path: Path, context: Context) -> Header:
+    chosen = set(map(plain, context.columns.values()))
+
+    def is_header(names: list[str]) -> bool:
+        named = (role in context.columns or any(has_role(name, role) for name in names) for role in ("time", "text"))
+        return all(named) and chosen <= set(map(plain, names))
+
+    header = find_header(path, is_header)
+    # R's write.table gives the column of row names no heading.
+    wider = header._replace(names=["", *header.names])
+    rows = list(itertools.islice(csv_rows(path, wider, {}), 5))
+    if rows and all(not isinstance(row, Bad) and row[1][0] == str(n) and row[1][-1] for n, row in enumerate(rows, 1)):
+        return wider if len(rows) > 1 and header.text.startswith('"') else header
+    return header
 
 
-def _parquet_rows(file: Any, layout: Layout, names: list[str]) -> Rows:
-    wanted, number = layout.pick(names), 1
-    for batch in file.iter_batches(4096, columns=list(wanted)):
-        table = _flattened(pa.table(batch))
-        columns = [map(as_cell, _values(table[name])) for name in wanted]
-        yield from enumerate(zip(*columns, strict=True), number)
-        number += len(batch)
+def read_csv(path: Path, context: Context) -> Iterator[Part]:
+    header = _find_header(path, context)
+    sample = list(_good(itertools.islice(csv_rows(path, header, {}), _SAMPLE)))
+    if _holds_records(header.names, sample):
+        return _records(header.names, csv_rows(path, header, context.notes), "CSV", context)
+    layout = Layout(header.names, sample, context.columns)
+
+    def rows() -> Rows:
+        every = csv_rows(path, header, context.notes)
+        return (row if isinstance(row, Bad) else (row[0], layout.pick(row[1])) for row in every)
+
+    return _read(rows, layout, "CSV", context)
 
 
 def _flattened(table: pa.Table) -> pa.Table:
@@ -144,36 +108,13 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return (column.cast(pa.large_binary()) if column.type in (pa.string(), pa.large_string()) else column).to_pylist()
 
 
-def _sample(rows: Rows, layout: Layout) -> Iterator[Any]:
-    return (layout.cells(row[1]) for row in rows if not isinstance(row, Bad))
-
-
-def _read(rows: Callable[[], Rows], layout: Layout, container: str, context: Context) -> Iterator[Part]:
-    sample = list(_sample(itertools.islice(rows(), _SAMPLE), layout))
-    if len(sample) > 2 and all(_FIFTEEN_DIGITS.fullmatch(cells.id) for cells in sample):
-        raise rounded(sample[0].id, "id")
-    if sample and _DAYS_SINCE_1900.fullmatch(sample[0].time):
-        raise Unreadable(f"the time {shown(sample[0].time)} is a spreadsheet's count of days; format it as a date")
-    if dates := [cells.time for cells in sample if has_day_and_month(cells.time)]:
-        orders = (
-            day_is_first(cells.time, cells.id.lstrip(layout.dialect.id_prefix)) for cells in _sample(rows(), layout)
-        )
-        layout.day_first = next((order for order in orders if order is not None), None)
-        if layout.day_first is None:
-            raise unknown_order(dates[0])
-
-    def read(picked: Sequence[str]) -> list[Event]:
-        event = layout.event(picked)
-        if not context.formats:
-            layout.describe(picked, container, context)
-        return [event]
-
-    return gather(rows(), read)
-
-
-def read_csv(path: Path, context: Context) -> Iterator[Part]:
-    header = find_header(path, lambda names: Layout(names, context.columns))
-    return _read(lambda: _csv_rows(path, header), header.meaning, "CSV", context)
+def _parquet_rows(file: Any, names: Sequence[str], size: int = 4096) -> Rows:
+    number = 1
+    for batch in file.iter_batches(size, columns=list(names)):
+        table = _flattened(pa.table(batch))
+        columns = [map(as_cell, _values(table[name])) for name in names]
+        yield from enumerate(zip(*columns, strict=True), number)
+        number += len(batch)
 
 
 def read_parquet(path: Path, context: Context) -> Iterator[Part]:
@@ -182,7 +123,11 @@ def read_parquet(path: Path, context: Context) -> Iterator[Part]:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             names = _flattened(file.schema_arrow.empty_table()).column_names
-            layout = Layout(names, context.columns)
-            yield from _read(lambda: _parquet_rows(file, layout, names), layout, "Parquet", context)
-    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
+            sample = list(_good(itertools.islice(_parquet_rows(file, names, _SAMPLE), _SAMPLE)))
+            if _holds_records(names, sample):
+                yield from _records(names, _parquet_rows(file, names), "Parquet", context)
+            else:
+                layout = Layout(names, sample, context.columns)
+                yield from _read(lambda: _parquet_rows(file, layout.pick(names)), layout, "Parquet", context)
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError, KeyError) as error:
         raise Unreadable(f"the Parquet file is cut off or damaged ({str(error)[:200]!r})") from None

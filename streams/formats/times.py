@@ -4,11 +4,13 @@ import contextlib
 import functools
 import math
 import re
-from datetime import UTC, datetime
+import zoneinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from .fields import THOUSANDS, Unreadable, shown
 
 LATEST = 4_102_444_800  # the year 2100
+FIRST_TWEET = 1_142_974_214  # 21 March 2006
 Time = float | str | None
 
 _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
@@ -19,7 +21,10 @@ _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _GROUPED = re.compile(rf"[0-9]{{1,3}}({THOUSANDS})[0-9]{{3}}(?:\1[0-9]{{3}}){{2,}}(?:[.,][0-9]+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?![\d/.-])")
 _CLOCK = re.compile(r"\d:\d\d")
-_ZONE = re.compile(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?|[ECMP][SD]T|CES?T)\b")
+_ZONE = re.compile(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[+-]\d\d(?::?\d\d)?|\b(?:[EMP][SD]T|CDT|CES?T))\b")
+_NAMED_ZONE = re.compile(r"(?<=\d)( [AP]M)? (?![AP]M\b)(?:[A-Z]{2,5}|[A-Z][A-Za-z. ]{1,40} Time)\b")
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-]?)(\d\d?):?(00|30|45)?(?:\.0)?")
+_DAYS_SINCE_1900 = re.compile(r"(39|4[0-9])[0-9]{3}(?:[.,][0-9]{4,})")
 # Abbreviations that mean one thing. CST, IST and BST each mean several.
 _HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 
@@ -47,6 +52,46 @@ def seconds(value: Time, day_first: bool | None = None) -> float:
 
 def optional_seconds(value: Time, day_first: bool | None = None) -> float:
     return math.nan if value is None or value == "" else seconds(value, day_first)
+
+
+def seconds_or_nan(text: str, day_first: bool | None) -> float:
+    """In whatever zone it is written."""
+    try:
+        return seconds(without_zone(text), day_first) if len(text) <= 64 else math.nan
+    except Unreadable:
+        return math.nan
+
+
+def rough_seconds(text: str) -> list[float]:
+    """What a date alone, or a spreadsheet's count of days, may mean."""
+    if is_count_of_days(text):
+        return [(float(text.replace(",", ".")) - 25_569) * 86_400]
+    return [seconds_or_nan(f"{text} 00:00", day_first) for day_first in (True, False)]
+
+
+def is_count_of_days(text: str) -> bool:
+    return bool(_DAYS_SINCE_1900.fullmatch(text))
+
+
+def without_zone(text: str) -> str:
+    """Without a zone's name, unless that is unambiguous."""
+    return _NAMED_ZONE.sub(r"\1", text) if lacks_zone(text) else text
+
+
+@functools.lru_cache(256)
+def _zone(name: str) -> tzinfo | None:
+    if name in _HOURS or name in ("UTC", "GMT", "Z"):
+        return timezone(timedelta(hours=_HOURS.get(name, 0)))
+    if (found := _OFFSET.fullmatch(name)) and int(found[2]) <= 14:
+        return timezone(timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) * (-1 if found[1] == "-" else 1))
+    with contextlib.suppress(ValueError, LookupError, OSError):
+        return zoneinfo.ZoneInfo(name) if re.fullmatch(r"\w{1,20}(?:/[\w-]{1,30}){1,2}", name) else None
+
+
+def in_zone(local: float, zone: str) -> float | None:
+    """A local time that was read as UTC, put right. None unless the zone is an offset or a name like Asia/Tokyo."""
+    known = _zone(zone.strip())
+    return known and (_EPOCH + timedelta(seconds=local)).replace(tzinfo=known).timestamp()
 
 
 def id_time(tweet_id: str) -> float:
@@ -79,7 +124,7 @@ def day_is_first(text: str, tweet_id: str) -> bool | None:
 
 
 def lacks_zone(text: str) -> bool:
-    return bool(_CLOCK.search(text)) and not _ZONE.search(text)
+    return ":" in text and text[-1] != "Z" and bool(_CLOCK.search(text)) and not _ZONE.search(text)
 
 
 def _rescaled(number: float) -> float:
@@ -135,7 +180,7 @@ def _in_words(text: str) -> datetime:
         return _HOURS[abbreviation] * 3600 if abbreviation and offset is None else offset
 
     # dateutil reads GMT+2 as POSIX does, two hours behind, and fills in from `default` whatever is left out.
-    text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)
+    text = re.sub(r"(GMT|UTC)(?=[+-])|·| \([^()]*\)$", "", text)
     first, second = (parser.parse(text, default=datetime(n, n, n), tzinfos=zone) for n in (1, 3))
     if first != second:
         raise ValueError

@@ -23,9 +23,11 @@ from .format import Context, Format, each
 from .retweets import read_prefix
 from .times import Time, optional_seconds, seconds
 
+_AUTHORS = frozenset(("user", "user_id", "user_id_str", "screen_name", "user_screen_name", "username", "author"))
+
 
 class User(msgspec.Struct, gc=False):
-    id_str: str | None = None
+    id_str: Name = None
     id: Name = None
     screen_name: str | None = None
     followers_count: Count = None
@@ -53,9 +55,9 @@ class Body(msgspec.Struct, gc=False):
     full_text: str | None = None
     entities: Entities | None = None
     extended_tweet: "Body | None" = None
-    in_reply_to_status_id_str: str | None = None
+    in_reply_to_status_id_str: Name = None
     in_reply_to_status_id: Name = None
-    quoted_status_id_str: str | None = None
+    quoted_status_id_str: Name = None
     quoted_status_id: Name = None
     lang: str | None = None
     source: str | None = None
@@ -86,7 +88,7 @@ class Body(msgspec.Struct, gc=False):
 class Tweet(Body, kw_only=True, gc=False):
     user: User
     created_at: Time
-    id_str: str | None = None
+    id_str: Name = None
     id: Name = None
     timestamp_ms: Time = None  # only the stream adds it
     retweet_count: Count = None
@@ -110,6 +112,8 @@ def _event(tweet: Tweet) -> Event:
             event.ref_count = count(original.retweet_count)
     else:
         event.text, event.mentions = tweet.longest(), tweet.mentions()
+        if tweet.entities is None and tweet.retweet_count is None:  # a script kept only a few of the fields
+            read_prefix(event)
     return event
 
 
@@ -135,7 +139,17 @@ def _own_tweet(record: dict[str, Any], context: Context) -> list[Event]:
 
 def _is_own_tweet(record: dict[str, Any]) -> bool:
     tweet = record.get("tweet", record)
-    return isinstance(tweet, dict) and tweet.keys() >= {"id_str", "full_text", "entities"} and "user" not in tweet
+    return (
+        isinstance(tweet, dict) and tweet.keys() >= {"id_str", "full_text", "entities"} and _AUTHORS.isdisjoint(tweet)
+    )
+
+
+def _is_tweet(record: dict[str, Any]) -> bool:
+    user = record.get("user")
+    if "created_at" not in record or not isinstance(user, dict) or "_json" in record:
+        return False
+    has_text = "text" in record or "full_text" in record
+    return has_text and ("id_str" in record or "id" in record) and ("screen_name" in user or "id_str" in user)
 
 
 class Status(msgspec.Struct):
@@ -184,14 +198,14 @@ def _notice(notice: Notice, context: Context) -> list[Event]:
 
 TWEETS = Format(
     "Twitter v1.1",
-    lambda record: "created_at" in record and isinstance(record.get("user"), dict),
+    _is_tweet,
     lambda tweet, _: [_event(tweet)],
     msgspec.json.Decoder(Tweet),
 )
 SEARCHES = Format(
     TWEETS.name,
     lambda record: isinstance(record.get("statuses"), list),
-    lambda search, _: each(_event, search.statuses),
+    lambda search, _: each(lambda tweet: [_event(tweet)], search.statuses),
     msgspec.json.Decoder(Search),
 )
 NOTICES = Format(

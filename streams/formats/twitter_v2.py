@@ -62,6 +62,7 @@ class Tweet(Note, gc=False):
     created_at: Time = None
     author_id: Name = None
     author: User | None = None
+    username: str | None = None  # people add it when they save tweets one by one
     note_tweet: Note | None = None
     note_post: Note | None = None
     public_metrics: Metrics | None = None
@@ -158,7 +159,11 @@ class _Reader:
     def _author(self, tweet: Tweet) -> tuple[str, str, int]:
         user = tweet.author or self.users.get(tweet.author_id) or User()
         followers = count(user.public_metrics and user.public_metrics.followers_count)
-        return name(tweet.author_id or user.id, "author_id"), optional_name(user.username, "handle"), followers
+        return (
+            name(tweet.author_id or user.id, "author_id"),
+            optional_name(user.username or tweet.username, "handle"),
+            followers,
+        )
 
     def _mentions(self, tweet: Tweet) -> tuple[str, ...]:
         entities = tweet.body().entities
@@ -168,11 +173,26 @@ class _Reader:
 
 def _page(page: Page, _: Context) -> list[Event]:
     reader = _Reader(page, page.includes)
-    return each(reader.event, page.data) if isinstance(page.data, list) else [reader.event(page.data)]
+    return each(lambda tweet: [reader.event(tweet)], page.data if isinstance(page.data, list) else [page.data])
 
 
 def _flattened(tweet: Flattened, _: Context) -> list[Event]:
     return [_Reader(tweet, None).event(tweet)]
+
+
+def _is_page(record: dict[str, Any]) -> bool:
+    """Other programs also keep their tweets under `data`."""
+    data = record.get("data")
+    first = next(iter(data), {}) if isinstance(data, list) else data
+    if not isinstance(first, dict) or "text" in record:
+        return False
+    return (
+        "tweet_count" in first or "includes" in record or "matching_rules" in record or _is_flattened(first) or not data
+    )
+
+
+def _is_flattened(record: dict[str, Any]) -> bool:
+    return record.keys() >= {"id", "text", "author_id"} and record.keys().isdisjoint(("time", "timestamp"))
 
 
 def _notice(record: dict[str, Any], context: Context) -> list[Event]:
@@ -182,13 +202,13 @@ def _notice(record: dict[str, Any], context: Context) -> list[Event]:
 
 PAGES = Format(
     "X API v2",
-    lambda record: isinstance(record.get("data"), list | dict) and "text" not in record,
+    _is_page,
     _page,
     msgspec.json.Decoder(Page),
 )
 FLATTENED = Format(
     "X API v2, flattened",
-    lambda record: record.keys() >= {"id", "text", "author_id"} and record.keys().isdisjoint(("time", "timestamp")),
+    _is_flattened,
     _flattened,
     msgspec.json.Decoder(Flattened),
 )

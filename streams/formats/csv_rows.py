@@ -1,0 +1,171 @@
+"""A CSV file's header and rows, including those of scripts that got the quoting wrong."""
+
+import contextlib
+import csv
+import functools
+import itertools
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from .blocks import blocks, head
+from .fields import MAX_RECORD, TOO_LONG
+from .inference import is_time
+from .part import Bad, bad
+
+Rows = Iterator[tuple[int, Sequence[str]] | Bad]
+
+HEADER_LINES = 30  # a title, or notes, may stand above the header
+_DELIMITERS = ",;\t|"
+_RETRIED_LINES = 1000
+_LOOSE_LINES = 100  # that one row may span, if its quotes are not doubled
+
+
+class Header(NamedTuple):
+    line: int  # the last before the rows
+    text: str
+    delimiter: str
+    names: list[str]
+
+
+def _lines_of(data: bytes) -> list[str]:
+    """A byte that is not UTF-8 survives, to be refused with its own row."""
+    return [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
+
+
+def _cells(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    rows = []
+    with contextlib.suppress(csv.Error):
+        for row in itertools.islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 2 * HEADER_LINES):
+            rows.append([cell.strip() for cell in row])
+    return rows
+
+
+def _candidates(lines: list[str], delimiters: str) -> Iterator[Header]:
+    for line, text in enumerate(lines[:HEADER_LINES], 1):
+        for delimiter in delimiters:
+            yield Header(line, text, delimiter, next(iter(_cells([text], delimiter)), []))
+
+
+def _by_shape(lines: list[str]) -> Header:
+    """The first line that is as wide as most others. If it holds a time it is a row, and columns get numbers."""
+    shapes = Counter((each, len(row)) for each in _DELIMITERS for row in _cells(lines, each) if len(row) > 1)
+    delimiter, width = max(shapes, key=lambda shape: (shapes[shape], shape[1]), default=(",", 1))
+    for header in _candidates(lines, delimiter):
+        if len(header.names) >= width - 1 and sum(map(bool, header.names)) >= min(width, max(2, width // 3)):
+            row = next(iter(_cells(lines[header.line - 1 :], delimiter)), [])
+            if any(map(is_time, row)):
+                return Header(header.line - 1, "", delimiter, [str(number + 1) for number in range(width)])
+            return header
+    return next(_candidates(lines or [""], delimiter))
+
+
+def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header:
+    """The first line that `is_header` knows when split at some delimiter; failing that, the one that looks it."""
+    lines = _lines_of(head(path))
+    return next((each for each in _candidates(lines, _DELIMITERS) if is_header(each.names)), None) or _by_shape(lines)
+
+
+class _Lines:
+    """Feeds a CSV reader, and can take back the lines that a stray quote made it swallow."""
+
+    def __init__(self, blocks: Iterator[tuple[int, bytes, int] | Bad]) -> None:
+        self.number, self.taken, self.bad = 0, list[str](), list[Bad]()
+        self._blocks, self._waiting, self._size = blocks, deque[str](), 0
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        while not self._waiting:
+            if isinstance(block := next(self._blocks), Bad):
+                self.bad.append(block)
+                self.number += 1
+            else:
+                self._waiting.extend(_lines_of(block[1]))
+        self.number += 1
+        self.taken.append(text := self._waiting.popleft())
+        self._size = len(text) + self._size * (len(self.taken) > 1)
+        if self._size > MAX_RECORD:
+            raise csv.Error(TOO_LONG)
+        return text
+
+    def take_back(self) -> None:
+        """All but the first."""
+        if len(self.taken) <= _RETRIED_LINES:
+            self._waiting.extendleft(reversed(self.taken[1:]))
+            self.number -= len(self.taken) - 1
+            del self.taken[1:]
+
+
+def _fault(error: csv.Error) -> str:
+    if "field limit" in str(error):
+        return f"a cell is longer than {csv.field_size_limit():,} characters"
+    return TOO_LONG if str(error) == TOO_LONG else "a quote is out of place or never closed"
+
+
+@functools.cache
+def _loose_cell(delimiter: str) -> re.Pattern[str]:
+    end = f"(?:{re.escape(delimiter)}|\\Z)"
+    return re.compile(rf'(?s)"((?:\\"|.)*?)"{end}|(?!")([^{re.escape(delimiter)}]*){end}')
+
+
+def _loose_cells(text: str, delimiter: str) -> list[str]:
+    """A row in which only a quote before a delimiter ends a cell. It is empty if a quote is never closed."""
+    cells, start, text = [], 0, text.rstrip("\r\n") + delimiter
+    while start < len(text):
+        if not (found := _loose_cell(delimiter).match(text, start)):
+            return []
+        cells.append(found[2] if found[1] is None else found[1].replace('\\"', '"'))
+        start = found.end()
+    return cells
+
+
+def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
+    """The row that begins with the first line taken, if it was written with no quoting or without doubling quotes."""
+    lines.take_back()
+    if delimiter == "\t" and len(row := lines.taken[0].rstrip("\r\n").split("\t")) == width:
+        return row
+    with contextlib.suppress(csv.Error, StopIteration):
+        while len(lines.taken) <= _LOOSE_LINES and sum(map(len, lines.taken)) <= csv.field_size_limit():
+            if row := _loose_cells("".join(lines.taken), delimiter):
+                return row if len(row) == width else None
+            if next(lines).count(delimiter) >= width - 1:  # a row of its own, it seems
+                break
+    return None
+
+
+def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
+    """Each has at least as many cells as the header."""
+    lines, delimiter, width = _Lines(blocks(path, notes)), header.delimiter, len(header.names)
+    named = max((number for number, name in enumerate(header.names, 1) if name), default=0)
+    deque(itertools.islice(lines, header.line), 0)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=f"{delimiter} " in header.text, strict=True)
+    while True:
+        lines.taken, fault = [], ""
+        try:
+            row = next(reader, None)
+        except csv.Error as error:
+            row, fault = [], _fault(error)
+        while lines.bad:
+            yield lines.bad.pop(0)
+        if row is None:
+            return
+        line = lines.number - len(lines.taken) + 1
+        if not fault and (not any(map(str.strip, row)) or lines.taken[0].lstrip("\ufeff") == header.text):
+            continue
+        if not fault and len(row) != width:
+            if len(row) < named or any(row[width:]):
+                fault = f"the row has {len(row)} cells, and the header {width}"
+            row += [""] * (width - len(row))
+        if not fault and named < width and any(row[named:]) and any(cell[:1] == " " for cell in row[:named]):
+            fault = "a cell with a comma in it is not quoted, and runs into the next columns"
+        if fault and '"' in lines.taken[0] and "longer" not in fault and (loose := _loose_row(lines, delimiter, width)):
+            row, fault = loose, ""
+        if fault:
+            yield bad(line, fault, lines.taken[:1])
+            lines.take_back()
+        else:
+            yield line, row
