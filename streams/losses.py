@@ -9,8 +9,9 @@ from .formats.fields import NOT_UTF8
 from .formats.part import Bad, Part, kind_of
 
 PATIENCE = 10_000  # rejects, with nothing usable before them, after which a file is given up
-LARGE_SHARE, FEWEST = 1 / 4, 3
-_WRONGLY_ENCODED = 1 / 1000  # fewer are damage; more are every row that has an accent
+# Each limit is a least number of rejects, and the share that they must pass.
+_TOO_MANY = (20, 1 / 10), (3, 1 / 2)
+_WRONGLY_ENCODED = ((2, 1 / 1000),)  # fewer are damage; more are every row that has an accent
 
 
 class _Rejects:
@@ -52,12 +53,12 @@ class Losses:
         """Why the file must not be used, if so."""
         if len(self._all) and not self.events:
             return f"nothing in it can be used. {self._all.example()}"
-        for rejects, kept, what, share, fewest in (
-            (self._not_utf8, self.events, "records", _WRONGLY_ENCODED, 2),
-            (self._all, self.events, "records", LARGE_SHARE, FEWEST),
-            (self._of_retweets, self._retweets, "retweets", LARGE_SHARE, FEWEST),
+        for rejects, kept, what, limits in (
+            (self._not_utf8, self.events, "records", _WRONGLY_ENCODED),
+            (self._all, self.events, "records", _TOO_MANY),
+            (self._of_retweets, self._retweets, "retweets", _TOO_MANY),
         ):
             lost = len(rejects)
-            if lost >= fewest and lost > share * (lost + kept):
+            if any(lost >= fewest and lost > share * (lost + kept) for fewest, share in limits):
                 return f"{lost:,} of its {lost + kept:,} {what} cannot be used. {rejects.example()}"
         return ""

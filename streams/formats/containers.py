@@ -25,7 +25,9 @@ _WRAPPED_LINE = re.compile(
     rb"""\s*("\{\\"|b?'\{"|\{u?'[^\r\n]*(\}[ \t]*[\r\n]+(\{|\Z)|\Z))"""
 )  # in a string, or printed
 _OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.|[\w. ]+=\s*\[\s*\{)")
-_ONLY_WHOLE = re.compile(rb"""\s*(\[\s*"\{|[\[\s]*\{\s*u?')""")  # a list of strings of JSON, or what Python printed
+_ONLY_WHOLE = re.compile(
+    rb"""\s*(\[\s*"\{|"\[\{\\"|[\[\s]*\{\s*u?')"""
+)  # JSON in a string or a list of them, or what Python printed
 
 
 def checked_head(path: Path) -> bytes:

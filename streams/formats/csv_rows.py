@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import functools
+import io
 import itertools
 import re
 from collections import Counter, deque
@@ -20,6 +21,9 @@ Rows = Iterator[tuple[int, Sequence[str]] | Bad]
 HEADER_LINES = 30  # a title, or notes, may stand above the header
 _DELIMITERS = ",;\t|"
 _RETRIED_LINES = 1000
+# pandas does not quote a cell for a carriage return in it, and a CSV reader would end the row there.
+_LONE_RETURN = re.compile(rb"\r(?!\r{0,3}(?:\n|\Z))")
+_RETURN = "\udcff\udcfe"  # takes its place while a row is split; these bytes are never in UTF-8
 _LOOSE_LINES = 100  # that one row may span, if its quotes are not doubled
 
 
@@ -28,11 +32,15 @@ class Header(NamedTuple):
     text: str
     delimiter: str
     names: list[str]
+    ends_in_returns: bool = False  # whether lines do, as on old Macs
+    escape: str | None = None
 
 
-def _lines_of(data: bytes) -> list[str]:
+def _lines_of(data: bytes, ends_in_returns: bool) -> list[str]:
     """A byte that is not UTF-8 survives, to be refused with its own row."""
-    return [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
+    if not ends_in_returns and b"\r" in data:
+        data = _LONE_RETURN.sub(_RETURN.encode(errors="surrogateescape"), data)
+    return io.StringIO(data.decode(errors="surrogateescape"), "" if ends_in_returns else "\n").readlines()
 
 
 def _cells(lines: Sequence[str], delimiter: str) -> list[list[str]]:
@@ -62,16 +70,32 @@ def _by_shape(lines: list[str]) -> Header:
     return next(_candidates(lines or [""], delimiter))
 
 
+def _faults(lines: Sequence[str], header: Header, escape: str | None) -> int:
+    reader, faults = csv.reader(lines, delimiter=header.delimiter, escapechar=escape, strict=True), 0
+    for _ in lines:
+        try:
+            faults += len(next(reader, header.names)) not in (0, len(header.names))
+        except csv.Error:
+            faults += 1
+    return faults
+
+
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header:
     """The first line that `is_header` knows when split at some delimiter; failing that, the one that looks it."""
-    lines = _lines_of(head(path))
-    return next((each for each in _candidates(lines, _DELIMITERS) if is_header(each.names)), None) or _by_shape(lines)
+    start = head(path)
+    ends_in_returns = bool(_LONE_RETURN.search(start.partition(b"\n")[0] + b"\n"))
+    lines = _lines_of(start, ends_in_returns)
+    header = next((each for each in _candidates(lines, _DELIMITERS) if is_header(each.names)), None) or _by_shape(lines)
+    # Spark and R's write.table put a backslash before a quote, where others double it.
+    is_escaped = b'\\"' in start and 2 * _faults(lines, header, "\\") < _faults(lines, header, None)
+    return header._replace(ends_in_returns=ends_in_returns, escape="\\" if is_escaped else None)
 
 
 class _Lines:
     """Feeds a CSV reader, and can take back the lines that a stray quote made it swallow."""
 
-    def __init__(self, blocks: Iterator[tuple[int, bytes, int] | Bad]) -> None:
+    def __init__(self, blocks: Iterator[tuple[int, bytes, int] | Bad], ends_in_returns: bool) -> None:
+        self._ends_in_returns = ends_in_returns
         self.number, self.taken, self.bad = 0, list[str](), list[Bad]()
         self._blocks, self._waiting, self._size = blocks, deque[str](), 0
 
@@ -84,7 +108,7 @@ class _Lines:
                 self.bad.append(block)
                 self.number += 1
             else:
-                self._waiting.extend(_lines_of(block[1]))
+                self._waiting.extend(_lines_of(block[1], self._ends_in_returns))
         self.number += 1
         self.taken.append(text := self._waiting.popleft())
         self._size = len(text) + self._size * (len(self.taken) > 1)
@@ -139,10 +163,12 @@ def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
 
 def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
     """Each has at least as many cells as the header."""
-    lines, delimiter, width = _Lines(blocks(path, notes)), header.delimiter, len(header.names)
+    lines = _Lines(blocks(path, notes), header.ends_in_returns)
+    delimiter, width = header.delimiter, len(header.names)
     named = max((number for number, name in enumerate(header.names, 1) if name), default=0)
     deque(itertools.islice(lines, header.line), 0)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=f"{delimiter} " in header.text, strict=True)
+    is_spaced = f"{delimiter} " in header.text
+    reader = csv.reader(lines, delimiter=delimiter, escapechar=header.escape, skipinitialspace=is_spaced, strict=True)
     while True:
         lines.taken, fault = [], ""
         try:
@@ -167,5 +193,7 @@ def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
         if fault:
             yield bad(line, fault, lines.taken[:1])
             lines.take_back()
+        elif _RETURN in "".join(lines.taken):
+            yield line, [cell.replace(_RETURN, "\r") for cell in row]
         else:
             yield line, row

@@ -30,7 +30,7 @@ _OF_TWITTER = re.compile(r"tweet|//t\.co/|^RT @", re.IGNORECASE)
 
 def as_cell(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(map(str, value))
+        return repr(value) if value and isinstance(value[0], dict) else " ".join(map(str, value))
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape")
     return "" if value is None else str(value)

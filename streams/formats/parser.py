@@ -79,7 +79,7 @@ class Parser:
 
     def unwrapped(self, value: Any) -> list[Any]:
         """The records in a decoded value."""
-        return [value] if type(value) is dict and self._is_record(value) else records_in(value, self._is_record)
+        return records_in(value, self.is_record)
 
     def read(self, record: Any) -> list[Event]:
         """The events of one decoded record."""
@@ -91,7 +91,8 @@ class Parser:
             except msgspec.ValidationError:
                 return self._read(simplified(record))
 
-    def _is_record(self, record: dict[str, Any]) -> bool:
+    def is_record(self, record: dict[str, Any]) -> bool:
+        """Whether this is a tweet, a page or a notice, and not a wrapper around some."""
         return bool(_claimant(record)) or flat.is_row(record, self.context)
 
     def _read(self, record: Any) -> list[Event]:

@@ -18,13 +18,22 @@ from .parser import Parser, explained
 from .part import Bad, Part, gather
 from .rows import RowReader
 from .times import day_is_first, unknown_order
-from .unwrap import decoded, is_encoded, plain_text
+from .unwrap import decoded, is_encoded, nested, plain_text
 
 _SAMPLE = 100  # rows, from which a table's layout is judged
-_PEOPLE = frozenset(("user", "author", "account", "actor"))
-_TWEETS = frozenset(
-    ("json", "record", "legacy", "extendedtweet", "retweetedstatus", "referencedtweets", "retweetedtweet")
+# Columns that show a nested format: the first when they hold dicts, the second whatever they hold.
+_NESTED = (
+    "user",
+    "author",
+    "account",
+    "actor",
+    "json",
+    "legacy",
+    "extendedtweet",
+    "referencedtweets",
+    "retweetedtweet",
 )
+_FLATTENED = frozenset(("retweeted_status", "account.acct", "record.text", "legacy.full_text", "actor.id"))
 
 
 def _good(rows: Iterable[tuple[int, Sequence[str]] | Bad]) -> Iterator[Sequence[str]]:
@@ -42,26 +51,41 @@ def _read(rows: Callable[[], Rows], layout: Layout, container: str, context: Con
     return gather(rows(), RowReader(layout, container, context).read)
 
 
+def _is_record(cell: str) -> bool:
+    try:
+        return is_encoded(cell) and type(value := decoded(cell)) is dict and Parser().is_record(value)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _holds_records(names: Sequence[str], sample: Sequence[Sequence[str]]) -> bool:
-    """Whether each row is a nested record, or has one, that was saved with dicts in its cells."""
-    encoded = {plain(name) for row in sample for name, cell in zip(names, row, strict=False) if is_encoded(cell)}
-    texts = {plain(name) for name in names if has_role(name, "text")}
-    return bool(encoded & (_PEOPLE | _TWEETS) or (encoded and texts <= encoded) or "retweeted_status" in names)
+    """Whether each row is a nested record, or has one, that was saved with dicts in its cells or flattened."""
+    if not _FLATTENED.isdisjoint(names) and "retweeted_status.text" not in names:
+        return True
+    for number, name in enumerate(names):
+        if plain(name) in _NESTED and any(is_encoded(row[number]) for row in sample):
+            return True
+    return bool(sample) and not any(has_role(name, "time") for name in names) and any(map(_is_record, sample[0]))
 
 
 def _records(names: Sequence[str], rows: Rows, container: str, context: Context) -> Iterator[Part]:
     parser, context.container = Parser(context), container
+    are_texts = [has_role(name.rpartition(".")[2], "text") and len(names) > 2 for name in names]
 
     def value(cell: str) -> Any:
         with contextlib.suppress(ValueError):
-            if is_encoded(cell):
+            if cell[0] == "[" or is_encoded(cell):
                 return decoded(cell)
-        return [] if cell == "[]" else plain_text(cell)
+        return plain_text(cell)
 
     def read(row: Sequence[str]) -> list[Event]:
         with explained():
-            record = {name: value(cell) for name, cell in zip(names, row, strict=False) if given(cell)}
-            return each(parser.read, parser.unwrapped(record))
+            cells = {
+                name: plain_text(cell) if is_text else value(cell)
+                for name, is_text, cell in zip(names, are_texts, row, strict=False)
+                if given(cell) or (is_text and "." not in name)
+            }
+            return each(parser.read, parser.unwrapped(nested(cells)))
 
     return gather(rows, read)
 

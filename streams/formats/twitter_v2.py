@@ -140,6 +140,8 @@ class _Reader:
             raise Unreadable("the text is missing")
         event.mentions = self._mentions(tweet)
         tweet.add_details(event)
+        if tweet.entities is None and not (tweet.referenced_tweets or tweet.referenced_posts):
+            read_prefix(event)  # few fields were asked for, so only the text shows a retweet
         return event
 
     def _retweet(self, event: Event, tweet: Tweet, original: Tweet) -> Event:
@@ -192,7 +194,8 @@ def _is_page(record: dict[str, Any]) -> bool:
 
 
 def _is_flattened(record: dict[str, Any]) -> bool:
-    return record.keys() >= {"id", "text", "author_id"} and record.keys().isdisjoint(("time", "timestamp"))
+    of_tables = "time", "timestamp", "author.username", "referenced_tweets.retweeted.id"
+    return record.keys() >= {"id", "text", "author_id"} and record.keys().isdisjoint(of_tables)
 
 
 def _notice(record: dict[str, Any], context: Context) -> list[Event]:

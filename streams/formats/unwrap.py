@@ -1,5 +1,6 @@
 """Undoing what Python, R, MongoDB and hand-written scripts put around records. Nothing is ever run as code."""
 
+import codecs
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ _R_ESCAPES = re.compile(r"(?:<U\+[0-9A-F]{4,8}>|<[89a-f][0-9a-f]>)+")
 _R_ESCAPE = re.compile(r"<(?:U\+)?(\w+)>")
 _STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN')
 _JSON_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f][0-9a-f]{2})|\\)", re.IGNORECASE)
-_PRINTED = re.compile(rb"""\s*(?:\[\s*)*(?:\{\s*u?'|b?'\{|<)""")
+_PRINTED = re.compile(rb"""\s*(?:\[\s*)*(?:\{\s*u?'|b?'\{|<|(?<=\[)u?')""")
 _ENCODED = re.compile(r"""\s*(?:\[\s*)?(?:\{\s*u?["']|<\w+ \w+=)""")
 _MONGO = frozenset(("$numberLong", "$numberInt", "$numberDouble", "$date", "$oid"))
 _LISTS_OF_STRINGS = frozenset(("mentions", "links", "outlinks", "langs", "edit_history_tweet_ids"))
@@ -95,6 +96,7 @@ def mended(data: bytes) -> bytes:
     data = data.removeprefix(b"\xef\xbb\xbf")
     if _PRINTED.match(data):
         return _PYTHON.sub(_as_json, data.decode()).encode()
+    codecs.utf_8_decode(data, "strict", False)  # so that the error names the cause, where that is the encoding
     if b"NaN" in data:
         data = _STRING_OR_NAN.sub(lambda found: found[0] if found[0] != b"NaN" else b"null", data)
     return _JSON_ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], data)
@@ -130,20 +132,46 @@ def simplified(value: Any, key: str = "") -> Any:
     return value
 
 
-def _data_frame(record: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """The rows of a table that pandas or R saved by column."""
-    names, rows = record.get("columns"), record.get("data")
-    if type(names) is list and type(rows) is list and all(type(row) is list for row in rows):
-        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
-    columns = list(record.values())
-    if len(columns) < 2 or not all(type(column) is type(columns[0]) and column for column in columns):
-        return None
-    if type(columns[0]) is dict and all(column.keys() == columns[0].keys() for column in columns):
-        if all(label.isdecimal() for label in columns[0]):
-            return [{name: column[label] for name, column in record.items()} for label in columns[0]]
-    elif type(columns[0]) is list and len(set(map(len, columns))) == 1 and type(columns[0][0]) is not dict:
-        return [dict(zip(record, row, strict=True)) for row in zip(*columns, strict=True)]
-    return None
+def _is_split(record: dict[str, Any]) -> bool:
+    """Into column names and rows."""
+    rows = record.get("data")
+    return type(record.get("columns")) is list and type(rows) is list and all(type(row) is list for row in rows)
+
+
+def is_data_frame(record: dict[str, Any]) -> bool:
+    """Whether this is a table that pandas or R saved by column."""
+    first = next(iter(record.values()), None)
+    if type(first) not in (dict, list) or not first or len(record) < 2:
+        return False
+    if _is_split(record):
+        return True
+    if not all(type(column) is type(first) and len(column) == len(first) for column in record.values()):
+        return False
+    if type(first) is list:
+        return any(type(column[0]) is str for column in record.values())
+    return all(map(str.isdecimal, first)) and all(column.keys() == first.keys() for column in record.values())
+
+
+def _rows_of(frame: dict[str, Any]) -> list[dict[str, Any]]:
+    first = next(iter(frame.values()))
+    if _is_split(frame):
+        return [dict(zip(map(str, frame["columns"]), row, strict=False)) for row in frame["data"]]
+    labels = first if type(first) is dict else range(len(first))
+    return [{name: column[label] for name, column in frame.items()} for label in labels]
+
+
+def nested(cells: dict[str, Any]) -> dict[str, Any]:
+    """Undo flattening: the cell `user.name` becomes the `name` of a dict `user`."""
+    record = {}
+    for name, cell in cells.items():
+        *parents, key = name.split(".")
+        place = record
+        for parent in parents:
+            if type(place.get(parent)) is not dict:
+                place[parent] = {}
+            place = place[parent]
+        place[key] = cell
+    return record
 
 
 def _search(value: Any, is_record: Callable[[dict[str, Any]], bool]) -> Iterator[dict[str, Any]]:
@@ -151,7 +179,7 @@ def _search(value: Any, is_record: Callable[[dict[str, Any]], bool]) -> Iterator
         if is_record(value):
             yield value
             return
-        value = _data_frame(value) or value.values()
+        value = _rows_of(value) if is_data_frame(value) else value.values()
     elif is_encoded(value):
         try:
             value = [decoded(value)]
@@ -175,11 +203,13 @@ def records_in(value: Any, is_record: Callable[[dict[str, Any]], bool]) -> list[
         return [record for part in value for record in records_in(part, is_record)]
     if type(value) is not dict:
         return [value]
-    if rows := _data_frame(value):
-        return records_in(rows, is_record)
+    if is_data_frame(value):
+        return records_in(_rows_of(value), is_record)
+    if is_record(value):
+        return [value]
     for key, part in value.items():
         if type(part) is list and part and type(part[0]) is dict and (len(value) == 1 or key in _LISTS_OF_TWEETS):
-            return [value] if is_record(value) else records_in(part, is_record)
+            return records_in(part, is_record)
     if value and all(key.isdecimal() and type(part) is dict for key, part in value.items()):
         return records_in(list(value.values()), is_record)
     return list(_search(value, is_record)) or [value]
