@@ -10,7 +10,7 @@ from .formats.part import Bad, Part, kind_of
 
 PATIENCE = 10_000  # rejects, with nothing usable before them, after which a file is given up
 # Each limit is a least number of rejects, and the share that they must pass.
-_TOO_MANY = (20, 1 / 10), (3, 1 / 2)
+_TOO_MANY = (20, 1 / 5), (3, 1 / 2)
 _WRONGLY_ENCODED = ((2, 1 / 1000),)  # fewer are damage; more are every row that has an accent
 
 

@@ -30,7 +30,7 @@ NAMES = {
     " retweeted_tweet.user.id",
     "retweet_handle": "retweeted_status.user.screen_name retweeted_username retweet_screen_name retweeted_user"
     " retweet_of.handle retweet_or_quote_screen_name retweeted_tweet.author.username retweeted_tweet.user.username"
-    " original_author",
+    " retweeted_status_screen_name original_author",
     "retweet_time": "retweeted_status.created_at retweet_created_at retweeted_timestamp_utc retweet_of.time"
     " retweet_time retweeted_status_timestamp retweeted_tweet.created_at",
     "retweet_text": "retweeted_status.extended_tweet.full_text retweeted_status.full_text retweeted_status.text"

@@ -34,6 +34,7 @@ class Header(NamedTuple):
     names: list[str]
     ends_in_returns: bool = False  # whether lines do, as on old Macs
     escape: str | None = None
+    needed: int | None = None  # cells; a row may leave out those after them
 
 
 def _lines_of(data: bytes, ends_in_returns: bool) -> list[str]:
@@ -150,8 +151,11 @@ def _loose_cells(text: str, delimiter: str) -> list[str]:
 def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
     """The row that begins with the first line taken, if it was written with no quoting or without doubling quotes."""
     lines.take_back()
-    if delimiter == "\t" and len(row := lines.taken[0].rstrip("\r\n").split("\t")) == width:
-        return row
+    first = lines.taken[0]
+    unquoted = first.rstrip("\r\n").split(delimiter)
+    is_whole = delimiter == "\t" or (first.count('"') % 2 == 0 and len(_loose_cells(first, delimiter)) != width)
+    if len(unquoted) == width and is_whole:
+        return unquoted
     with contextlib.suppress(csv.Error, StopIteration):
         while len(lines.taken) <= _LOOSE_LINES and sum(map(len, lines.taken)) <= csv.field_size_limit():
             if row := _loose_cells("".join(lines.taken), delimiter):
@@ -159,6 +163,13 @@ def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
             if next(lines).count(delimiter) >= width - 1:  # a row of its own, it seems
                 break
     return None
+
+
+def _is_enough(row: list[str], last_line: str, header: Header) -> bool:
+    """Whether a short row only leaves out cells that are not needed, and was not cut in the middle of one that is."""
+    if header.needed is None or not last_line.endswith("\n"):
+        return False
+    return len(row) > header.needed or (len(row) == header.needed and last_line.rstrip().endswith('"'))
 
 
 def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
@@ -183,7 +194,7 @@ def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
         if not fault and (not any(map(str.strip, row)) or lines.taken[0].lstrip("\ufeff") == header.text):
             continue
         if not fault and len(row) != width:
-            if len(row) < named or any(row[width:]):
+            if (len(row) < named and not _is_enough(row, lines.taken[-1], header)) or any(row[width:]):
                 fault = f"the row has {len(row)} cells, and the header {width}"
             row += [""] * (width - len(row))
         if not fault and named < width and any(row[named:]) and any(cell[:1] == " " for cell in row[:named]):

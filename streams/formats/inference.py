@@ -10,7 +10,7 @@ from .fields import Unreadable
 from .times import FIRST_TWEET, id_time, seconds_or_nan
 
 PERMALINK = re.compile(
-    r"(?:(?:https?://)?(?:\w+\.)?(?:twitter|x)\.com)?/(?:i/web|(?P<handle>\w+))/status(?:es)?/(?P<id>[0-9]{1,20})\b\S*"
+    r"(?:\S*?\b(?:twitter|x)\.com)?/(?:i/web|(?P<handle>\w+))/status(?:es)?/(?P<id>[0-9]{1,20})\b\S*"
     r"|at://(?P<did>[^/\s]+)/app\.bsky\.feed\.post/\w+"
     r"|https://bsky\.app/profile/(?P<profile>[^/\s]+)/post/\w+"
 )

@@ -111,6 +111,8 @@ class Layout:
                 roles[role] = column.number
                 self.notes.append(f"the {role} was taken from the column {shown(column.name)}")
 
+        if "mentions" not in chosen and "0" in self._values("mentions"):  # it counts them
+            del roles["mentions"]
         if "text" not in roles:
             take("text", inference.find_text(rest()))
         if "time" not in chosen and not any(map(_FITTING["time"], self._values("time"))):

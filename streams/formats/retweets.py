@@ -7,7 +7,7 @@ import xxhash
 from ..events import Event, Kind
 
 UNKNOWN = "rt:"  # begins the stand-in for an original's id
-_PREFIX = re.compile(r"RT @(\w{1,64}(?:[.-][\w.-]{1,200}(?=:))?):?(?:\s|$)")
+_PREFIX = re.compile(r"RT @(\w{1,64}(?:[.-][\w.-]{1,200}(?=:))?)(?: ?:)?(?:\s|$)")
 _OPENING = 100  # characters that survive when `RT @name: ` and the text are cut to 140
 
 

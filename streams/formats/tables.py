@@ -112,6 +112,8 @@ def read_csv(path: Path, context: Context) -> Iterator[Part]:
     if _holds_records(header.names, sample):
         return _records(header.names, csv_rows(path, header, context.notes), "CSV", context)
     layout = Layout(header.names, sample, context.columns)
+    needed = (layout.roles.get(role, 0) for role in ("id", "time", "user", "handle", "text", "is_retweet", "retweet_id"))
+    header = header._replace(needed=max(needed) + 1)
 
     def rows() -> Rows:
         every = csv_rows(path, header, context.notes)

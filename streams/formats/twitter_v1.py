@@ -34,7 +34,7 @@ class User(msgspec.Struct, gc=False):
 
     def key(self) -> str:
         key = self.id_str or self.id
-        return name(key if key and key != "-1" else self.screen_name, "user")  # -1 is an account that has gone
+        return name(key if key and key not in ("-1", "0") else self.screen_name, "user")  # those two stand for no id
 
     def handle(self) -> str:
         return optional_name(self.screen_name, "handle")
