@@ -37,14 +37,21 @@ class Original(NamedTuple):
         return (self.ref_handle or self.ref_user * is_handle).lower()
 
 
+_OF_A_TWEET = ("id", "user", "handle", "time", *Original._fields[4:])
+
+
 def incomplete(batch: pa.RecordBatch) -> np.ndarray:
     """Which events are retweets that lack their original's id or author."""
     lacking = np.asarray(pc.starts_with(batch["ref_id"], UNKNOWN)) | (string_lengths(batch["ref_user"]) == 0)
     return lacking & (batch["kind"].to_numpy() == Kind.RETWEET)
 
 
-def _originals(batch: pa.RecordBatch, columns: Iterable[str] = Original._fields) -> Iterator[Original]:
+def _originals(batch: pa.RecordBatch, columns: Iterable[str]) -> Iterator[Original]:
     return map(Original, *(batch[column].to_pylist() for column in columns))
+
+
+def _values(batch: pa.RecordBatch, *columns: str) -> Iterator[Any]:
+    return zip(*(batch[column].to_pylist() for column in columns), strict=True)
 
 
 def _agreement(text: str, other: str) -> int:
@@ -59,54 +66,64 @@ class Originals:
         self.sought = self.matched = 0  # retweets with no original's id
         openings, ids = set[int](), set[str]()
         for batch in batches():
-            for wanted in _originals(batch.filter(incomplete(batch))):
-                if wanted.ref_id.startswith(UNKNOWN):
-                    openings.add(hash(opening(wanted.text)))
-                else:
-                    ids.add(wanted.ref_id)
+            for id, text in _values(batch.select(["ref_id", "text"]).filter(incomplete(batch)), "ref_id", "text"):
+                if not id.startswith(UNKNOWN):
+                    ids.add(id)
+                elif id not in ids:  # a stand-in is made from the opening
+                    ids.add(id)
+                    openings.add(hash(opening(text)))
         self._by_id: dict[str, Original] = {}
         self._by_text: dict[tuple[str, int], list[Original]] = defaultdict(list)
         for batch in batches():
             kinds = batch["kind"].to_numpy()
-            tweets = _originals(
-                batch.filter(kinds == Kind.TWEET), ("id", "user", "handle", "time", *Original._fields[4:])
-            )
-            embedded = batch.filter((kinds == Kind.RETWEET) & ~incomplete(batch) & (batch["ref_time"].to_numpy() >= 0))
-            for original in itertools.chain(tweets, _originals(embedded)):
-                key = hash(opening(original.text))
-                if original.ref_id not in self._by_id and (key in openings or original.ref_id in ids):
-                    self._by_id[original.ref_id] = original
-                    for author in {original.name(), original.ref_user.lower(), _ANYONE}:
-                        self._by_text[author, key].append(original)
+            embedded = (kinds == Kind.RETWEET) & ~incomplete(batch) & (batch["ref_time"].to_numpy() >= 0)
+            for rows, columns in (kinds == Kind.TWEET, _OF_A_TWEET), (embedded, Original._fields):
+                found = batch.select(columns).filter(rows)
+                wanted = [
+                    id in ids or hash(opening(text)) in openings for id, text in _values(found, columns[0], "text")
+                ]
+                for original in _originals(found.filter(pa.array(wanted, pa.bool_())), columns):
+                    self._remember(original)
         for candidates in self._by_text.values():
             candidates.sort(key=_TIME)
 
-    def _find(self, wanted: Original, time: float) -> Original | None:
-        """The latest tweet before the retweet with that author and text."""
-        if not wanted.ref_id.startswith(UNKNOWN):
-            return self._by_id.get(wanted.ref_id)
-        key = hash(opening(wanted.text))
-        named = (wanted.ref_handle or wanted.ref_user).lower()
+    def _remember(self, original: Original) -> None:
+        if original.ref_id not in self._by_id:
+            self._by_id[original.ref_id], key = original, hash(opening(original.text))
+            for author in {original.name(), original.ref_user.lower(), _ANYONE}:
+                self._by_text[author, key].append(original)
+
+    def _by_author_and_text(self, named: str, text: str, time: float) -> Original | None:
+        """The latest such tweet before the retweet."""
+        key = hash(opening(text))
         for author in (named, "") if named else (_ANYONE,):
-            candidates = self._by_text.get((author, key), [])
+            if not (candidates := self._by_text.get((author, key))):
+                continue
             end = bisect.bisect_right(candidates, time, key=_TIME)
             earlier = candidates[max(end - 50, 0) : end][::-1]
+            if len(earlier) == 1:
+                return earlier[0]
             # Where the file does not name authors, a text that several people wrote could be anyone's.
             if earlier and (author == named or len({original.ref_user for original in earlier}) == 1):
-                return max(earlier, key=lambda original: _agreement(wanted.text, original.text))
+                return max(earlier, key=lambda original: _agreement(text, original.text))
         return None
 
     def completed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        if not (rows := incomplete(batch)).any():
-            return batch
-        retweets, found = batch.filter(rows), []
-        for wanted, time in zip(_originals(retweets), retweets["time"].to_pylist(), strict=True):
-            found.append(original := self._find(wanted, time) or wanted)
-            self.sought += wanted.ref_id.startswith(UNKNOWN)
-            self.matched += original.ref_id != wanted.ref_id
-        places = np.where(rows, len(batch) + np.cumsum(rows) - 1, np.arange(len(batch)))
-        for column, values in zip(Original._fields, zip(*found, strict=True), strict=True):
-            field = batch.schema.get_field_index(column)
+        rows, found = np.flatnonzero(incomplete(batch)), dict[int, Original]()
+        columns = "ref_id", "ref_user", "ref_handle", "text", "time"
+        retweets = _values(batch.select(columns).take(rows), *columns)
+        for row, (id, user, handle, text, time) in zip(rows.tolist(), retweets, strict=True):
+            if id.startswith(UNKNOWN):
+                original = self._by_author_and_text((handle or user).lower(), text, time)
+                self.sought += 1
+                self.matched += original is not None
+            else:
+                original = self._by_id.get(id)
+            if original:
+                found[row] = original
+        places = np.arange(len(batch))
+        places[list(found)] = len(batch) + np.arange(len(found))
+        for column, values in zip(Original._fields, zip(*found.values(), strict=True), strict=False):
             filled = pa.concat_arrays([batch[column], pa.array(values, batch[column].type)]).take(places)
-            batch = batch.set_column(field, column, filled)
+            batch = batch.set_column(batch.schema.get_field_index(column), column, filled)
         return batch

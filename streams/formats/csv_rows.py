@@ -9,10 +9,10 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .blocks import blocks, head
-from .fields import MAX_RECORD, TOO_LONG
+from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG
 from .inference import is_time
 from .part import Bad, bad
 
@@ -23,6 +23,7 @@ _DELIMITERS = ",;\t|"
 _RETRIED_LINES = 1000
 # pandas does not quote a cell for a carriage return in it, and a CSV reader would end the row there.
 _LONE_RETURN = re.compile(rb"\r(?!\r{0,3}(?:\n|\Z))")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _RETURN = "\udcff\udcfe"  # takes its place while a row is split; these bytes are never in UTF-8
 _LOOSE_LINES = 100  # that one row may span, if its quotes are not doubled
 
@@ -37,11 +38,19 @@ class Header(NamedTuple):
     needed: int | None = None  # cells; a row may leave out those after them
 
 
-def _lines_of(data: bytes, ends_in_returns: bool) -> list[str]:
-    """A byte that is not UTF-8 survives, to be refused with its own row."""
+def _lines_of(data: bytes, ends_in_returns: bool) -> tuple[list[str], bool]:
+    """Also whether they are valid UTF-8. A byte that is not survives, to be refused with its own row."""
     if not ends_in_returns and b"\r" in data:
         data = _LONE_RETURN.sub(_RETURN.encode(errors="surrogateescape"), data)
-    return io.StringIO(data.decode(errors="surrogateescape"), "" if ends_in_returns else "\n").readlines()
+    lines = data.splitlines(keepends=True) if ends_in_returns else io.BytesIO(data).readlines()
+    try:
+        return list(map(bytes.decode, lines)), True
+    except UnicodeError:
+        return [line.decode(errors="surrogateescape") for line in lines], False
+
+
+def _is_utf8(text: str) -> bool:
+    return not _UNDECODED.search(text)
 
 
 def _cells(lines: Sequence[str], delimiter: str) -> list[list[str]]:
@@ -55,7 +64,7 @@ def _cells(lines: Sequence[str], delimiter: str) -> list[list[str]]:
 def _candidates(lines: list[str], delimiters: str) -> Iterator[Header]:
     for line, text in enumerate(lines[:HEADER_LINES], 1):
         for delimiter in delimiters:
-            yield Header(line, text, delimiter, next(iter(_cells([text], delimiter)), []))
+            yield Header(line, text, delimiter, next(iter(_cells([text], delimiter)), None) or [""])
 
 
 def _by_shape(lines: list[str]) -> Header:
@@ -85,7 +94,7 @@ def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header:
     """The first line that `is_header` knows when split at some delimiter; failing that, the one that looks it."""
     start = head(path)
     ends_in_returns = bool(_LONE_RETURN.search(start.partition(b"\n")[0] + b"\n"))
-    lines = _lines_of(start, ends_in_returns)
+    lines, _ = _lines_of(start, ends_in_returns)
     header = next((each for each in _candidates(lines, _DELIMITERS) if is_header(each.names)), None) or _by_shape(lines)
     # Spark and R's write.table put a backslash before a quote, where others double it.
     is_escaped = b'\\"' in start and 2 * _faults(lines, header, "\\") < _faults(lines, header, None)
@@ -96,22 +105,28 @@ class _Lines:
     """Feeds a CSV reader, and can take back the lines that a stray quote made it swallow."""
 
     def __init__(self, blocks: Iterator[tuple[int, bytes, int] | Bad], ends_in_returns: bool) -> None:
-        self._ends_in_returns = ends_in_returns
         self.number, self.taken, self.bad = 0, list[str](), list[Bad]()
-        self._blocks, self._waiting, self._size = blocks, deque[str](), 0
+        self._blocks, self._ends_in_returns, self._size = blocks, ends_in_returns, 0
+        self._waiting, self._at = list[str](), 0
+        self._is_clean = False  # whether the waiting lines are valid UTF-8, with no stand-in for a return
 
     def __iter__(self) -> "_Lines":
         return self
 
     def __next__(self) -> str:
-        while not self._waiting:
+        while self._at == len(self._waiting):
             if isinstance(block := next(self._blocks), Bad):
                 self.bad.append(block)
                 self.number += 1
             else:
-                self._waiting.extend(_lines_of(block[1], self._ends_in_returns))
+                # The lines of the row being read stay, in case they are taken back.
+                lines, is_clean = _lines_of(block[1], self._ends_in_returns)
+                self._waiting, self._at = self.taken + lines, len(self.taken)
+                self._is_clean = is_clean and _is_utf8("".join(self.taken))
+        text = self._waiting[self._at]
         self.number += 1
-        self.taken.append(text := self._waiting.popleft())
+        self._at += 1
+        self.taken.append(text)
         self._size = len(text) + self._size * (len(self.taken) > 1)
         if self._size > MAX_RECORD:
             raise csv.Error(TOO_LONG)
@@ -120,9 +135,26 @@ class _Lines:
     def take_back(self) -> None:
         """All but the first."""
         if len(self.taken) <= _RETRIED_LINES:
-            self._waiting.extendleft(reversed(self.taken[1:]))
+            self._at -= len(self.taken) - 1
             self.number -= len(self.taken) - 1
             del self.taken[1:]
+
+    def sound_rows(
+        self, new_reader: Callable[[Iterator[str]], Any], names: list[str]
+    ) -> Iterator[tuple[int, list[str]]]:
+        """A short cut through the waiting lines. It stops before the first row that needs a closer look."""
+        if not self._is_clean:
+            return
+        reader = new_reader(map(self._waiting.__getitem__, range(self._at, len(self._waiting))))
+        width, last_name, first, done = len(names), names[-1], self.number + 1, 0
+        with contextlib.suppress(csv.Error):
+            for row in reader:
+                if len(row) != width or row[-1].strip() == last_name or not any(map(str.strip, row)):
+                    break
+                yield first + done, row
+                done = reader.line_num
+        self._at += done
+        self.number += done
 
 
 def _fault(error: csv.Error) -> str:
@@ -151,7 +183,8 @@ def _loose_cells(text: str, delimiter: str) -> list[str]:
 def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
     """The row that begins with the first line taken, if it was written with no quoting or without doubling quotes."""
     lines.take_back()
-    first = lines.taken[0]
+    if '"' not in (first := lines.taken[0]):
+        return None
     unquoted = first.rstrip("\r\n").split(delimiter)
     is_whole = delimiter == "\t" or (first.count('"') % 2 == 0 and len(_loose_cells(first, delimiter)) != width)
     if len(unquoted) == width and is_whole:
@@ -172,15 +205,29 @@ def _is_enough(row: list[str], last_line: str, header: Header) -> bool:
     return len(row) > header.needed or (len(row) == header.needed and last_line.rstrip().endswith('"'))
 
 
+def _checked(row: list[str], lines: _Lines, header: Header) -> tuple[list[str], str]:
+    """The row with as many cells as the header, and what is wrong with it, if anything."""
+    width = len(header.names)
+    named = width if header.names[-1] else max((n for n, name in enumerate(header.names, 1) if name), default=0)
+    if (len(row) < named and not _is_enough(row, lines.taken[-1], header)) or any(row[width:]):
+        return row, f"the row has {len(row)} cells, and the header {width}"
+    if any(row[named:]) and any(cell[:1] == " " for cell in row[:named]):
+        return row, "a cell with a comma in it is not quoted, and runs into the next columns"
+    return row + [""] * (width - len(row)), ""
+
+
 def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
     """Each has at least as many cells as the header."""
-    lines = _Lines(blocks(path, notes), header.ends_in_returns)
-    delimiter, width = header.delimiter, len(header.names)
-    named = max((number for number, name in enumerate(header.names, 1) if name), default=0)
+    lines, delimiter = _Lines(blocks(path, notes), header.ends_in_returns), header.delimiter
     deque(itertools.islice(lines, header.line), 0)
     is_spaced = f"{delimiter} " in header.text
-    reader = csv.reader(lines, delimiter=delimiter, escapechar=header.escape, skipinitialspace=is_spaced, strict=True)
+    new_reader = functools.partial(
+        csv.reader, delimiter=delimiter, escapechar=header.escape, skipinitialspace=is_spaced, strict=True
+    )
+    reader = new_reader(lines)
     while True:
+        if header.names[-1]:
+            yield from lines.sound_rows(new_reader, header.names)
         lines.taken, fault = [], ""
         try:
             row = next(reader, None)
@@ -191,20 +238,19 @@ def csv_rows(path: Path, header: Header, notes: dict[str, None]) -> Rows:
         if row is None:
             return
         line = lines.number - len(lines.taken) + 1
-        if not fault and (not any(map(str.strip, row)) or lines.taken[0].lstrip("\ufeff") == header.text):
-            continue
-        if not fault and len(row) != width:
-            if (len(row) < named and not _is_enough(row, lines.taken[-1], header)) or any(row[width:]):
-                fault = f"the row has {len(row)} cells, and the header {width}"
-            row += [""] * (width - len(row))
-        if not fault and named < width and any(row[named:]) and any(cell[:1] == " " for cell in row[:named]):
-            fault = "a cell with a comma in it is not quoted, and runs into the next columns"
-        if fault and '"' in lines.taken[0] and "longer" not in fault and (loose := _loose_row(lines, delimiter, width)):
+        if not fault:
+            if not any(map(str.strip, row)) or lines.taken[0].lstrip("\ufeff") == header.text:
+                continue
+            row, fault = _checked(row, lines, header)
+        if fault and "longer" not in fault and (loose := _loose_row(lines, delimiter, len(header.names))):
             row, fault = loose, ""
         if fault:
             yield bad(line, fault, lines.taken[:1])
             lines.take_back()
-        elif _RETURN in "".join(lines.taken):
-            yield line, [cell.replace(_RETURN, "\r") for cell in row]
-        else:
-            yield line, row
+            continue
+        if not _is_utf8("".join(lines.taken)):
+            row = [cell.replace(_RETURN, "\r") for cell in row]
+            if not _is_utf8("".join(row)):
+                yield bad(line, NOT_UTF8, row)
+                continue
+        yield line, row

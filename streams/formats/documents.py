@@ -55,14 +55,18 @@ def _split(text: bytes, last_line: int) -> Iterator[tuple[int, bytes] | Bad]:
 
 def _records(path: Path) -> Iterator[tuple[int, bytes] | Bad]:
     state, rest, skipping = np.array([0, 0, 0, 1]), b"", False
+    previous = 1  # the line on which the last record ended
     try:
         for piece in pieces(path):
             ends, lines = np.empty((2, len(piece) // 2 + 1), np.int64)
             found, start = _find_ends(np.frombuffer(piece, np.uint8), state, ends, lines), 0
             for end, line in zip(ends[:found].tolist(), lines[:found].tolist(), strict=True):
-                if not skipping:
-                    yield from _split(rest + piece[start:end], line)
-                start, rest, skipping = end, b"", False
+                record = (rest + piece[start:end]).lstrip(_BETWEEN)
+                if record[:1] == b"{" and not skipping:
+                    yield (line if line == previous else line - record.count(b"\n")), record
+                elif not skipping:
+                    yield from _split(record, line)
+                start, rest, skipping, previous = end, b"", False, line
             rest += b"" if skipping else piece[start:]
             if len(rest) > MAX_RECORD:
                 yield bad(int(state[3]) - rest.count(b"\n"), TOO_LONG, rest.lstrip(_BETWEEN)[:KEPT])

@@ -3,7 +3,7 @@
 import functools
 import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -27,6 +27,7 @@ THOUSANDS = "[,. '’\xa0\u202f]"
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", "-"))
 
 _PADDING = " \t\r\n\xa0"
+_AROUND = _PADDING + "'"
 _ROUNDED = r"[0-9]+[.,]?[0-9]*[eE]\+[0-9]+|[0-9][.,][0-9]+[eE][0-9]+"
 _GROUPED = f"[0-9]{{1,3}}(?:{THOUSANDS}[0-9]{{3}})+"
 _DRESSED = f"[0-9]+[.,]0+|{_GROUPED}"
@@ -58,8 +59,11 @@ def shown(value: object) -> str:
 
 def name(value: Name, what: str) -> str:
     """An id or a user, less what people and spreadsheets put around one."""
-    if type(value) is str and (value.isalnum() or value.isidentifier()) and len(value) <= MAX_NAME:
-        return value
+    if type(value) is str:
+        if len(value) <= MAX_NAME and (value.isalnum() or (value[:1].isalpha() and value[-1] not in _AROUND)):
+            return value
+    elif type(value) is int and 0 <= value < 1 << 64:
+        return str(value)
     text = "" if value is None else str(value)
     if len(text) > MAX_NAME:
         raise Unreadable(f"the {what} is longer than {MAX_NAME} characters")
@@ -71,6 +75,8 @@ def name(value: Name, what: str) -> str:
 
 
 def optional_name(value: Name, what: str) -> str:
+    if type(value) is str and value.isidentifier() and len(value) <= MAX_NAME:
+        return value
     return "" if value is None or value == "" else name(value, what)
 
 
@@ -103,11 +109,14 @@ def client_name(source: str | None) -> str:
     return without_html(source or "").strip()[:MAX_NAME]
 
 
+@functools.lru_cache(1 << 10)
 def language(code: str | None) -> str:
     return code[:MAX_NAME] if code and code != "und" else ""
 
 
-def distinct_links(addresses: Iterable[str | None]) -> tuple[str, ...]:
+def distinct_links(addresses: Sequence[str | None]) -> tuple[str, ...]:
+    if len(addresses) == 1 and addresses[0]:
+        return (addresses[0],)
     return tuple(dict.fromkeys(filter(None, addresses)))
 
 
@@ -131,7 +140,9 @@ def given(cell: str) -> str:
 
 
 def is_rounded(id: str) -> bool:
-    return not id.isalnum() and bool(re.fullmatch(rf"{_ROUNDED}|[0-9]{{16,}}[.,]0+", id.strip()))
+    return (
+        id[:1].isdecimal() and not id.isalnum() and bool(re.fullmatch(rf"{_ROUNDED}|[0-9]{{16,}}[.,]0+", id.rstrip()))
+    )
 
 
 def rounded(value: str, what: str) -> Unreadable:
@@ -173,7 +184,7 @@ def unescaped(text: str) -> str:
     if "&" in text:
         for escape, character in ESCAPES:
             text = text.replace(escape, character)
-    return within_limit(text)
+    return text if len(text) <= MAX_TEXT else within_limit(text)
 
 
 def _number(text: str) -> float | None:

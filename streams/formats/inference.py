@@ -1,13 +1,15 @@
 """Finding a table's columns by what they hold, where their names are not known."""
 
+import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 from .columns import listed, plain
-from .fields import Unreadable
+from .fields import Unreadable, given
 from .times import FIRST_TWEET, id_time, seconds_or_nan
+from .unwrap import plain_text
 
 PERMALINK = re.compile(
     r"(?:\S*?\b(?:twitter|x)\.com)?/(?:i/web|(?P<handle>\w+))/status(?:es)?/(?P<id>[0-9]{1,20})\b\S*"
@@ -33,13 +35,19 @@ _TEXT = re.compile("text|tweet|tuit|content|conten|msg|messag|mensaj|post|status
 _NAMES_AUTHOR = re.compile(f"{_AUTHOR}|name$|^from$")
 
 
-class Column(NamedTuple):
-    number: int
-    name: str
-    values: list[str]  # from a sample of rows; a missing one is empty
+class Column:
+    def __init__(self, number: int, name: str, sample: Sequence[Sequence[str]]) -> None:
+        self.number, self.name, self._sample = number, name, sample
+
+    @functools.cached_property
+    def values(self) -> list[str]:
+        """Its cells in the sample of rows. A missing one is empty."""
+        return [given(plain_text(row[self.number])).strip("'") for row in self._sample]
 
     def mostly(self, test: Callable[[str], object], share: float = 0.8) -> bool:
-        return sum(1 for value in self.values if value and test(value)) >= share * len(self.values) > 0
+        failures = (value for value in self.values if not (value and test(value)))
+        allowed = int((1 - share) * len(self.values) + 1e-9)
+        return bool(self.values) and next(itertools.islice(failures, allowed, None), None) is None
 
     def named(self, pattern: re.Pattern[str] | str) -> bool:
         return bool(re.search(pattern, plain(self.name)))

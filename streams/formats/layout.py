@@ -9,10 +9,9 @@ import msgspec
 
 from . import inference
 from .columns import ANY_REFERENCE, NAMES, PLAIN_NAMES, RTWEET, TWARC, dialect_of, listed, plain
-from .fields import Unreadable, given, is_rounded, rounded, shown
+from .fields import Unreadable, is_rounded, rounded, shown
 from .inference import Column
 from .times import has_day_and_month, is_count_of_days
-from .unwrap import plain_text
 
 Cells: Any = msgspec.defstruct("Cells", list(NAMES), gc=False)
 
@@ -32,7 +31,7 @@ def as_cell(value: Any) -> str:
     if isinstance(value, list):
         return repr(value) if value and isinstance(value[0], dict) else " ".join(map(str, value))
     if isinstance(value, bytes):
-        return value.decode(errors="surrogateescape")
+        return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)
 
 
@@ -51,10 +50,7 @@ class Layout:
         skip_empty: bool = True,  # whether to pass over a column that is empty in the sample
     ) -> None:
         self.dialect, self.notes, self._header = dialect_of(header), list[str](), header
-        self._columns = [
-            Column(number, name, [given(plain_text(row[number])).strip("'") for row in sample])
-            for number, name in enumerate(header)
-        ]
+        self._columns = [Column(number, name, sample) for number, name in enumerate(header)]
         self.roles = self._by_name(chosen, skip_empty)
         if infer and sample:
             self._by_content(chosen)
@@ -147,7 +143,7 @@ class Layout:
         if any(found and found["id"] for found in map(inference.PERMALINK.fullmatch, self._values("permalink"))):
             return True
         is_twitter = any(map(_OF_TWITTER.search, [*self._header, *self._values("text")]))
-        ids = Column(0, "id", self._values("id"))
+        ids = Column(0, "id", [[id] for id in self._values("id")])
         return is_twitter and inference.find_id([ids], None) is not None
 
     def _check(self, infer: bool) -> None:

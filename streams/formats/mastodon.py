@@ -23,7 +23,6 @@ from .times import Time, seconds
 
 _BREAK = re.compile(r"<br\s*/?>|</p>\s*(?=<)")
 _LINK = re.compile(r'<a (?![^<>]*class="[^"<>]*(?:mention|hashtag))(?![^<>]*rel="tag)[^<>]*?href="(http[^"<>]+)"')
-_HOST = re.compile(r"https?://([^/]+)")
 
 
 class Account(msgspec.Struct, gc=False):
@@ -33,8 +32,8 @@ class Account(msgspec.Struct, gc=False):
     followers_count: Count = None
 
     def address(self) -> str:
-        host = None if "@" in self.acct else _HOST.match(self.url or "")
-        return name(f"{self.acct}@{host[1]}" if host else self.acct, "account")
+        host = "" if "@" in self.acct else (self.url or "").partition("://")[2].partition("/")[0]
+        return name(f"{self.acct}@{host}" if host else self.acct, "account")
 
 
 class Application(msgspec.Struct, gc=False):
@@ -78,7 +77,8 @@ class Status(msgspec.Struct, gc=False):
             event.reply_to = self.answered()
         if self.quote:
             event.quote_of = reference((self.quote.quoted_status or self.quote).uri)
-        event.links = distinct_links(map(html.unescape, _LINK.findall(self.content or "")))
+        if self.content and "href" in self.content:
+            event.links = distinct_links([html.unescape(link) for link in _LINK.findall(self.content)])
         event.lang = language(self.language)
 
 

@@ -1,7 +1,7 @@
 """One JSON record of any known format, to events."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from ..events import Event
 from . import bluesky, field_maps, flat, mastodon, native, snscrape, twitter_v1, twitter_v2
 from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable
 from .format import Context, Format, each
-from .unwrap import mended, records_in, simplified
+from .unwrap import is_data_frame, mended, records_in, simplified
 
 FORMATS = (  # the first to claim a record reads it; if none does, it is a wrapper or a row of a table
     bluesky.V1,
@@ -19,6 +19,7 @@ FORMATS = (  # the first to claim a record reads it; if none does, it is a wrapp
     twitter_v1.SEARCHES,
     twitter_v1.NOTICES,
     twitter_v1.ACCOUNT_ARCHIVE,
+    twitter_v1.BARE_ACCOUNT_ARCHIVE,
     native.NATIVE,
     twitter_v2.PAGES,
     twitter_v2.FLATTENED,
@@ -75,6 +76,10 @@ class Parser:
                 value = msgspec.json.decode(data)
             except msgspec.DecodeError:
                 value = msgspec.json.decode(mended(data))
+                data = b""
+            if data and type(value) is dict and (format := _claimant(value)) and not is_data_frame(value):
+                with suppress(msgspec.ValidationError):
+                    return self._read(value, format, data)
             return each(self.read, self.unwrapped(value))
 
     def unwrapped(self, value: Any) -> list[Any]:
@@ -87,21 +92,22 @@ class Parser:
             raise Unreadable("the record is not a JSON object")
         with explained():
             try:
-                return self._read(record)
+                return self._read(record, _claimant(record))
             except msgspec.ValidationError:
-                return self._read(simplified(record))
+                record = simplified(record)
+                return self._read(record, _claimant(record))
 
     def is_record(self, record: dict[str, Any]) -> bool:
         """Whether this is a tweet, a page or a notice, and not a wrapper around some."""
         return bool(_claimant(record)) or flat.is_row(record, self.context)
 
-    def _read(self, record: Any) -> list[Event]:
-        format = _claimant(record)
+    def _read(self, record: Any, format: Format | None, data: bytes = b"") -> list[Event]:
+        """`data` is the record as JSON, if that is at hand."""
         if format is None or flat.has_chosen_columns(record, self.context):
             format, record = flat.format_of(record, self.context)
         else:
             self.context.formats[format.name] = None
-            record = format.decoder.decode(msgspec.json.encode(record)) if format.decoder else record
+            record = format.decoder.decode(data or msgspec.json.encode(record)) if format.decoder else record
         self._last = format
         return format.events(record, self.context)
 

@@ -26,17 +26,21 @@ class RowTimes:
     def __init__(self, day_first: bool | None, context: Context) -> None:
         self._day_first, self._notes = day_first, context.notes
         self._offset: float | None = None  # the last that an id showed, for rows whose ids show none
+        self.is_confirmed = False  # whether the last row's id was Twitter's, and held its time
 
     def own(self, cell: str, zone: str, id: str) -> float:
         built_in = id_time(id)
         try:
             time = seconds(cell, self._day_first)
         except Unreadable as error:
-            return self._unclear(cell, zone, id, error)
-        if -2 < time - built_in < 2:
-            self._offset = 0
-            return time
-        return self._in_utc(time, cell, zone, built_in)
+            time = self._unclear(cell, zone, id, error)
+        else:
+            if -2 < time - built_in < 2:
+                self._offset = 0
+            else:
+                time = self._in_utc(time, cell, zone, built_in)
+        self.is_confirmed = -60 < time - built_in < 2
+        return time
 
     def original(self, cell: str) -> float:
         time = optional_seconds(given(cell), self._day_first)
@@ -44,6 +48,8 @@ class RowTimes:
 
     def _in_utc(self, time: float, cell: str, zone: str, built_in: float) -> float:
         is_local = lacks_zone(cell)
+        if not is_local and math.isnan(built_in):
+            return time
         # A time that names its zone is doubted only if it is exact, since a whole minute could fit by chance.
         if (offset := _offset(time, built_in)) is not None and (is_local or time % 60 or self._offset):
             self._offset = offset

@@ -11,7 +11,8 @@ import xxhash
 
 from ..events import Event, Kind
 from .fields import (
-    NOT_UTF8,
+    MAX_NAME,
+    MISSING,
     UNNAMED,
     Unreadable,
     client_name,
@@ -54,7 +55,8 @@ ROUNDED_REFERENCES = "the ids of retweeted, answered or quoted tweets were round
 def _links(cell: str) -> tuple[str, ...]:
     """From a list of addresses, however it is separated, or from Twitter's entities."""
     if "{" in cell:
-        return distinct_links([link for link in _EXPANDED.findall(cell.replace("\\/", "/")) if not _MEDIA.search(link)])
+        links = [link.replace("\\/", "/") for link in _EXPANDED.findall(cell)]
+        return distinct_links([link for link in links if not _MEDIA.search(link)])
     return distinct_links(_ADDRESS.findall(cell))
 
 
@@ -76,11 +78,6 @@ class RowReader:
         self._unnamed_retweets = Counter[bytes]()
 
     def read(self, picked: Sequence[str]) -> list[Event]:
-        if not (whole := "".join(picked)).isascii():
-            try:
-                whole.encode()
-            except UnicodeError:
-                raise Unreadable(NOT_UTF8) from None
         cells = self._layout.cells(picked)
         event = self._tweet(cells)
         if not self._read_retweet(event, cells):
@@ -93,7 +90,9 @@ class RowReader:
         return [event]
 
     def _tweet(self, cells: Any) -> Event:
-        id = name(self._id(cells.id), "id") if "id" in self._roles else ""
+        id = cells.id
+        if not (id.isdecimal() and len(id) < 20) and "id" in self._roles:
+            id = name(self._id(id), "id")
         user, handle = self._user(cells.user, cells.handle)
         if not (user and id.isdecimal()) and (link := PERMALINK.fullmatch(id) or PERMALINK.fullmatch(cells.permalink)):
             id = name(link["id"] or link[0], "id") if id in ("", link[0]) else id
@@ -106,11 +105,11 @@ class RowReader:
         event = Event(Kind.TWEET, time, id, user, handle, text, count(cells.followers) if cells.followers else -1)
         if cells.client or cells.lang:
             event.client, event.lang = _labels(cells.client, cells.lang)
-        if cells.reply_to:
+        if cells.reply_to not in MISSING:
             event.reply_to = self._reference(cells.reply_to, id)
-        if cells.quote_of:
+        if cells.quote_of not in MISSING:
             event.quote_of = self._reference(cells.quote_of, id)
-        if "http" in cells.links:
+        if cells.links and "http" in cells.links:
             event.links = _links(cells.links)
         return event
 
@@ -137,16 +136,16 @@ class RowReader:
             raise Unreadable(f"in a retweet, {error.reason}") from None
 
     def _read_original(self, event: Event, cells: Any, original: str, is_marked: bool) -> bool:
-        if is_rounded(original):
+        if original and is_rounded(original):
             original, self._context.notes[ROUNDED_REFERENCES] = "", None
         event.ref_id = original and name(original, "original's id")
-        user = "" if is_rounded(cells.retweet_user) else cells.retweet_user
+        user = "" if cells.retweet_user and is_rounded(cells.retweet_user) else cells.retweet_user
         event.ref_user, event.ref_handle = self._user(user, given(cells.retweet_handle))
         if not read_prefix(event) and not is_marked and not event.ref_id:
             event.ref_user = event.ref_handle = ""
             return False
         event.kind = Kind.RETWEET
-        if given(cells.retweet_text):
+        if cells.retweet_text and given(cells.retweet_text):
             event.text = self._text(cells.retweet_text)
         if not event.ref_id:
             if not event.text:
@@ -162,8 +161,11 @@ class RowReader:
         if cells.retweet_time:
             event.ref_time = self._times.original(cells.retweet_time)
         event.ref_followers = count(cells.retweet_followers) if cells.retweet_followers else -1
-        built_in = id_time(event.ref_id) if math.isnan(event.ref_time) else math.nan
-        if built_in <= event.time + 1 and abs(id_time(event.id) - event.time) < 2:
+        if (
+            math.isnan(event.ref_time)
+            and self._times.is_confirmed
+            and (built_in := id_time(event.ref_id)) <= event.time + 1
+        ):
             event.ref_time = built_in // 1
         return True
 
@@ -195,6 +197,10 @@ class RowReader:
         return other if other.isdecimal() == (own_id.isdecimal() or not own_id) and other[:1] not in "[{" else ""
 
     def _user(self, user: str, handle: str) -> tuple[str, str]:
+        if user.isdecimal() and handle.isidentifier() and len(user) + len(handle) <= MAX_NAME:
+            return user, handle
+        if not user and not handle:
+            return "", ""
         user, handle = user and self._id(user), handle.strip()
         if "{" in (user[:1], handle[:1]):
             raise Unreadable("the user is a dict that cannot be read")
@@ -207,11 +213,12 @@ class RowReader:
         return mentions_in(event.text, "." in (event.handle or event.user) or event.id.startswith("at:"))
 
     def _text(self, cell: str) -> str:
-        cell = plain_text(cell)
+        if "<" in cell or cell[-1:] in "'\"":
+            cell = plain_text(cell)
         if self._layout.is_garbled and not cell.isascii():
             import ftfy
 
             cell, self._context.notes[GARBLED] = ftfy.fix_encoding(cell), None
         if self._layout.has_escaped_newlines:
             cell = cell.replace("\\n", "\n")
-        return unescaped(cell.replace("\r\n", "\n"))
+        return unescaped(cell.replace("\r\n", "\n") if "\r" in cell else cell)

@@ -112,7 +112,9 @@ def read_csv(path: Path, context: Context) -> Iterator[Part]:
     if _holds_records(header.names, sample):
         return _records(header.names, csv_rows(path, header, context.notes), "CSV", context)
     layout = Layout(header.names, sample, context.columns)
-    needed = (layout.roles.get(role, 0) for role in ("id", "time", "user", "handle", "text", "is_retweet", "retweet_id"))
+    needed = (
+        layout.roles.get(role, 0) for role in ("id", "time", "user", "handle", "text", "is_retweet", "retweet_id")
+    )
     header = header._replace(needed=max(needed) + 1)
 
     def rows() -> Rows:
@@ -128,18 +130,20 @@ def _flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def _values(column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_timestamp(column.type):
-        return column.cast(pa.timestamp("us", column.type.tz), safe=False).cast(pa.int64()).to_pylist()
-    return (column.cast(pa.large_binary()) if column.type in (pa.string(), pa.large_string()) else column).to_pylist()
+def _cells(column: pa.ChunkedArray) -> list[Any]:
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        column = column.cast(pa.timestamp("us", kind.tz), safe=False).cast(kind := pa.int64())
+    if pa.types.is_integer(kind) or kind in (pa.string(), pa.large_string()):
+        return column.cast(pa.large_string()).fill_null("").to_pylist()
+    return list(map(as_cell, column.to_pylist()))
 
 
 def _parquet_rows(file: Any, names: Sequence[str], size: int = 4096) -> Rows:
     number = 1
     for batch in file.iter_batches(size, columns=list(names)):
         table = _flattened(pa.table(batch))
-        columns = [map(as_cell, _values(table[name])) for name in names]
-        yield from enumerate(zip(*columns, strict=True), number)
+        yield from enumerate(zip(*(_cells(table[name]) for name in names), strict=True), number)
         number += len(batch)
 
 

@@ -35,14 +35,16 @@ def unknown_order(date: str) -> Unreadable:
 
 def seconds(value: Time, day_first: bool | None = None) -> float:
     """Read a number of seconds (or ms, µs, ns), or a date with a time of day. Without a zone it is UTC."""
-    if value is None or value == "":
-        raise Unreadable("the time is missing")
-    if not isinstance(value, str):
-        time = value
-    elif len(value) > 64:
-        raise Unreadable(f"the time {shown(value)} is too long to be one")
-    else:
+    if type(value) is str and value:
+        if len(value) > 64:
+            raise Unreadable(f"the time {shown(value)} is too long to be one")
         time = float(value) if value.isdecimal() else _spelled(value, day_first)
+    elif value is None or isinstance(value, str):
+        raise Unreadable("the time is missing")
+    else:
+        time = value
+    if 0 <= time < LATEST:
+        return time
     if time >= LATEST:
         time = _rescaled(time)
     if not 0 <= time < LATEST:
@@ -138,7 +140,11 @@ def _rescaled(number: float) -> float:
 def _spelled(text: str, day_first: bool | None) -> float:
     text = text.strip()
     try:
-        if _ISO.fullmatch(text):
+        if (
+            len(text) == 30 and text[19:26] == " +0000 " and (month := _MONTHS.get(text[4:7]))
+        ):  # Sun Sep 13 12:26:40 +0000 2020
+            moment = datetime.fromisoformat(f"{text[26:]}-{month}-{text[8:10]}T{text[11:19]}")
+        elif text[4:17:3] in ("--T::", "-- ::") and (len(text) == 19 or text[-1] == "Z" or _ISO.fullmatch(text)):
             moment = datetime.fromisoformat(text)
         elif found := _TWITTER.fullmatch(text):
             month, day, clock, zone, year = found.groups()

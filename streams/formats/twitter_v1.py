@@ -34,10 +34,9 @@ class User(msgspec.Struct, gc=False):
 
     def key(self) -> str:
         key = self.id_str or self.id
+        if type(key) is str and 1 < len(key) < 20 and key.isdecimal():
+            return key
         return name(key if key and key not in ("-1", "0") else self.screen_name, "user")  # those two stand for no id
-
-    def handle(self) -> str:
-        return optional_name(self.screen_name, "handle")
 
 
 class Link(msgspec.Struct, gc=False):
@@ -97,7 +96,9 @@ class Tweet(Body, kw_only=True, gc=False):
 
 def _event(tweet: Tweet) -> Event:
     user, time = tweet.user, seconds(tweet.timestamp_ms or tweet.created_at)
-    event = Event(Kind.TWEET, time, name(tweet.id_str or tweet.id, "id"), user.key(), user.handle())
+    event = Event(
+        Kind.TWEET, time, name(tweet.id_str or tweet.id, "id"), user.key(), optional_name(user.screen_name, "handle")
+    )
     event.followers, event.client = count(user.followers_count), client_name(tweet.source)
     (tweet.retweeted_status or tweet).add_details(event)
     if original := tweet.retweeted_status:
@@ -106,7 +107,7 @@ def _event(tweet: Tweet) -> Event:
             name(original.id_str or original.id, "original's id"),
             seconds(original.created_at),
         )
-        event.ref_user, event.ref_handle = author.key(), author.handle()
+        event.ref_user, event.ref_handle = author.key(), optional_name(author.screen_name, "handle")
         event.ref_followers = count(author.followers_count)
         if tweet.timestamp_ms:
             event.ref_count = count(original.retweet_count)
@@ -121,13 +122,17 @@ class Search(msgspec.Struct):
     statuses: list[Tweet]
 
 
-class OwnTweet(Body, kw_only=True):
+class OwnTweet(Body, kw_only=True, gc=False):
     id_str: str
     created_at: Time
+    user: None = None  # or it would be a tweet from the API
 
 
-def _own_tweet(record: dict[str, Any], context: Context) -> list[Event]:
-    tweet = msgspec.convert(record.get("tweet", record), OwnTweet)
+class Archived(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    tweet: OwnTweet
+
+
+def _own_tweet(tweet: OwnTweet, context: Context) -> list[Event]:
     event = Event(Kind.TWEET, seconds(tweet.created_at), name(tweet.id_str, "id"), *context.owner, tweet.longest())
     event.mentions, event.client = tweet.mentions(), client_name(tweet.source)
     tweet.add_details(event)
@@ -137,8 +142,7 @@ def _own_tweet(record: dict[str, Any], context: Context) -> list[Event]:
     return [event]
 
 
-def _is_own_tweet(record: dict[str, Any]) -> bool:
-    tweet = record.get("tweet", record)
+def _is_own_tweet(tweet: Any) -> bool:
     return (
         isinstance(tweet, dict) and tweet.keys() >= {"id_str", "full_text", "entities"} and _AUTHORS.isdisjoint(tweet)
     )
@@ -177,6 +181,9 @@ class Notice(msgspec.Struct):
     user_withheld: dict[str, msgspec.Raw] | None = None
 
 
+_NOTICES = frozenset(Notice.__struct_fields__)
+
+
 def _notice(notice: Notice, context: Context) -> list[Event]:
     if notice.delete:
         status, time = notice.delete.status, optional_seconds(notice.delete.timestamp_ms)
@@ -210,8 +217,16 @@ SEARCHES = Format(
 )
 NOTICES = Format(
     TWEETS.name,
-    lambda record: any(isinstance(record.get(kind), dict) for kind in Notice.__struct_fields__),
+    lambda record: any(isinstance(record[kind], dict) for kind in _NOTICES & record.keys()),
     _notice,
     msgspec.json.Decoder(Notice),
 )
-ACCOUNT_ARCHIVE = Format("account archive", _is_own_tweet, _own_tweet)
+ACCOUNT_ARCHIVE = Format(
+    "account archive",
+    lambda record: len(record) == 1 and _is_own_tweet(record.get("tweet")),
+    lambda archived, context: _own_tweet(archived.tweet, context),
+    msgspec.json.Decoder(Archived),
+)
+BARE_ACCOUNT_ARCHIVE = Format(  # as it was until 2019
+    ACCOUNT_ARCHIVE.name, _is_own_tweet, lambda record, context: _own_tweet(msgspec.convert(record, OwnTweet), context)
+)
