@@ -8,6 +8,7 @@ writes the standard load in DIR backwards, over and over, to make so many GB, an
 """
 
 import argparse
+import csv
 import json
 import math
 import resource
@@ -45,6 +46,23 @@ def as_parquet(content: bytes, copies: int) -> bytes:
     return made.parquet([json.loads(line) for line in content.splitlines()] * copies)
 
 
+def as_utf16(content: bytes, copies: int) -> bytes:
+    return as_table(content, copies).decode().encode("utf-16")
+
+
+def as_zip(content: bytes, copies: int) -> bytes:
+    return made.zipped({"tweets.csv": as_table(content, copies)})
+
+
+def as_workbook(content: bytes, copies: int) -> bytes:
+    return made.workbook(tweets=list(csv.reader(as_table(content, copies).decode().splitlines())))
+
+
+def as_data_frame(content: bytes, copies: int) -> bytes:
+    columns = json.loads(content).items()
+    return json.dumps({name: dict(enumerate([*column.values()] * copies)) for name, column in columns}).encode()
+
+
 SAMPLES: dict[str, tuple[str, Repeat]] = {
     "Twitter v1.1": ("twitter_v1/lines.json", as_lines),
     "account archive": ("account_archive/tweet.js", as_array),
@@ -62,6 +80,29 @@ SAMPLES: dict[str, tuple[str, Repeat]] = {
 }
 
 
+MADE_UP: dict[str, tuple[str, Repeat]] = {
+    "table with no ids": ("no-id-column.csv", as_table),
+    "table with no header": ("sentiment140-no-header.csv", as_lines),
+    "table in local time": ("twint-ist.csv", as_table),
+    "quotes not doubled": ("getoldtweets-quotes.csv", as_table),
+    "b'...' texts": ("python-bytes-text.csv", as_table),
+    "twarc 1": ("twarc1-json2csv.csv", as_table),
+    "Windows-1252": ("windows-1252.csv", as_table),
+    "UTF-16": ("twarc1-json2csv.csv", as_utf16),
+    "workbook": ("twarc1-json2csv.csv", as_workbook),
+    "zip": ("twarc1-json2csv.csv", as_zip),
+    "dicts in cells": ("pandas-csv-of-v1.csv", as_table),
+    "printed dicts": ("python-repr-lines.txt", as_lines),
+    "data frame as JSON": ("pandas-to-json-default.json", as_data_frame),
+    "MongoDB": ("mongoexport.jsonl", as_lines),
+    "academictwitteR": ("academictwitter-data.json", as_array),
+    "Zeeschuimer": ("zeeschuimer.ndjson", as_lines),
+    "GNIP": ("gnip-activity-streams.jsonl", as_lines),
+    "Bluesky AppView": ("bluesky-authorfeed.json", as_lines),
+    "2012 account archive": ("classic-account-grailbird.js", as_array),
+}
+
+
 def inputs(samples: Path) -> Iterator[tuple[str, bytes, Repeat]]:
     native = made.lines(made.NATIVE, made.NATIVE_RETWEET | {"time": made.SHARED})
     teams = {f"is_T{number:02}": False for number in range(34)}
@@ -73,6 +114,7 @@ def inputs(samples: Path) -> Iterator[tuple[str, bytes, Repeat]]:
         made.lines(made.jetstream("feed.post", "p", {"text": made.TEXT}, version=2)),
         as_lines,
     )
+    yield from ((name, (made.REPORTED / file).read_bytes(), repeat) for name, (file, repeat) in MADE_UP.items())
     if samples.is_dir():
         v1 = (samples / SAMPLES["Twitter v1.1"][0]).read_bytes()
         yield "Twitter v1.1 array", b"[" + b",".join(v1.splitlines()) + b"]", as_array

@@ -4,13 +4,17 @@ import csv
 import io
 import json
 import math
+import zipfile
+from pathlib import Path
 
 import msgspec
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 from wowcast.streams.archive import Archive
 from wowcast.streams.events import Event
 
+REPORTED = Path(__file__).with_name("reported")  # made-up tweets, in shapes that people have published
 POSTED, SHARED = 1_600_000_000, 1_600_000_060
 TWEET_ID, RETWEET_ID = (str((time * 1000 - 1_288_834_974_657 << 22) + 4321) for time in (POSTED, SHARED))
 TEXT = "Fish & chips at the harbour, says @Cy_3.\n" + "The queue goes twice round the lighthouse. " * 3 + "Olé 🐟"
@@ -33,6 +37,24 @@ def table(header, *rows, delimiter=","):
 def parquet(rows):
     data = io.BytesIO()
     pyarrow.parquet.write_table(pa.Table.from_pylist(rows), data)
+    return data.getvalue()
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in files.items():
+            packed.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()
+
+
+def workbook(**sheets):
+    book, data = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(data)
     return data.getvalue()
 
 

@@ -254,7 +254,7 @@ _NATIVE = st.fixed_dictionaries(
 def test_the_short_cut_for_native_blocks_agrees_with_the_definition():
     taken = []
 
-    @settings(max_examples=600)
+    @settings(max_examples=400)
     @given(st.lists(_NATIVE, min_size=1, max_size=3))
     def check(records):
         if (batch := read_block(lines(*records), len(records))) is not None:

@@ -169,15 +169,23 @@ def _loose_cell(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf'(?s)"((?:\\"|.)*?)"{end}|(?!")([^{re.escape(delimiter)}]*){end}')
 
 
-def _loose_cells(text: str, delimiter: str) -> list[str]:
+def _loose_cells(text: str, delimiter: str, width: int) -> list[str]:
     """A row in which only a quote before a delimiter ends a cell. It is empty if a quote is never closed."""
-    cells, start, text = [], 0, text.rstrip("\r\n") + delimiter
+    found, start, text = list[re.Match[str]](), 0, text.rstrip("\r\n") + delimiter
     while start < len(text):
-        if not (found := _loose_cell(delimiter).match(text, start)):
+        if not (cell := _loose_cell(delimiter).match(text, start)):
             return []
-        cells.append(found[2] if found[1] is None else found[1].replace('\\"', '"'))
-        start = found.end()
-    return cells
+        found.append(cell)
+        start = cell.end()
+    cells = [cell[2] if cell[1] is None else cell[1] for cell in found]
+    # A quotation followed by a delimiter splits its cell. The surplus belongs to the first cell with a quote inside.
+    first = next((number for number, cell in enumerate(found[:width]) if '"' in (cell[1] or "")), None)
+    if first is not None and len(cells) > width:
+        last = first + len(cells) - width
+        whole = text[found[first].start() : found[last].end() - 1]
+        if whole.endswith('"'):
+            cells[first : last + 1] = [whole[1:-1]]
+    return [cell.replace('\\"', '"') for cell in cells]
 
 
 def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
@@ -186,12 +194,12 @@ def _loose_row(lines: _Lines, delimiter: str, width: int) -> list[str] | None:
     if '"' not in (first := lines.taken[0]):
         return None
     unquoted = first.rstrip("\r\n").split(delimiter)
-    is_whole = delimiter == "\t" or (first.count('"') % 2 == 0 and len(_loose_cells(first, delimiter)) != width)
+    is_whole = delimiter == "\t" or (first.count('"') % 2 == 0 and len(_loose_cells(first, delimiter, width)) != width)
     if len(unquoted) == width and is_whole:
         return unquoted
     with contextlib.suppress(csv.Error, StopIteration):
         while len(lines.taken) <= _LOOSE_LINES and sum(map(len, lines.taken)) <= csv.field_size_limit():
-            if row := _loose_cells("".join(lines.taken), delimiter):
+            if len(row := _loose_cells("".join(lines.taken), delimiter, width)) >= width:
                 return row if len(row) == width else None
             if next(lines).count(delimiter) >= width - 1:  # a row of its own, it seems
                 break

@@ -35,7 +35,7 @@ _ODD = f"^[{_PADDING}@'=]|[{_PADDING}']$|^({_ROUNDED}|{_DRESSED})$"
 _TAG = re.compile(r"<[^<>]*>")
 _LETTER = "0-9A-Za-z_À-ɏ"
 _LABEL = "[A-Za-z0-9][A-Za-z0-9-]{0,62}+"
-_DOMAIN = rf"(?:{_LABEL}\.){{1,8}}[a-z]{{2,24}}(?![\w/-])"
+_DOMAIN = rf"(?:{_LABEL}\.){{1,8}}[a-z]{{2,24}}(?![\w/-]|\.[a-z]+/)"
 # `@ana.See you` names ana, so off Bluesky a handle with one dot must have a common ending.
 _SURE_DOMAIN = rf"(?={_LABEL}\.(?:{_LABEL}\.[a-z]|(?:com|org|net|social|app|dev|io|edu|gov)\b)){_DOMAIN}"
 _MENTIONS = [

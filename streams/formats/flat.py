@@ -10,7 +10,7 @@ from .columns import has_role, plain
 from .format import Context, Format
 from .layout import Layout, as_cell
 from .rows import RowReader
-from .unwrap import simplified
+from .unwrap import is_typed, simplified
 
 _Value: Any = str | int | float | bool | list[Any] | None
 _MOST_KEYS = 200  # for which a decoder is worth making
@@ -20,10 +20,12 @@ _MOST_FORMATS = 256  # kept for one file, whose records may each have other keys
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     cells = {}
     for key, value in record.items():
-        if type(value) is dict and type(value := simplified(value)) is dict and value:
-            cells |= _flattened(value, f"{prefix}{key}."[:100])
+        if type(value) is not dict:
+            cells[prefix + key] = value
+        elif not value or is_typed(value):
+            cells[prefix + key] = simplified(value) if value else None
         else:
-            cells[prefix + key] = value or None if type(value) is dict else value
+            cells |= _flattened(value, f"{prefix}{key}."[:100])
     return cells
 
 

@@ -17,6 +17,7 @@ Cells: Any = msgspec.defstruct("Cells", list(NAMES), gc=False)
 
 _FIFTEEN_DIGITS = re.compile(r"[0-9]{11}(?!0000)[0-9]{4}000+")  # all that a spreadsheet keeps of an id
 _PREFIXED = re.compile(r"x+[0-9]{6,}")  # so that spreadsheets do not round it
+_DATE_IN_DIGITS = re.compile(r"20[0-3][0-9][01][0-9][0-3][0-9]")
 _GARBLED = re.compile("[Â-ô][\x80-¿Œ-ƒˆ˜–-™]")  # two bytes of UTF-8, read as Windows-1252
 # What a column must mostly hold to be preferred to another with a less trusted name.
 _FITTING: dict[str, Callable[[str], bool]] = {
@@ -81,14 +82,23 @@ class Layout:
     def _values(self, role: str) -> list[str]:
         return self._columns[self.roles[role]].values if role in self.roles else []
 
+    def _times(self) -> Column:
+        times = self._values("time")
+        if "date" in self.roles and any(map(inference.CLOCK.fullmatch, times)):
+            times = [f"{date} {clock}" for date, clock in zip(self._values("date"), times, strict=True)]
+        return Column(0, "time", [[time] for time in times])
+
     def _by_name(self, chosen: Mapping[str, str], skip_empty: bool) -> dict[str, int]:
         header, names, roles = self._header, [plain(column) for column in self._header], {}
         for role, column in chosen.items():
             if plain(column) not in names:
                 raise Unreadable(f"there is no column {shown(column)} among {listed(header)}")
             roles[role] = header.index(column) if column in header else names.index(plain(column))
+        by_name: dict[str, Column] = {}
+        for column in sorted(self._columns, key=lambda column: column.name[:1] == "_"):  # a database's `_id` yields
+            by_name.setdefault(plain(column.name), column)
         for role, usual in PLAIN_NAMES.items():
-            found = [self._columns[names.index(name)] for name in usual if name in names]
+            found = [by_name[name] for name in usual if name in by_name]
             found = [column for column in found if column.number not in roles.values()]
             if len(found) > 1 and skip_empty and role in _FITTING:
                 found = [next((column for column in found if column.mostly(_FITTING[role], 0.5)), found[0])]
@@ -123,7 +133,7 @@ class Layout:
         if "id" not in chosen and "id" in roles and self._ids_are_useless(has_permalinks):
             self.notes.append(f"the column {shown(self._header[roles.pop('id')])} does not tell tweets apart")
         if "id" not in roles and not has_permalinks:
-            take("id", inference.find_id(rest(), self._columns[roles["time"]] if "time" in roles else None))
+            take("id", inference.find_id(rest(), self._times() if "time" in roles else None))
         if "user" not in roles and "handle" not in roles and not has_permalinks:
             take("handle", inference.find_handle(rest()))
 
@@ -162,5 +172,8 @@ class Layout:
             raise Unreadable(f"two columns are named {shown(twice[0])}; rename one")
         if self._are_rounded(ids := self._values("id")):
             raise rounded(ids[0], "id")
-        if (times := self._values("time")) and is_count_of_days(times[0]) and not self.has_twitter_ids():
-            raise Unreadable(f"the time {shown(times[0])} is a spreadsheet's count of days; format it as a date")
+        if (times := self._values("time")) and not self.has_twitter_ids():
+            if is_count_of_days(times[0]):
+                raise Unreadable(f"the time {shown(times[0])} is a spreadsheet's count of days; format it as a date")
+            if all(map(_DATE_IN_DIGITS.fullmatch, times)):
+                raise Unreadable(f"the time {shown(times[0])} is a date with no time of day")

@@ -1,6 +1,8 @@
 """JSON Lines. Blocks of plain native tweets are parsed by Arrow, on every core; all else goes line by line."""
 
 import io
+import itertools
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -51,5 +53,6 @@ def read_lines(path: Path, context: Context) -> Iterator[Part]:
         elif isinstance(block, Bad):
             yield from gather([block], parser.parse)
         else:
-            lines = enumerate(io.BytesIO(block[1]), block[0])
-            yield from gather((line for line in lines if not line[1].isspace()), parser.parse, PART)
+            lines = io.BytesIO(block[1]).readlines()
+            filled = itertools.compress(enumerate(lines, block[0]), map(operator.not_, map(bytes.isspace, lines)))
+            yield from gather(filled, parser.parse, PART)

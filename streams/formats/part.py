@@ -62,8 +62,9 @@ def gather(
             except Unreadable as error:
                 found = error.salvaged
                 rejects.append(bad(record[0], error.reason, record[1]))
-            events += found
-            lines += [record[0]] * len(found)
+            for event in found:
+                events.append(event)
+                lines.append(record[0])
         if len(events) + len(rejects) >= size:
             yield Part(to_batch(events), lines, rejects)
             events, lines, rejects, size = [], [], [], PART

@@ -4,7 +4,17 @@ import math
 
 from .fields import Unreadable, given
 from .format import Context
-from .times import day_is_first, id_time, in_zone, lacks_zone, optional_seconds, rough_seconds, seconds, without_zone
+from .times import (
+    FIRST_TWEET,
+    day_is_first,
+    id_time,
+    in_zone,
+    lacks_zone,
+    optional_seconds,
+    rough_seconds,
+    seconds,
+    without_zone,
+)
 
 _QUARTER_HOUR = 900  # every zone is a whole number of these from UTC
 _FURTHEST_ZONE = 14 * 3600
@@ -37,6 +47,8 @@ class RowTimes:
         else:
             if -2 < time - built_in < 2:
                 self._offset = 0
+            elif time < FIRST_TWEET and self._is_day_of(cell, built_in):  # a number of days, or 20200913
+                time = built_in // 1
             else:
                 time = self._in_utc(time, cell, zone, built_in)
         self.is_confirmed = -60 < time - built_in < 2
@@ -64,6 +76,13 @@ class RowTimes:
             self._notes[AS_UTC] = None
         return time - (self._offset or 0)
 
+    def _is_day_of(self, cell: str, built_in: float) -> bool:
+        """Whether the time in an id can stand in for this cell, which has at most a date."""
+        fits = built_in > 0 and (not cell or any(abs(day - built_in) < _SAME_DAY for day in rough_seconds(cell)))
+        if fits:
+            self._notes[FROM_IDS] = None
+        return fits
+
     def _unclear(self, cell: str, zone: str, id: str, error: Unreadable) -> float:
         """A time with an ambiguous zone or order of day and month, a date alone, or no time at all."""
         built_in, cell = id_time(id), given(cell)
@@ -72,8 +91,7 @@ class RowTimes:
         try:
             time = seconds(local, order)
         except Unreadable:
-            if built_in > 0 and (not cell or any(abs(day - built_in) < _SAME_DAY for day in rough_seconds(cell))):
-                self._notes[FROM_IDS] = None
+            if self._is_day_of(cell, built_in):
                 return built_in // 1
             raise error from None
         if local == cell or _offset(time, built_in) is not None or in_zone(time, zone) is not None:

@@ -181,34 +181,42 @@ class RowReader:
         return "row:" + xxhash.xxh3_64_hexdigest(key)
 
     def _id(self, cell: str) -> str:
+        if self._layout.has_prefixed_ids and cell[:1] == "x" and (digits := cell.lstrip("x")).isdecimal():
+            return digits
         if cell.isdecimal() or not (cell := given(cell)):
             return cell
-        if cell[0] == "x" and self._layout.has_prefixed_ids and (digits := cell.lstrip("x")).isdecimal():
-            return digits
         return plain_text(cell)
 
     def _reference(self, cell: str, own_id: str) -> str:
         """Some tools put users in a column of this name, so the id must look like the row's own."""
         if not (cell := self._id(cell)) or cell == "0":
             return ""
+        if cell.isdecimal() and own_id.isdecimal():
+            return reference(cell)
         if is_rounded(cell):
             self._context.notes[ROUNDED_REFERENCES] = None
         other = reference(cell)
         return other if other.isdecimal() == (own_id.isdecimal() or not own_id) and other[:1] not in "[{" else ""
 
     def _user(self, user: str, handle: str) -> tuple[str, str]:
+        user = user if user.isdecimal() else user and self._id(user)
         if user.isdecimal() and handle.isidentifier() and len(user) + len(handle) <= MAX_NAME:
             return user, handle
         if not user and not handle:
             return "", ""
-        user, handle = user and self._id(user), handle.strip()
+        handle = handle.strip()
         if "{" in (user[:1], handle[:1]):
             raise Unreadable("the user is a dict that cannot be read")
         handle = handle and name(handle if handle.isalnum() else plain_text(handle), "handle")
         return (name(user, "user"), handle) if user and not (handle and is_rounded(user)) else (handle, "")
 
     def _mentions(self, cell: str, event: Event) -> tuple[str, ...]:
-        if cell and "{" not in cell and (users := _LISTED.findall(given(cell))) and not any(map(is_rounded, users)):
+        users = (
+            [cell]
+            if cell.isalnum() and cell not in MISSING
+            else cell and "{" not in cell and _LISTED.findall(given(cell))
+        )
+        if users and not any(map(is_rounded, users)):
             return tuple([name(self._id(user), "mention") for user in users])
         return mentions_in(event.text, "." in (event.handle or event.user) or event.id.startswith("at:"))
 

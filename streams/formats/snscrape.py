@@ -66,7 +66,9 @@ class Tweet(msgspec.Struct, gc=False, rename="camel"):
         return unescaped(self.raw_content or self.content or "")
 
     def add_details(self, event: Event) -> None:
-        event.reply_to, event.lang = reference(self.in_reply_to_tweet_id), language(self.lang)
+        event.lang = language(self.lang)
+        if self.in_reply_to_tweet_id:
+            event.reply_to = reference(self.in_reply_to_tweet_id)
         if self.quoted_tweet:
             event.quote_of = reference(self.quoted_tweet.id)
         if links := self.links or self.outlinks:
@@ -85,7 +87,10 @@ def _tweet(tweet: Tweet, _: Context) -> list[Event]:
         event.ref_user, event.ref_handle, event.ref_followers = original.user.described()
     else:
         event.text = tweet.text()
-        event.mentions = tuple([user.described()[0] for user in tweet.mentioned_users or ()]) or mentions_in(event.text)
+        if users := tweet.mentioned_users:
+            event.mentions = tuple([name(user.id or user.username, "user") for user in users])
+        else:
+            event.mentions = mentions_in(event.text)
     return [event]
 
 

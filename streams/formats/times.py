@@ -16,6 +16,7 @@ Time = float | str | None
 _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
 _EPOCH = datetime(1970, 1, 1)
+_UTC_ENDINGS = frozenset(("", "Z", ".000Z", "+00:00"))
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _GROUPED = re.compile(rf"[0-9]{{1,3}}({THOUSANDS})[0-9]{{3}}(?:\1[0-9]{{3}}){{2,}}(?:[.,][0-9]+)?")
@@ -66,7 +67,7 @@ def seconds_or_nan(text: str, day_first: bool | None) -> float:
 
 def rough_seconds(text: str) -> list[float]:
     """What a date alone, or a spreadsheet's count of days, may mean."""
-    if is_count_of_days(text):
+    if is_count_of_days(text) or (len(text) == 5 and text.isdecimal()):
         return [(float(text.replace(",", ".")) - 25_569) * 86_400]
     return [seconds_or_nan(f"{text} 00:00", day_first) for day_first in (True, False)]
 
@@ -140,11 +141,13 @@ def _rescaled(number: float) -> float:
 def _spelled(text: str, day_first: bool | None) -> float:
     text = text.strip()
     try:
+        if text[-2:] == ".0" and text[:-2].isdecimal():  # pandas writes whole seconds so
+            return float(text)
         if (
             len(text) == 30 and text[19:26] == " +0000 " and (month := _MONTHS.get(text[4:7]))
         ):  # Sun Sep 13 12:26:40 +0000 2020
             moment = datetime.fromisoformat(f"{text[26:]}-{month}-{text[8:10]}T{text[11:19]}")
-        elif text[4:17:3] in ("--T::", "-- ::") and (len(text) == 19 or text[-1] == "Z" or _ISO.fullmatch(text)):
+        elif text[4:17:3] in ("--T::", "-- ::") and (text[19:] in _UTC_ENDINGS or _ISO.fullmatch(text)):
             moment = datetime.fromisoformat(text)
         elif found := _TWITTER.fullmatch(text):
             month, day, clock, zone, year = found.groups()

@@ -119,10 +119,12 @@ class _Reader:
 
     def __init__(self, record: Page | Flattened, includes: Includes | None) -> None:
         self.live = record.matching_rules is not None or bool(record.capture and "/stream" in record.capture.url)
-        includes = includes or Includes()
-        self.users = {user.id: user for user in includes.users}
-        self.ids = {user.username.lower(): user.id for user in includes.users}
-        self.tweets = {tweet.id: tweet for tweet in includes.tweets + includes.posts}
+        self.users, self.ids, self.tweets = {}, {}, {}
+        if includes:
+            for user in includes.users:
+                self.users[user.id], self.ids[user.username.lower()] = user, user.id
+            for tweet in includes.tweets + includes.posts:
+                self.tweets[tweet.id] = tweet
 
     def event(self, tweet: Tweet) -> Event:
         if tweet.tweet_count is not None:
@@ -175,7 +177,9 @@ class _Reader:
 
 def _page(page: Page, _: Context) -> list[Event]:
     reader = _Reader(page, page.includes)
-    return each(lambda tweet: [reader.event(tweet)], page.data if isinstance(page.data, list) else [page.data])
+    if isinstance(page.data, list):
+        return each(lambda tweet: [reader.event(tweet)], page.data)
+    return [reader.event(page.data)]
 
 
 def _flattened(tweet: Flattened, _: Context) -> list[Event]:

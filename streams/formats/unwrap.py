@@ -115,10 +115,15 @@ def decoded(text: str) -> Any:
         return msgspec.json.decode(mended(text.encode()))
 
 
+def is_typed(value: dict[str, Any]) -> bool:
+    """Whether this is a single value as MongoDB exports it, like {"$numberLong": "7"}."""
+    return len(value) == 1 and not _MONGO.isdisjoint(value)
+
+
 def simplified(value: Any, key: str = "") -> Any:
     """Without MongoDB's typed values, R's {} for what is absent, and R's lists around single values."""
     if type(value) is dict:
-        if len(value) == 1 and not _MONGO.isdisjoint(value):
+        if is_typed(value):
             return simplified(*value.values())
         return {
             name: simplified(part, name) if type(part) in (dict, list) else part
