@@ -2,10 +2,13 @@ import asyncio
 import random
 
 import live_servers as fake
+import msgspec
 import pytest
 from live_servers import FOLLOW, LIKE, POST, REPOST, START, Listened, Waits, commit, post, reaction, until, uri
+from wowcast.agents.local.pipeline import Pipeline
+from wowcast.agents.settings import Settings
 from wowcast.streams.errors import UserError
-from wowcast.streams.events import Kind
+from wowcast.streams.events import Kind, to_batch
 from wowcast.streams.live import selection
 from wowcast.streams.live import source as live
 from wowcast.streams.live.bluesky import Jetstream
@@ -184,3 +187,26 @@ def test_a_full_memory_misses_no_delete(version, monkeypatch):
     monkeypatch.setattr(live, "_CHUNK_MESSAGES", 1)
     heard = heard_from([*LOG[:10], commit("ana", POST, 0), END], version, match=["post", "goal"])
     assert heard.events[-2].ref_id == uri("ana", 0)
+
+
+def shown_after(log, version):
+    """The alerts of a live run, and all that it then shows."""
+    pipeline = Pipeline(Settings(viral=3, max_users=1024, max_tweets=1024))
+    alerts = pipeline.step(to_batch(heard_from([*log, END], version, match=["goal"]).events)).alerts
+    return alerts, msgspec.json.encode(pipeline.snapshot()).decode()
+
+
+@pytest.mark.parametrize("status", ["deactivated", "suspended", "takendown", None])
+def test_an_account_that_is_not_active_leaves_the_display(version, status):
+    log = [post("ana", 1, "goal of the season"), *(reaction(REPOST, f"fan{n}", "ana", 1) for n in range(5))]
+    notices = [{"did": "did:plc:ana", "account": {"active": active, "status": status}} for active in (True, False)]
+    still, gone = (shown_after([*log, notice], version)[1] for notice in notices)
+    assert "of the season" in still and "of the season" not in gone and "did:plc:ana" not in gone
+
+
+def test_an_author_who_reposts_and_takes_it_back_raises_no_alert(version):
+    log = [post("ana", 1, "goal")]
+    for n in range(10):
+        log += [commit("ana", REPOST, n, subject={"uri": uri("ana", 1)}), commit("ana", REPOST, n)]
+    alerts, shown = shown_after(log, version)
+    assert alerts == [] and '"unretweets":10' in shown

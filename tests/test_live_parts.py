@@ -107,3 +107,12 @@ def test_ctrl_c_while_cleaning_loses_no_line(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt), Recording(path := tmp_path / "feed.jsonl") as recording:
         recording.add(STORY)
     assert [line.get("text") for line in lines(path)] == ["", None, "stays", None]
+
+
+def test_what_a_person_posts_after_their_erasure_stays_in_the_recording(tmp_path):
+    events = [Event(Kind.TWEET, 1, "old", "ana", text="Bye"), Event(Kind.ERASE, 2, user="ana")]
+    events.append(Event(Kind.TWEET, 3, "new", "ana", text="Back"))
+    events += [Event(Kind.RETWEET, 4, f"of {id}", "bo", ref_id=id, ref_user="ana") for id in ("old", "new")]
+    with Recording(path := tmp_path / "feed.jsonl") as recording:
+        recording.add(events)
+    assert [line["id"] for line in lines(path)] == ["new", "of new"]

@@ -125,3 +125,20 @@ def test_an_erased_person_leaves_the_live_rankings_at_once():
     ranked()
     pipeline.submit(to_batch([Event(Kind.ERASE, user=(leaver := ranked()[0]))]))
     assert leaver not in ranked()
+
+
+def test_neither_the_follows_file_nor_an_overlapping_archive_brings_an_erased_person_back(tmp_path):
+    (follows := tmp_path / "follows.csv").write_text("follower,followee\nLeaverHandle,ana\nfan1,LeaverHandle\n")
+    before, state, out = story(0)[0], tmp_path / "state", tmp_path / "out"
+    flags = ["--state", str(state), "--follows", str(follows), "--viral", "10", "--deliveries"]
+    assert main(["replay", saved(tmp_path / "first.jsonl", before[:70]), *flags]) == 0
+    assert main(["erase", "leaver7781", "--state", str(state)]) == 0
+    assert main(["replay", saved(tmp_path / "all.jsonl", before), *flags, "--out", str(out)]) == 0
+    assert found_in(state, SECRETS[1:]) == found_in(out, SECRETS[1:]) == [] and found_in(out, ["Counting begins"])
+
+
+def test_an_erase_event_may_name_a_handle_from_an_earlier_run(tmp_path):
+    erasure = {"type": "erase", "time": START + 400, "user": "LeaverHandle"}
+    for name, events in ("first", story(0)[0]), ("second", [erasure]):
+        assert main(["replay", saved(tmp_path / name, events), "--state", str(tmp_path / "state")]) == 0
+    assert found_in(tmp_path / "state", SECRETS[1:]) == []

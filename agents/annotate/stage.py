@@ -14,6 +14,7 @@ from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table
 from ...state.containers.memory import reserve
 from ...streams.events import Kind
+from ...streams.formats.fields import UNNAMED
 from ...streams.handles import Accounts
 from ...streams.timing import end_of
 from ...streams.unsorted import is_unsorted
@@ -95,7 +96,7 @@ class Annotator:
     def __init__(self, settings: Settings) -> None:
         self._normaliser = tokenizer.Normaliser(settings.language)
         self._spans = np.zeros((1 << 16, 3), np.int64)
-        self._unnamed = int(user_keys(pa.array(["(unknown)"]))[0])
+        self._unnamed = int(user_keys(pa.array([UNNAMED]))[0])
         self.notes = NoNotes()
         self.state = State(
             clock=np.full(1, -np.inf),

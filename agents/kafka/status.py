@@ -80,8 +80,10 @@ class ClusterStatus:
                         if end > (self._input_ends[-1][1] if self._input_ends else self._scored):
                             self._input_ends.append((asked_at, end))
                 for record in consumer.poll(500).get(broker.partition("status"), ()):
-                    if message := inbox.receive(record.key, record.value):
-                        self._note(message[0], decode(message[1], Report))
+                    # A worker of another version, or anyone else, may have written what cannot be read here.
+                    with contextlib.suppress(UserError, ValueError, TypeError, IndexError, OSError, MemoryError):
+                        if message := inbox.receive(record.key, record.value):
+                            self._note(message[0], decode(message[1], Report))
 
     def _note(self, worker: str, report: Report) -> None:
         with self._lock:

@@ -79,6 +79,7 @@ class Commit(msgspec.Struct, gc=False):
 
 
 class Account(msgspec.Struct, gc=False):
+    active: bool | None = None
     status: str | None = None
 
 
@@ -93,6 +94,7 @@ class Payload(Commit, gc=False):
     type: str = msgspec.field(default="", name="$type")
     did: str = ""
     time: Time = None
+    active: bool | None = None
     status: str | None = None
     account: Account | None = None
 
@@ -134,21 +136,23 @@ def _commit(did: str, time: Time, commit: Commit, context: Context) -> list[Even
     uri = name(f"at://{did}/{commit.collection}/{name(commit.rkey, 'rkey')}", "id")
     if commit.operation == "create":
         return [_created(event, uri, commit, context)]
-    if commit.operation == "delete" and commit.collection == POST:
+    if commit.operation == "delete" and commit.collection in (POST, REPOST):
         return [Event(Kind.DELETE, event.time, user=event.user, ref_id=uri)]
     if commit.operation == "delete" and (target := context.follows.pop(uri, "")):
         return [Event(Kind.UNFOLLOW, event.time, user=event.user, ref_user=target)]
     return []
 
 
-def _account(did: str, time: Time, status: str | None) -> list[Event]:
-    return [Event(Kind.ERASE, seconds(time), user=name(did, "did"))] if status == "deleted" else []
+def _account(did: str, time: Time, account: Account | Payload | None) -> list[Event]:
+    """What a deactivated, suspended or taken-down account posted may no more be shown than a deleted one's."""
+    gone = account is not None and (account.active is False or account.status == "deleted")
+    return [Event(Kind.ERASE, seconds(time), user=name(did, "did"))] if gone else []
 
 
 def _frame(frame: Frame, context: Context) -> list[Event]:
     if frame.commit:
         return _commit(frame.did, frame.time_us, frame.commit, context)
-    return _account(frame.did, frame.time_us, frame.account and frame.account.status)
+    return _account(frame.did, frame.time_us, frame.account)
 
 
 def _message(message: Message, context: Context) -> list[Event]:
@@ -156,7 +160,7 @@ def _message(message: Message, context: Context) -> list[Event]:
     if payload.type.endswith("#commit"):
         return _commit(payload.did, payload.time, payload, context)
     if payload.type.endswith("#account"):
-        return _account(payload.did, payload.time, (payload.account or payload).status)
+        return _account(payload.did, payload.time, payload.account or payload)
     if not payload.type.endswith(("#identity", "#sync", "#info")):
         raise Unreadable("the payload's type is unknown")
     return []

@@ -75,33 +75,41 @@ class Recording:
     def add(self, events: list[Event]) -> None:
         if deleted := [event.ref_id for event in events if event.kind == Kind.DELETE]:
             self._removals.note(Why.DELETED, id_keys(pa.array(deleted)))
-        if erased := [event.user for event in events if event.kind == Kind.ERASE]:
-            self._removals.note(Why.ERASED, user_keys(pa.array(erased)))
+        if erasures := [event for event in events if event.kind == Kind.ERASE]:
+            people = user_keys(pa.array([event.user for event in erasures]))
+            self._removals.note_erased(people, np.array([event.time for event in erasures]))
         self._file.write(b"".join(to_json(event) + b"\n" for event in events))
         self._file.flush()
         if self._removals.due():
             self._clean()
 
     def _clean(self) -> None:
-        deleted, erased = self._removals.keys(Why.DELETED), self._removals.keys(Why.ERASED)
+        deleted, later = self._removals.keys(Why.DELETED), set[str]()
         try:
             with self._removals.cleaning(), replacing(self._path) as draft, self._path.open("rb") as old:
                 while lines := old.readlines(_BLOCK_BYTES):
-                    append(draft, b"".join(_cleaned(lines, deleted, erased)))
+                    append(draft, b"".join(_cleaned(lines, deleted, self._removals, later)))
         finally:
             self._file.close()
             self._file = self._locked()
 
 
-def _cleaned(lines: list[bytes], deleted: np.ndarray, erased: np.ndarray) -> Iterator[bytes]:
-    """A deleted post keeps its line, so that counts replay the same, but not its text. An erased person's lines go."""
+def _cleaned(lines: list[bytes], deleted: np.ndarray, removals: Removals, later: set[str]) -> Iterator[bytes]:
+    """A deleted post keeps its line, so that counts replay the same, but not its text. What an erasure covers goes.
+
+    `later` gathers the ids of the posts that erased people have made since.
+    """
     parser = Parser()
     events = [next(iter(read_message(parser, line)[0]), None) or Event(Kind.TICK) for line in lines]
     batch = to_batch(events)
-    gone = among(user_keys(batch["user"]), erased) | among(user_keys(batch["ref_user"]), erased)
+    times = np.nan_to_num(batch["time"].to_numpy(), nan=0)
+    user_until, author_until = (removals.erased_until(user_keys(batch[name])) for name in ("user", "ref_user"))
+    later.update(batch["id"].filter(np.isfinite(user_until) & (times > user_until)).to_pylist())
+    of_old_post = np.array([bool(event.ref_id) and event.ref_id not in later for event in events])
+    gone = (times <= user_until) | (np.where(of_old_post, 0, times) <= author_until)
     blank = among(id_keys(batch["id"]), deleted) | among(id_keys(batch["ref_id"]), deleted)
     mentioned = batch["mentions"].values
-    unnamed = set(mentioned.filter(among(user_keys(mentioned), erased)).to_pylist())
+    unnamed = set(mentioned.filter(removals.erased_until(user_keys(mentioned)) > -np.inf).to_pylist())
     for line, event, is_gone, is_blank in zip(lines, events, gone.tolist(), blank.tolist(), strict=True):
         if is_gone:
             continue

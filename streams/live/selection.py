@@ -115,7 +115,7 @@ class Selection:
             self._learn("named", event.user, event.ref_user)
         elif self._matches and event.kind <= Kind.LIKE:
             self._learn("active", event.user)
-            if event.kind == Kind.TWEET:
+            if event.kind <= Kind.RETWEET:  # a repost is taken back by deleting it
                 self._learn("post", event.id)
                 self._learn("named", *event.mentions)
 
