@@ -88,8 +88,8 @@ def choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Arra
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Sent once when it fires, and once more, with the same id, when it resolves."""
 
-    id: str  # "viral:<tweet id>", with ":2" for its second, or "moment:<whole second>"
-    kind: Literal["viral", "moment"]
+    id: str  # "viral:<tweet id>", with ":2" for its second, "moment:<whole second>" or "group:<number>"
+    kind: Literal["viral", "moment", "coordination"]
     status: Literal["firing", "resolved"]
     time: float  # stream time of this message
     tweet_id: str
@@ -102,7 +102,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     forecast: float | None = None
     p_viral: float | None = None
     viral: int | None = None  # the count that made a tweet viral at that time
-    outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for a moment, "over"
+    outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for other kinds, "over"
     lead: float | None = None  # seconds from firing to going viral
     number: int | None = None  # of a viral alert, counting from 1; its resolution has the same
     posted: float | None = None  # the tweet's time, if known
@@ -110,6 +110,10 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     total: int | None = None
     reported: int | None = None
     first_seen: float | None = None
+    evidence: str = ""  # what a group did, as a sentence
+    accounts: int | None = None
+    coordinated: float | None = None  # the share of its spread that came from groups acting together
+    automated: float | None = None  # and from automated clients
 
 
 class Results(NamedTuple):
@@ -122,6 +126,8 @@ class Results(NamedTuple):
     counts: "Counts"
     events: pa.RecordBatch | None = None  # for the history: see results/events.py
     erased_until: list[float] = []  # for each of `erased`, the date up to which their erasure reaches  # noqa: RUF012
+    groups: pa.RecordBatch | None = None  # the rows of groups.csv
+    shares: pa.RecordBatch | None = None  # tweet_id, and its coordinated and automated counts whenever they change
 
 
 class Counts(msgspec.Struct):
@@ -142,6 +148,7 @@ class Counts(msgspec.Struct):
     unretweets: int = 0
     ahead: int = 0  # events that were dated too far ahead to move the stream's clock when they came
     withheld: int = 0  # events that were left out because an erasure covers them
+    coordination_alerts: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))

@@ -1,7 +1,7 @@
 """The list of stages. The local runner, Kafka's topics, the warm-up and the checks in the tests all follow it.
 
     events -> annotate -> shard ---> cascades -> results
-                  \\-----> moments -------------/
+                  \\-----> groups, moments -----/
 
 An agent runs one or more stages, in order. It is a thread in one process, and a Faust agent with a table on Kafka.
 """
@@ -14,6 +14,8 @@ from .annotate.kernel import annotate
 from .annotate.stage import Annotator
 from .cascades.stage import CascadeTracker
 from .cascades.tracker import track
+from .groups.stage import GroupFinder
+from .groups.tracker import follow_actions
 from .moments.stage import MomentDetector
 from .results.stage import Collector
 from .settings import Settings
@@ -48,9 +50,10 @@ MONITOR = Agent("monitor", "to-monitor")
 STAGES = [
     StageSpec("annotate", Annotator, ("events",), ANNOTATE, annotate),
     StageSpec("shard", Shard, ("annotate",), SHARD, apply_events),
+    StageSpec("groups", GroupFinder, ("annotate",), MONITOR, follow_actions),
     StageSpec("moments", MomentDetector, ("annotate",), MONITOR),
     StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
-    StageSpec("results", Collector, ("annotate", "shard", "moments", "cascades"), MONITOR),
+    StageSpec("results", Collector, ("annotate", "shard", "moments", "cascades", "groups"), MONITOR),
 ]
 AGENTS = tuple(dict.fromkeys(spec.agent for spec in STAGES))
 

@@ -54,6 +54,8 @@ class Tweet(msgspec.Struct, kw_only=True):
     already_viral: bool = False  # when first seen
     dated: bool = True  # if not, `time` is only when it was first seen
     interest: float = 0.0  # its rank among the most surprising
+    coordinated: float | None = None  # the share of its posting and retweets that came from groups acting together
+    automated: float | None = None  # and from automated clients
 
 
 class Moment(msgspec.Struct, kw_only=True):
@@ -65,6 +67,29 @@ class Moment(msgspec.Struct, kw_only=True):
     tweet_id: str
     user: str
     text: str
+    coordinated: float | None = None  # as for its tweet
+    automated: float | None = None
+
+
+class Group(msgspec.Struct, kw_only=True):
+    """Accounts that acted together."""
+
+    id: str
+    kind: str  # "retweets", "text" or "links"
+    time: float  # of its first action
+    end: float  # of its latest
+    accounts: int
+    items: int  # the tweets, texts or links that they shared
+    seconds: float  # within which they typically did so
+    evidence: str  # all that as a sentence
+    users: list[str]  # the first few
+    tweet_id: str  # an example; empty if none is left
+    user: str
+    text: str
+    tweet_ids: list[str]  # one for each of its first items
+    links: list[str]
+    automated: float  # the share of its actions that came from automated clients
+    alerted: bool
 
 
 class Topic(msgspec.Struct, kw_only=True):
@@ -153,3 +178,5 @@ class Snapshot(msgspec.Struct, kw_only=True):
     list_totals: dict[str, int] = {}  # for each list of tweets, how many it was chosen from
     viral_range: tuple[int, int] | None = None  # the least and most that `viral` has been; None until it is set
     started: float | None = None  # the first event's time
+    groups: list[Group] = []  # the largest first
+    groups_total: int = 0  # found so far

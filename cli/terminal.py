@@ -13,6 +13,7 @@ from time import monotonic
 from typing import TextIO
 
 from ..agents.cascades import wording
+from ..agents.groups.evidence import describe_shares
 from ..agents.messages import Alert, Counts
 from ..agents.views import Snapshot, Tweet
 
@@ -63,11 +64,14 @@ def _chance(alert: Alert) -> str:
 def _alert_lines(alert: Alert) -> Iterator[str]:
     if alert.kind == "moment":
         yield f"{_when(alert.time)}  MOMENT  {plain(', '.join(alert.words))}"
+    elif alert.kind == "coordination":
+        yield f"{_when(alert.time)}  GROUP   {alert.evidence}"
     else:
         facts = [
             wording.count_in_hour(alert) if alert.retweets is not None else "",
             f"about {alert.forecast:,.0f} expected" if alert.forecast is not None else "",
             _chance(alert),
+            *describe_shares(alert.coordinated, alert.automated),
         ]
         yield f"{_when(alert.time)}  VIRAL   {', '.join(filter(None, facts))}"
     if alert.user or alert.text:
@@ -88,7 +92,8 @@ def _went_viral(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
     yield f"Went viral ({rule}){cut}" if tweets else f"No tweet went viral ({rule})."
     for tweet in tweets:
         own = f" (viral at {tweet.viral:,})" if tweet.viral not in (0, snapshot.viral) else ""
-        yield f"  {wording.total(tweet, _when(tweet.first_seen))}, {wording.warning(tweet)}{own}"
+        shares = "".join(f", {share}" for share in describe_shares(tweet.coordinated, tweet.automated))
+        yield f"  {wording.total(tweet, _when(tweet.first_seen))}, {wording.warning(tweet)}{own}{shares}"
         yield "    " + _quote(tweet.user, tweet.text)
     if counts.viral_alerts:
         yield f"  {_count(counts.viral_alerts, 'alert')} in all."
@@ -113,6 +118,16 @@ def _moments(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
     for moment in sorted(largest, key=lambda moment: moment.time):
         yield f"  {_when(moment.time)}  {plain(', '.join(moment.words))}"
         yield "    " + _quote(moment.user, moment.text)
+
+
+def _groups(snapshot: Snapshot) -> Iterator[str]:
+    shown = sorted(snapshot.groups, key=lambda group: not group.alerted)[:_SHOWN]
+    if shown:
+        cut = f" ({len(shown)} of {snapshot.groups_total:,})" if snapshot.groups_total > len(shown) else ""
+        yield f"Accounts that acted together{cut}"
+    for group in shown:
+        yield f"  {_when(group.time)}  {group.evidence}"
+        yield "    " + _quote(group.user, group.text)
 
 
 def _surprising(snapshot: Snapshot) -> Iterator[str]:
@@ -213,6 +228,7 @@ class Terminal:
             _went_viral(snapshot, counts),
             _most_retweeted(snapshot),
             _moments(snapshot, counts),
+            _groups(snapshot),
             _surprising(snapshot),
             _viral_topics(snapshot),
         ):

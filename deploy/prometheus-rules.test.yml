@@ -38,6 +38,18 @@ tests:
       - {eval_time: 30s, alertname: Moment}
       - {eval_time: 5s, alertname: ViralTweet}
 
+  - name: a group is told by its evidence
+    interval: 5s
+    input_series:
+      - series: 'wowcast_alert_firing{job="wowcast", instance="a", kind="coordination", id="group:1", user="bo", text="Vote!", detail="20 accounts posted nearly the same text"}'
+        values: 1 1
+    alert_rule_test:
+      - eval_time: 5s
+        alertname: Coordination
+        exp_alerts:
+          - exp_labels: {severity: news, job: wowcast, kind: coordination, id: "group:1", user: bo, text: Vote!, detail: 20 accounts posted nearly the same text}
+            exp_annotations: {summary: "Acting together: 20 accounts posted nearly the same text", description: "For example, @bo: Vote!", link: ""}
+
   - name: a feed that stops or never starts is stalled until it delivers; a finished replay is not
     interval: 1m
     input_series:

@@ -22,6 +22,16 @@ groups:
           description: "@{{ $labels.user }}: {{ $labels.text }}"
           link: "{{ $labels.url }}"
 
+      - alert: Coordination
+        expr: max without (instance) (wowcast_alert_firing{kind="coordination"})
+        keep_firing_for: 10s
+        labels:
+          severity: news
+        annotations:
+          summary: "Acting together: {{ $labels.detail }}"
+          description: "For example, @{{ $labels.user }}: {{ $labels.text }}"
+          link: "{{ $labels.url }}"
+
   - name: wowcast-health
     rules:
       - alert: FeedStalled

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from ..agents.cascades import wording
+from ..agents.groups.evidence import describe_shares
 from ..agents.messages import Alert
 from ..agents.views import Health, Snapshot
 from ..web.api import NOT_READY, State
@@ -41,6 +42,7 @@ class Labels(NamedTuple):
 
 def _labels(alert: Alert) -> Labels:
     detail = wording.summary(alert) if alert.kind == "viral" else _excerpt(", ".join(alert.words))
+    detail = alert.evidence or ", ".join([detail, *describe_shares(alert.coordinated, alert.automated)])
     user, text = map(_excerpt, (alert.user, alert.text))
     return Labels(alert.kind, alert.id, alert.tweet_id, user, text, detail, link(alert.tweet_id, alert.time) or "")
 
@@ -138,7 +140,13 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
     yield _counter("positive_observations", "Observations that were retweeted.", counts.positives)
     yield _counter("gradient_steps", "Mini-batch gradient steps.", counts.steps)
     yield _counter("log_loss", "Summed log loss of p_retweet on the observations.", counts.loss)
-    yield _counter_by_kind("alerts", "Alerts fired.", viral=counts.viral_alerts, moment=counts.moments)
+    yield _counter_by_kind(
+        "alerts",
+        "Alerts fired.",
+        viral=counts.viral_alerts,
+        moment=counts.moments,
+        coordination=counts.coordination_alerts,
+    )
     yield _gauge("surprise_wows", "Surprise of the latest tweets against the recent past.", surprise)
     yield _gauge("viral_threshold_retweets", "Retweets within an hour that count as viral.", snapshot.viral)
     yield _gauge("alert_precision_ratio", "Early alerts over early and false ones, lately.", accuracy.precision)

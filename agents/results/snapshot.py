@@ -9,9 +9,11 @@ from typing import Any
 from ..cascades import leaderboards
 from ..cascades.accuracy import accuracy
 from ..cascades.stage import LATEST_ALERTS, CascadeTracker
+from ..groups.stage import GroupFinder
 from ..messages import Factors
 from ..moments.stage import MomentDetector
 from ..views import Health, Snapshot
+from .shares import mark_snapshot
 from .stage import Collector
 from .topics import topics
 
@@ -23,19 +25,25 @@ def take_snapshot(
     collector: Collector = stages["results"]
     cascades: CascadeTracker = stages["cascades"]
     detector: MomentDetector = stages["moments"]
+    finder: GroupFinder = stages["groups"]
     clock, moments = collector.notes.clock, detector.moments()
-    latest = [*cascades.latest_alerts(), *map(leaderboards.moment_alert, moments)]
-    return Snapshot(
+    group_alerts = finder.latest_alerts()
+    latest = [*cascades.latest_alerts(), *map(leaderboards.moment_alert, moments), *group_alerts]
+    firing = detector.firing(), cascades.firing(), [alert for alert in group_alerts if alert.status == "firing"]
+    snapshot = Snapshot(
         time=clock if clock > -math.inf else None,
         alert_probability=collector.settings.alert_probability,
         counts=collector.notes.counts,
         series=detector.series(whole=health.finished),
         moments=moments,
         **leaderboards.snapshot_fields(cascades.state, clock),
-        firing=list(heapq.merge(detector.firing(), cascades.firing(), key=attrgetter("time"))),
+        firing=list(heapq.merge(*firing, key=attrgetter("time"))),
         alerts=sorted(latest, key=attrgetter("time"))[-LATEST_ALERTS:],
         topics=topics(cascades.state.stream[0], words, factors),
         accuracy=accuracy(cascades.state.outcomes, collector.settings.alert_probability),
         health=health,
         late=collector.notes.late_share > 0.5,
+        groups=finder.groups(),
+        groups_total=finder.total(),
     )
+    return mark_snapshot(collector.state, snapshot)

@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from ...models.forecast.timing import HOUR
-from ...state.checkpoints.pages import NoArrays
 from ...streams.events import REMOVALS, Kind
 from ..cascades.stage import Tracked
+from ..groups.stage import Grouped
 from ..messages import Alert, Annotated, Counts, Results, Scored, total_audiences
 from ..settings import Settings
 from .events import kept_events
-from .tables import DELIVERIES, FORECASTS, TWEETS, NewTweets
+from .shares import follow_shares, new_shares
+from .tables import DELIVERIES, FORECASTS, GROUPS, TWEETS, NewTweets
 
 _LATE_MEMORY = 100  # tweets and retweets
 
@@ -29,11 +30,14 @@ class Notes(msgspec.Struct):
 class Collector:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.state, self.notes = NoArrays(), Notes()
+        self.state, self.notes = new_shares(), Notes()
 
-    def step(self, annotated: Annotated, scored: list[Scored], moments: list[Alert], tracked: Tracked) -> Results:
+    def step(
+        self, annotated: Annotated, scored: list[Scored], moments: list[Alert], tracked: Tracked, grouped: Grouped
+    ) -> Results:
         events, rows = annotated.events, annotated.rows
-        alerts = list(heapq.merge(moments, tracked.alerts, key=attrgetter("time")))
+        alerts = list(heapq.merge(moments, tracked.alerts, grouped.alerts, key=attrgetter("time")))
+        alerts = follow_shares(self.state, grouped.changes, alerts)
         deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
         counts = _counts(annotated, scored, alerts)
         self.notes.counts += counts
@@ -54,6 +58,8 @@ class Collector:
             counts=counts,
             events=kept_events(annotated),
             erased_until=rows["time"][erasures].tolist(),
+            groups=GROUPS.conformed(grouped.members),
+            shares=grouped.counts,
         )
 
 
@@ -79,4 +85,5 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         unretweets=kinds[Kind.UNRETWEET],
         ahead=int(np.count_nonzero(annotated.rows["ahead"])),
         withheld=annotated.withheld,
+        coordination_alerts=fired.count("coordination"),
     )

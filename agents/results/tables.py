@@ -102,6 +102,14 @@ DELIVERIES = Table(
     Column("v2s", SCORE, "the product of V2S's three factors"),
     Column("p_retweet", SCORE, "the chance of a retweet if it is read"),
 )
+GROUPS = Table(
+    "groups",
+    Column("group", TEXT, "the group, which is also the id of its alert"),
+    Column("kind", TEXT, "what it was first seen to share: retweets, text or links"),
+    Column("user", TEXT, "a member's handle"),
+    Column("user_id", TEXT, "their account id"),
+    Column("time", TIME, "of the action by which they joined"),
+)
 USERS = Table(
     "users",
     Column("user", TEXT, "the handle"),
@@ -151,7 +159,7 @@ REJECTED = Table(
     Column("reason", TEXT, "why the record could not be used", lambda rs: [printable(r.reason) for r in rs]),
     Column("record", TEXT, "its beginning", lambda rs: [printable(r.record) for r in rs]),
 )
-TABLES = [TWEETS, FORECASTS, REJECTED, TOPICS, USERS, DELIVERIES]
+TABLES = [TWEETS, FORECASTS, REJECTED, TOPICS, USERS, GROUPS, DELIVERIES]
 
 
 def _names(ranking: list[Ranked]) -> str:

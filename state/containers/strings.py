@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.compiler import kernel, subroutine
+from ...kernels.compiler import inline, kernel, subroutine
 from ...kernels.hashing import Utf8, u64
 from .allocator import USUAL_SHARE, Arena, allocate, class_for, free, new_arena
 
@@ -43,6 +43,15 @@ def drop(strings: Strings, string: int) -> int:
     if string:
         free(strings.blocks, string >> _LENGTH_BITS, class_for(((string & _LENGTH) + 3) >> 2))
     return 0
+
+
+@inline
+def copy_out(strings: Strings, string: int, data: np.ndarray, at: int) -> int:
+    """Write a string's bytes into `data`. Returns where they end."""
+    start = 4 * (string >> _LENGTH_BITS)
+    for j in range(string & _LENGTH):
+        data[u64(at + j)] = strings.scratch[u64(start + j)]
+    return at + (string & _LENGTH)
 
 
 @kernel
