@@ -20,6 +20,7 @@ import cloup
 from aiokafka.errors import KafkaError
 
 from ..agents.kafka.checkpoints import Damaged
+from ..agents.kafka.history import HistoryFollower, remove_history
 from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
@@ -78,7 +79,7 @@ _with_flags = bundle(
         default=DEFAULT_RETENTION,
         show_default=True,
         metavar="HOURS",
-        help="how long Kafka keeps the input and the results",
+        help="how long the input, the results and the history are kept",
     ),
     cloup.option("--verbose", is_flag=True, help="also log each checkpoint, and the errors that Faust gets over"),
 )
@@ -147,15 +148,21 @@ async def _work(broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus
 def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
     with _own_folder(flags.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
         display = _Display(cluster, settings, serving=bool(flags.listen))
+        server = None
         if flags.listen:
             from ..web.server import Server
 
-            log.info("dashboard at %s", stack.enter_context(Server(flags.listen, lambda: display.latest)).url)
+            server = stack.enter_context(Server(flags.listen, lambda: display.latest))
+            log.info("dashboard at %s", server.url)
         plan, pipeline = _establish(broker, settings, flags, cluster)
         tables = _tables_folder(folder, pipeline)
         cluster.plan = plan
         warm_up(log.info)
         Pipeline(settings).step(to_batch([]))  # loads the kernels now, not while the stream waits for a stage
+        if server:
+            server.history = stack.enter_context(HistoryFollower(broker, tables, flags.retention * 3600)).history
+        else:
+            remove_history(tables)  # one from an earlier start would hear of no more deletes
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
         # Not asyncio.run, which would wait for every task of an app that may have hung.
         asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, cluster, flags.checkpoint_seconds))

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +13,22 @@ from ...agents.messages import Results
 from ...kernels.hashing import NO_KEY, id_keys
 from ...streams.events import Kind
 from . import rows
-from .files import TableFiles, TweetFiles
-from .removal import without_text
-from .schema import Manifest
+from .files import TweetFiles
+from .removal import REFERENCES, blanked, without_text
+from .schema import ERASED, Manifest
 
 pc: Any = pyarrow.compute
 
 
-def _look_up(tweets: TweetFiles, keys: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The number and the detail of the tweets with these distinct keys, or -1. It keeps nothing in memory."""
+class _Found(NamedTuple):
+    """Of each of some tweets, or -1 where the history lacks it."""
+
+    numbers: np.ndarray
+    detail: np.ndarray
+
+
+def _look_up(tweets: TweetFiles, keys: pa.Array) -> _Found:
+    """The keys must be distinct. It reads those of the files, so that memory does not grow with the history."""
     mask = (1 << (64 * len(keys)).bit_length()) - 1
     wanted = np.zeros(mask + 1, bool)  # a filter that spares most stored keys the hash table
     wanted[keys.to_numpy() & mask] = True
@@ -31,7 +38,7 @@ def _look_up(tweets: TweetFiles, keys: pa.Array) -> tuple[np.ndarray, np.ndarray
         parts.append((first + likely, stored[likely], detail[likely]))
     numbers, stored, detail = (np.append(np.concatenate(part), -1) for part in zip(*parts, strict=True))
     places = pc.index_in(keys, pa.array(stored[:-1])).fill_null(-1).to_numpy()
-    return numbers[places], detail[places]
+    return _Found(numbers[places], detail[places])
 
 
 def _improved(old: pa.RecordBatch, better: pa.RecordBatch) -> pa.RecordBatch:
@@ -40,20 +47,19 @@ def _improved(old: pa.RecordBatch, better: pa.RecordBatch) -> pa.RecordBatch:
     order[better["tweet"].to_numpy() - old["tweet"][0].as_py()] = len(old) + np.arange(len(better))
     new = pa.concat_batches([old, better]).take(order)
     new = new.set_column(new.schema.get_field_index("seen"), "seen", old["seen"])
-    erased = pc.equal(old["tweet_id"], "").to_numpy(zero_copy_only=False)
-    return without_text(new, old["deleted"].to_numpy(zero_copy_only=False), erased)
+    return without_text(new, old["deleted"].to_numpy(zero_copy_only=False), np.zeros(len(old), bool))
 
 
 def _add_tweets(
-    tweets: TweetFiles, events: pa.RecordBatch, scores: pa.RecordBatch, codes: np.ndarray, keys: pa.Array
-) -> tuple[np.ndarray, np.ndarray]:
-    """`codes` gives each event's place in `keys`. Returns each key's number, and the event from which it has one."""
-    numbers, stored_detail = _look_up(tweets, keys)
+    tweets: TweetFiles, events: pa.RecordBatch, scores: pa.RecordBatch, codes: np.ndarray, found: _Found
+) -> np.ndarray:
+    """`codes` gives each event's place in `found`, where new tweets get their numbers. Returns each event's tweet."""
+    numbers, stored_detail = found
     count = len(events)
     about = np.flatnonzero((events["kind"].to_numpy() <= Kind.RETWEET) & (events["tweet_key"].to_numpy() != NO_KEY))
-    first_seen = np.full(len(keys), count)
+    first_seen = np.full(len(numbers), count)
     np.minimum.at(first_seen, codes[about], about)
-    best = np.full(len(keys), -1)
+    best = np.full(len(numbers), -1)
     np.maximum.at(best, codes[about], rows.detail(events)[about].astype(np.int64) * count + (count - 1 - about))
     detail, chosen = np.divmod(best, count)
     chosen = count - 1 - chosen
@@ -71,7 +77,7 @@ def _add_tweets(
     new = new[np.argsort(first_seen[new])]
     numbers[new] = tweets.rows + np.arange(len(new))
     tweets.add(rows_of(new))
-    return numbers, known_from
+    return np.where(np.arange(count) >= known_from[codes], numbers[codes], -1)
 
 
 def _note_removals(manifest: Manifest, events: pa.RecordBatch, tweets: np.ndarray) -> None:
@@ -107,17 +113,23 @@ def record(tables: Mapping[str, Any], manifest: Manifest, results: Sequence[Resu
     scores = pa.concat_batches([each.tweets.drop_columns(["tweet_id", "user", "user_id", "text"]) for each in results])
     alerts = [alert for each in results for alert in each.alerts]
     others = _about_tweets(results)
-    named = [pa.array([alert.tweet_id for alert in alerts], pa.string()), *(b["tweet_id"] for b in others.values())]
-    keys = [events["tweet_key"].to_numpy(), *map(id_keys, named)]
-    coded = pa.array(np.concatenate(keys)).dictionary_encode()
-    of_events, of_alerts, *of_others = np.split(coded.indices.to_numpy(), np.cumsum([len(part) for part in keys[:-1]]))
+    keys = {
+        "events": events["tweet_key"].to_numpy(),
+        "alerts": id_keys(pa.array([alert.tweet_id for alert in alerts], pa.string())),
+        **{name: id_keys(events[name]) for name in REFERENCES},
+        **{table: id_keys(batch["tweet_id"]) for table, batch in others.items()},
+    }
+    coded = pa.array(np.concatenate(list(keys.values()))).dictionary_encode()
+    ends = np.cumsum([len(part) for part in keys.values()])
+    codes = dict(zip(keys, np.split(coded.indices.to_numpy(), ends[:-1]), strict=True))
+    found = _look_up(tables["tweets"], coded.dictionary)
+    for name in REFERENCES:
+        events = blanked(events, (name,), found.detail[codes[name]] == ERASED)
 
-    numbers, known_from = _add_tweets(tables["tweets"], events, scores, of_events, coded.dictionary)
-    tweets = np.where(np.arange(len(events)) >= known_from[of_events], numbers[of_events], -1)
-    retweets: TableFiles = tables["retweets"]
-    retweets.add(rows.retweet_rows(events, tweets, retweets.rows))
-    tables["alerts"].add(rows.alert_rows(alerts, numbers[of_alerts]))
-    for (table, batch), codes in zip(others.items(), of_others, strict=True):
-        tables[table].add(rows.numbered_rows(table, batch, numbers[codes]))
+    tweets = _add_tweets(tables["tweets"], events, scores, codes["events"], found)
+    tables["retweets"].add(rows.retweet_rows(events, tweets, tables["retweets"].rows))
+    tables["alerts"].add(rows.alert_rows(alerts, found.numbers[codes["alerts"]]))
+    for table, batch in others.items():
+        tables[table].add(rows.numbered_rows(table, batch, found.numbers[codes[table]]))
     _note_removals(manifest, events, tweets)
     _note_span(manifest, events)

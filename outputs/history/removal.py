@@ -1,6 +1,5 @@
 """Taking deleted text and erased people out of the history. Rows and their numbers stay, so totals still add up."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,16 +9,16 @@ import pyarrow.compute
 
 from ...kernels.hashing import NO_KEY, id_keys, user_keys
 from .files import Change, TableFiles
-from .schema import Removed
+from .schema import ERASED, Removed
 
 pc: Any = pyarrow.compute
 _CONTENT = "text", "links", "lang", "client", "reply_to", "quote_of"
 _AUTHOR = "tweet_id", "user", "user_id", "followers"
 _RETWEETER = "retweet_id", "user", "user_id", "followers", "client", "user_key", "handle_key"
-_REFERENCES = "reply_to", "quote_of"
+REFERENCES = "reply_to", "quote_of"
 
 
-def _blanked(rows: pa.RecordBatch, columns: tuple[str, ...], which: np.ndarray) -> pa.RecordBatch:
+def blanked(rows: pa.RecordBatch, columns: tuple[str, ...], which: np.ndarray) -> pa.RecordBatch:
     for place, field in enumerate(rows.schema):
         if field.name in columns and which.any():
             blank = "" if field.type == pa.string() else [] if pa.types.is_list(field.type) else None
@@ -50,9 +49,12 @@ def _by_erased(tweets: pa.RecordBatch, removed: Removed) -> np.ndarray:
 
 
 def without_text(tweets: pa.RecordBatch, deleted: np.ndarray, erased: np.ndarray) -> pa.RecordBatch:
-    tweets = _blanked(_blanked(tweets, _CONTENT, deleted | erased), _AUTHOR, erased)
-    place = tweets.schema.get_field_index("deleted")
-    return tweets.set_column(place, "deleted", pc.or_(tweets["deleted"], deleted | erased))
+    tweets = blanked(blanked(tweets, _CONTENT, deleted | erased), _AUTHOR, erased)
+    columns = dict(zip(tweets.schema.names, tweets.columns, strict=True))
+    columns["deleted"] = pc.or_(tweets["deleted"], deleted | erased)
+    if "detail" in columns:
+        columns["detail"] = pc.if_else(erased, ERASED, tweets["detail"])
+    return pa.record_batch(columns)
 
 
 def clean_tweets(tweets: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
@@ -60,19 +62,19 @@ def clean_tweets(tweets: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
 
 
 def clean_retweets(retweets: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
-    return _blanked(retweets, _RETWEETER, _covered(retweets["user_key"].to_numpy(), retweets["time"], removed.users))
+    return blanked(retweets, _RETWEETER, _covered(retweets["user_key"].to_numpy(), retweets["time"], removed.users))
 
 
 def _clean_references(tweets: pa.RecordBatch, removed: Removed, erased_tweets: np.ndarray) -> pa.RecordBatch:
     """Other people's replies and quotes lose the ids of an erased person's tweets."""
-    for name in _REFERENCES:
+    for name in REFERENCES:
         theirs = _covered(_accounts_in(tweets[name]), tweets["time"], removed.users)
-        tweets = _blanked(tweets, (name,), theirs | np.isin(id_keys(tweets[name]), erased_tweets))
+        tweets = blanked(tweets, (name,), theirs | np.isin(id_keys(tweets[name]), erased_tweets))
     return tweets
 
 
-def clean_alerts(alerts: pa.RecordBatch, tweets: np.ndarray) -> pa.RecordBatch:
-    return _blanked(alerts, ("words",), np.isin(alerts["tweet"].fill_null(-1).to_numpy(), tweets))
+def _clean_alerts(alerts: pa.RecordBatch, tweets: np.ndarray) -> pa.RecordBatch:
+    return blanked(alerts, ("words",), np.isin(alerts["tweet"].fill_null(-1).to_numpy(), tweets))
 
 
 def _change_where_needed(table: TableFiles, columns: list[str], change: Change) -> None:
@@ -83,26 +85,29 @@ def _change_where_needed(table: TableFiles, columns: list[str], change: Change) 
             table.change(first, change)
 
 
-def _erase(tweets: TableFiles, retweets: TableFiles, removed: Removed) -> np.ndarray:
+def _erase(tables: Mapping[str, TableFiles], removed: Removed) -> np.ndarray:
     """Cleans all but the people's own tweets, and returns the numbers of those."""
-    found = []
+    tweets = tables["tweets"]
+    new = []
+    every = []  # after a crash, a tweet may have been erased before what refers to it was written again
     for first in tweets.files():
-        rows = tweets.read(first, ["tweet", "tweet_id", "time", "user_id", "key"])
-        found.append(rows.select(["tweet", "key"]).filter(_by_erased(rows, removed)))
-    theirs = pa.concat_batches(found)
-    references = functools.partial(_clean_references, removed=removed, erased_tweets=theirs["key"].to_numpy())
-    _change_where_needed(tweets, ["time", *_REFERENCES], references)
-    _change_where_needed(retweets, ["time", "user_key"], functools.partial(clean_retweets, removed=removed))
-    return theirs["tweet"].to_numpy()
+        rows = tweets.read(first, ["tweet", "tweet_id", "time", "user_id", "key", "detail"])
+        theirs = _by_erased(rows, removed)
+        new.append(rows["tweet"].to_numpy()[theirs])
+        every.append(rows.select(["tweet", "key"]).filter(theirs | (rows["detail"].to_numpy() == ERASED)))
+    numbers, keys = (column.to_numpy() for column in pa.concat_batches(every).columns)
+    _change_where_needed(tweets, ["time", *REFERENCES], lambda rows: _clean_references(rows, removed, keys))
+    _change_where_needed(tables["retweets"], ["time", "user_key"], lambda rows: clean_retweets(rows, removed))
+    _change_where_needed(tables["alerts"], ["tweet", "words"], lambda rows: _clean_alerts(rows, numbers))
+    return np.concatenate(new)
 
 
 def remove(tables: Mapping[str, TableFiles], removed: Removed) -> None:
     """Rewrites only the files that it must. If it is broken off, doing it again finishes the job."""
     tweets = tables["tweets"]
-    numbers = np.array(removed.tweets, np.int64)
-    if removed.users:
-        numbers = np.append(numbers, _erase(tweets, tables["retweets"], removed))
-    _change_where_needed(tables["alerts"], ["tweet", "words"], functools.partial(clean_alerts, tweets=numbers))
+    deleted = np.array(removed.tweets, np.int64)
+    _change_where_needed(tables["alerts"], ["tweet", "words"], lambda rows: _clean_alerts(rows, deleted))
+    numbers = np.append(deleted, _erase(tables, removed)) if removed.users else deleted
     files = np.array(tweets.files())
     for first in np.unique(files[np.searchsorted(files, numbers[numbers >= files[0]], "right") - 1]).tolist():
-        tweets.change(first, functools.partial(clean_tweets, removed=removed))
+        tweets.change(first, lambda rows: clean_tweets(rows, removed))

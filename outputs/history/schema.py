@@ -15,6 +15,7 @@ from ...streams.files import HISTORY_MANIFEST, replacing
 
 FORMAT = 1
 FOLDER = "history"  # within --out
+ERASED = 16  # the `detail` of an erased person's tweet: more than any event gives, so none restores it
 _NUMBER = pa.int64()
 _TIME = pa.float64()
 _TEXT = pa.string()
@@ -149,7 +150,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     with replacing(folder / HISTORY_MANIFEST) as draft:
-        draft.write_bytes(msgspec.json.encode(manifest, order="deterministic") + b"\n")
+        draft.write_bytes(msgspec.json.encode(manifest) + b"\n")
 
 
 def path_of(folder: Path, table: str, first: int) -> Path:

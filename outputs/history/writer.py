@@ -59,7 +59,7 @@ class HistoryWriter:
         self._events = 0  # that are waiting
         self._bytes = 0
         self._stale = False  # the files lack something that has been added
-        self._period: int | None = None
+        self._period = -math.inf  # of the last mark
         self._flushing = _Chore()
         self._cleaning = _Chore()
         self._lock = threading.Lock()
@@ -113,7 +113,7 @@ class HistoryWriter:
     def freshen(self) -> None:
         """From any thread, before a query: bring the files up to date, unless that was done too recently."""
         with self._lock:
-            if self._stale and self._flushing.due(_ASKED_SHARE, least=0):
+            if self._stale and self._flushing.due(_ASKED_SHARE, least=0) and not self._job.exception():
                 self._hand_over(self._flush)
             job = self._job
         job.exception()  # it is raised in the thread that adds
@@ -133,8 +133,8 @@ class HistoryWriter:
 
     def _tend(self, now: float | None) -> None:
         retention = self._manifest.retention
-        if retention and now is not None and math.isfinite(now) and now // (retention / MARKS) != self._period:
-            self._period = int(now // (retention / MARKS))
+        if retention and now is not None and math.isfinite(now) and now // (retention / MARKS) > self._period:
+            self._period = now // (retention / MARKS)
             self._hand_over(lambda: self._expire(now, retention))
         elif self._events >= _WAITING_EVENTS or self._bytes >= _WAITING_BYTES:
             self._hand_over(None)
