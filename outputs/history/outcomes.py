@@ -24,14 +24,14 @@ _RESPONSES = {"quotes": "quote_of", "replies": "reply_to"}
 def _responded_to(stored: Stored, field: str) -> np.ndarray:
     """For each quote, or each reply, the key of the tweet that it is about. They are sorted."""
     keys = [np.zeros(0, np.int64)]
+    leaving = stored.leaving
     for batch in stored.engine.batches(f"SELECT tweet, {field} FROM {{tweets}} WHERE {field} != '' AND {stored.kept}"):
-        staying = ~np.isin(batch["tweet"].to_numpy() - stored.base, stored.leaving)
+        staying = ~np.isin(batch["tweet"].to_numpy() - stored.base, leaving)
         keys.append(id_keys(batch[field])[staying])
     return np.sort(np.concatenate(keys))
 
 
 def _rows(stored: Stored, schema: pa.Schema, chosen: np.ndarray | None) -> Iterator[pa.RecordBatch]:
-    leaving = stored.leaving
     totals, first_hour, first_day = stored.retweets_within(np.inf, HOUR, DAY)
     responses = {name: _responded_to(stored, field) for name, field in _RESPONSES.items()}
     stories = stored.stories
@@ -39,7 +39,7 @@ def _rows(stored: Stored, schema: pa.Schema, chosen: np.ndarray | None) -> Itera
     sql = f"SELECT tweet, key, deleted, {', '.join(stored_columns)} FROM {{tweets}} WHERE {stored.kept}"
     for tweets in stored.engine.batches(sql):
         tweets = tweets if chosen is None else tweets.filter(chosen[tweets["tweet"].to_numpy() - stored.base])
-        tweets = clean_tweets(tweets, stored.manifest.removed) if len(leaving) else tweets
+        tweets = clean_tweets(tweets, stored.manifest.removed)
         rows = tweets["tweet"].to_numpy() - stored.base
         keys = tweets["key"].to_numpy()
         undated = tweets["time"].is_null().to_numpy(zero_copy_only=False)

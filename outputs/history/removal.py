@@ -14,7 +14,8 @@ from .schema import ERASED, Removed
 pc: Any = pyarrow.compute
 _CONTENT = "text", "links", "lang", "client", "reply_to", "quote_of"
 _AUTHOR = "tweet_id", "user", "user_id", "followers"
-_RETWEETER = "retweet_id", "user", "user_id", "followers", "client", "user_key", "handle_key"
+_USER_KEYS = "user_key", "handle_key"
+_RETWEETER = "retweet_id", "user", "user_id", "followers", "client", *_USER_KEYS
 REFERENCES = "reply_to", "quote_of"
 
 
@@ -45,7 +46,8 @@ def _accounts_in(tweet_ids: pa.Array) -> np.ndarray:
 def _by_erased(tweets: pa.RecordBatch, removed: Removed) -> np.ndarray:
     authors = user_keys(tweets["user_id"])
     authors = np.where(authors == NO_KEY, _accounts_in(tweets["tweet_id"]), authors)
-    return _covered(authors, tweets["time"], removed.users)
+    handles = user_keys(tweets["user"])
+    return _covered(authors, tweets["time"], removed.users) | _covered(handles, tweets["time"], removed.users)
 
 
 def without_text(tweets: pa.RecordBatch, deleted: np.ndarray, erased: np.ndarray) -> pa.RecordBatch:
@@ -58,16 +60,24 @@ def without_text(tweets: pa.RecordBatch, deleted: np.ndarray, erased: np.ndarray
 
 
 def clean_tweets(tweets: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
+    if not removed:
+        return tweets
+    tweets = _clean_references(tweets, removed, np.zeros(0, np.int64))
     return without_text(tweets, np.isin(tweets["tweet"].to_numpy(), removed.tweets), _by_erased(tweets, removed))
 
 
 def clean_retweets(retweets: pa.RecordBatch, removed: Removed) -> pa.RecordBatch:
-    return blanked(retweets, _RETWEETER, _covered(retweets["user_key"].to_numpy(), retweets["time"], removed.users))
+    if not removed.users:
+        return retweets
+    by_id, by_handle = (
+        _covered(retweets[name].fill_null(NO_KEY).to_numpy(), retweets["time"], removed.users) for name in _USER_KEYS
+    )
+    return blanked(retweets, _RETWEETER, by_id | by_handle)
 
 
 def _clean_references(tweets: pa.RecordBatch, removed: Removed, erased_tweets: np.ndarray) -> pa.RecordBatch:
     """Other people's replies and quotes lose the ids of an erased person's tweets."""
-    for name in REFERENCES:
+    for name in set(REFERENCES) & set(tweets.schema.names):
         theirs = _covered(_accounts_in(tweets[name]), tweets["time"], removed.users)
         tweets = blanked(tweets, (name,), theirs | np.isin(id_keys(tweets[name]), erased_tweets))
     return tweets
@@ -91,13 +101,13 @@ def _erase(tables: Mapping[str, TableFiles], removed: Removed) -> np.ndarray:
     new = []
     every = []  # after a crash, a tweet may have been erased before what refers to it was written again
     for first in tweets.files():
-        rows = tweets.read(first, ["tweet", "tweet_id", "time", "user_id", "key", "detail"])
+        rows = tweets.read(first, ["tweet", "tweet_id", "time", "user", "user_id", "key", "detail"])
         theirs = _by_erased(rows, removed)
         new.append(rows["tweet"].to_numpy()[theirs])
         every.append(rows.select(["tweet", "key"]).filter(theirs | (rows["detail"].to_numpy() == ERASED)))
     numbers, keys = (column.to_numpy() for column in pa.concat_batches(every).columns)
     _change_where_needed(tweets, ["time", *REFERENCES], lambda rows: _clean_references(rows, removed, keys))
-    _change_where_needed(tables["retweets"], ["time", "user_key"], lambda rows: clean_retweets(rows, removed))
+    _change_where_needed(tables["retweets"], ["time", *_USER_KEYS], lambda rows: clean_retweets(rows, removed))
     _change_where_needed(tables["alerts"], ["tweet", "words"], lambda rows: _clean_alerts(rows, numbers))
     return np.concatenate(new)
 

@@ -110,7 +110,7 @@ def volume(stored: Stored, selection: Selection, steps: int) -> Json:
     size = math.ceil(until / step) - int(since // step)
     chosen = _matching(stored, selection.query)
     counts = {}
-    for table, weight in ("tweets", "posted"), ("retweets", "change"):
+    for table, weight in ("tweets", "posted"), ("retweets", "(change >= 0)"):
         counts[table] = np.zeros(size, np.int32)
         sql = (
             f"SELECT tweet, floor((time - $start) / $step)::INT, {weight}::INT FROM {{{table}}} "
@@ -118,7 +118,7 @@ def volume(stored: Stored, selection: Selection, steps: int) -> Json:
         )
         for numbers, places, weights in stored.engine.scan(sql, start=start, step=step, since=since, until=until):
             np.add.at(counts[table], places.clip(max=size - 1), weights * chosen[numbers - stored.base])
-    points = zip(counts["tweets"].tolist(), counts["retweets"].clip(min=0).tolist(), strict=True)
+    points = zip(counts["tweets"].tolist(), counts["retweets"].tolist(), strict=True)
     series = [{"time": start + i * step, "tweets": n, "retweets": m} for i, (n, m) in enumerate(points)]
     return {"from": since, "to": min(selection.until, stored.manifest.last or 0), "step": step, "series": series}
 

@@ -143,7 +143,8 @@ class Stored:
         removed = self.manifest.removed
         rows = np.array([number - self.base for number in removed.tweets if number >= self.base], np.int64)
         if removed.users:
-            theirs = self.having(salted("user_id", np.array(list(removed.users))).tolist())
+            keys = np.array(list(removed.users))
+            theirs = self.having(np.append(salted("user_id", keys), salted("user", keys)).tolist())
             tweets = self.tweets(theirs)
             rows = np.append(rows, tweets["tweet"].filter(tweets["deleted"]).to_numpy() - self.base)
         return rows
