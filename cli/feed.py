@@ -23,6 +23,7 @@ from .feed_output import FeedOutput
 from .inputs import Inputs, with_inputs
 from .live import SERVICES, Following, with_following
 from .options import POSITIVE, bundle, with_settings
+from .play import retention_option
 from .signals import Stop
 from .terminal import Terminal
 
@@ -34,6 +35,7 @@ class _Flags(NamedTuple):
     speed: float | None
     out: Path | None
     format: str
+    retention: float
 
 
 _with_flags = bundle(
@@ -50,6 +52,7 @@ _with_flags = bundle(
     cloup.option(
         "--format", type=click.Choice(list(FORMATS)), default="csv", show_default=True, help="of the tables in --out"
     ),
+    retention_option(),
 )
 
 
@@ -127,7 +130,8 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
         if before := feeder.feed.place.events:
             terminal.notice(f"the pipeline already has {before:,} events of {source.name}; going on from there")
         with Stop() as stop:
-            output = FeedOutput(flags.out, flags.format, feeder, pipeline, run, terminal) if flags.out else None
+            retention = flags.retention * 3600 if live else None
+            output = flags.out and FeedOutput(flags.out, flags.format, feeder, pipeline, run, terminal, retention)
             try:
                 _send(feeder, flags, source, output, stop, terminal)
             except KeyboardInterrupt:

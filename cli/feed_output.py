@@ -11,12 +11,14 @@ from ..agents.kafka.envelopes import Outcome
 from ..agents.kafka.feeder import Bookmark, Feeder
 from ..agents.messages import Counts, Results
 from ..agents.provenance import Provenance, Totals, followed_by, title
+from ..agents.results.events import only_removals
 from ..agents.views import Snapshot
 from ..outputs.exports import Exports
 from ..streams.files import replacing
 from .terminal import Terminal
 
 _SAVE_SECONDS = 2
+_SAVE_SHARE = 0.03  # of the time, at most
 
 
 class Progress(msgspec.Struct):
@@ -54,12 +56,19 @@ def _progress(path: Path, feeder: Feeder, pipeline: str, live: bool) -> Progress
 def _removals(results: Results) -> Results:
     """Of the results of other people's messages, only deletions and erasures belong in this feed's files."""
     nothing = Results(results.tweets[:0], results.forecasts[:0], None, [], results.deleted, results.erased, Counts())
-    return nothing._replace(erased_until=results.erased_until)
+    return nothing._replace(erased_until=results.erased_until, events=only_removals(results.events))
 
 
 class FeedOutput:
     def __init__(
-        self, folder: Path, format: str, feeder: Feeder, pipeline: str, run: Provenance, terminal: Terminal
+        self,
+        folder: Path,
+        format: str,
+        feeder: Feeder,
+        pipeline: str,
+        run: Provenance,
+        terminal: Terminal,
+        retention: float | None = None,
     ) -> None:
         self._path = folder / ".wowcast-feed"
         self._terminal = terminal
@@ -72,7 +81,7 @@ class FeedOutput:
         missed = feeder.feed.missed if saved.missed is None else saved.missed
         gaps = feeder.feed.gaps if saved.gaps is None else saved.gaps
         totals = Totals(saved.counts, saved.rejected, missed, gaps)
-        self.exports = Exports(folder, format, saved.position, totals, terminal.notice)
+        self.exports = Exports(folder, format, saved.position, totals, terminal.notice, retention)
         self._awaited = False  # a report has been asked for, to publish while the feed goes on
         self._save()
 
@@ -92,17 +101,18 @@ class FeedOutput:
             if self._awaited:
                 self._awaited = False
                 self.exports.publish(self._snapshot(finished=False, stopped=False), outcome.users)
-        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+        if time.monotonic() > self._save_at:
             self._save()
 
     def _save(self) -> None:
+        began = time.monotonic()
         progress, totals = self._progress, self.exports.totals
         progress.position = self.exports.position()
         progress.counts, progress.rejected = totals.counts, totals.rejected
         progress.missed, progress.gaps = totals.missed, totals.gaps
         with replacing(self._path) as draft:
             draft.write_bytes(msgspec.msgpack.encode(progress))
-        self._saved_at = time.monotonic()
+        self._save_at = time.monotonic() + min(max(_SAVE_SECONDS, (time.monotonic() - began) / _SAVE_SHARE), 60)
 
     def _snapshot(self, finished: bool, stopped: bool) -> Snapshot:
         """It is of the whole pipeline, so its title says if that has had more than this folder holds."""

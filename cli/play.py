@@ -15,6 +15,8 @@ from ..agents.provenance import Input, followed_by, provenance
 from ..agents.settings import Settings
 from ..agents.warmup import warm_up
 from ..outputs.exports import Exports
+from ..outputs.history.reader import History
+from ..outputs.history.writer import RETENTION_HOURS
 from ..outputs.tables import FORMATS
 from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
@@ -22,12 +24,11 @@ from ..streams.errors import UserError
 from ..streams.pace import Pace
 from ..streams.source import Source
 from .options import ADDRESS, POSITIVE, Decorator, bundle
+from .own_history import own_history
 from .playback import Playback
 from .resuming import resumed
 from .signals import Stop
 from .terminal import Terminal
-
-USUAL_ADDRESS = "127.0.0.1", 8000
 
 
 class Run(NamedTuple):
@@ -40,13 +41,21 @@ class Run(NamedTuple):
     listen: tuple[str, int] | None
     no_listen: bool = True
     speed: float | None = None
+    retention: float | None = None  # hours
 
     @property
     def serves(self) -> bool:
         return bool(self.listen) or not self.no_listen
 
 
-def with_run(listen: bool = False, speed: bool = True) -> Decorator:
+def retention_option() -> Decorator:
+    purpose = "how long the history of a live stream is kept"
+    return option(
+        "--retention", type=POSITIVE, default=RETENTION_HOURS, show_default=True, metavar="HOURS", help=purpose
+    )
+
+
+def with_run(listen: bool = False, live: bool = False) -> Decorator:
     """Gives a command `run`. With `listen`, the dashboard is on unless --no-listen."""
     flags = [
         option("--out", type=Path, metavar="DIR", help="write the results to this folder"),
@@ -69,20 +78,30 @@ def with_run(listen: bool = False, speed: bool = True) -> Decorator:
     ]
     if listen:
         flags.append(option("--no-listen", is_flag=True, help="serve nothing"))
-    if speed:
+    if live:
+        flags.append(retention_option())
+    else:
         flags.append(option("--speed", type=POSITIVE, metavar="X", help="play at X times real time"))
     return bundle("run", Run, Run._fields, option_group("The run", *flags))
 
 
-def _serve(run: Run, playback: Playback, stack: ExitStack) -> str:
-    from ..web.server import Server
+def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, terminal: Terminal) -> None:
+    """The port is taken first, so that a run which cannot listen changes no file."""
+    server = None
+    if run.serves:
+        from ..web.server import serving
 
-    try:
-        return stack.enter_context(Server(run.listen or USUAL_ADDRESS, lambda: playback.latest)).url
-    except UserError:
-        if run.listen:
-            raise
-        return stack.enter_context(Server((USUAL_ADDRESS[0], 0), lambda: playback.latest)).url
+        playback.show()
+        server = serving(stack, run.listen, lambda: playback.latest)
+    progress = playback.progress
+    retention = run.retention * 3600 if run.retention else None
+    wanted = not run.out and (run.serves or (live and bool(run.state)))
+    playback.own_history = own = own_history(stack, run.state, progress.history, retention, wanted)
+    if run.out:
+        playback.write_to(Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention))
+    if server:
+        server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
+        terminal.notice(f"Dashboard: {server.url}")
 
 
 def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Terminal) -> None:
@@ -139,12 +158,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
             terminal.notice(f"Going on from the state in {run.state}, after {progress.events:,} events.")
         progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings))
         playback = Playback(source, pipeline, progress, store, terminal)
-        if run.serves:
-            playback.show()
-            terminal.notice(f"Dashboard: {_serve(run, playback, stack)}")
         stop = stack.enter_context(Stop())
-        if run.out:
-            playback.write_to(Exports(run.out, run.format, progress.files, progress.totals, terminal.notice))
+        _open_outputs(run, live, playback, stack, terminal)
         ended, failure = False, None
         try:
             if not progress.complete:

@@ -16,12 +16,14 @@ from ..agents.messages import Results
 from ..agents.provenance import title
 from ..agents.views import Health, Snapshot
 from ..outputs.exports import Exports
+from ..outputs.history.writer import HistoryWriter
 from ..state.checkpoints.store import Store
 from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal
 
 _SNAPSHOT_SECONDS = 1.0
+_FOLDER_SNAPSHOT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
 
 
@@ -39,6 +41,8 @@ class Playback:
         self._source, self._pipeline, self.progress = source, pipeline, progress
         self._store, self._terminal = store, terminal
         self.exports: Exports | None = None
+        self.own_history: HistoryWriter | None = None  # one that is not in --out
+        self._folder_shown_at = time.monotonic() - _FOLDER_SNAPSHOT_SECONDS + 1
         self._writing = ThreadPoolExecutor(1, "results")
         self._waiting: deque[Future] = deque()
         self._meter = Meter()
@@ -63,6 +67,10 @@ class Playback:
         if time.monotonic() - self._shown_at >= _SNAPSHOT_SECONDS:
             self._shown_at = time.monotonic()
             self._waiting.append(self._writing.submit(self._show, self._pipeline.submit_snapshot(Health(), False)))
+        if (exports := self.exports) and time.monotonic() - self._folder_shown_at >= _FOLDER_SNAPSHOT_SECONDS:
+            self._folder_shown_at = time.monotonic()
+            coming = self._pipeline.submit_snapshot(self._health(), False)
+            self._waiting.append(self._writing.submit(lambda: exports.show(coming.result())))
         if self.exports and self.exports.wants_views():
             self.drain()
             self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.shard.users())
@@ -79,6 +87,8 @@ class Playback:
             self.exports.write(results, chunk.rejects, chunk.missed, chunk.gaps)
         elif self.exports:
             self.exports.write(results)
+        if self.own_history:
+            self.own_history.add(results)
         progress.counts += results.counts
         progress.events += count
         progress.taken += count
@@ -132,6 +142,7 @@ class Playback:
             began = time.monotonic()
             if self.exports:
                 self.progress.files, self.progress.totals = self.exports.position(), self.exports.totals
+            self.progress.history = self.own_history.position() if self.own_history else None
             saving.save(self._store, self._pipeline, self.progress)
             self._saved_at = time.monotonic()
             self._saves.checkpoints += 1
@@ -141,6 +152,8 @@ class Playback:
         """A live run is `whole` however it ends. An archive that was `stopped` is not."""
         self.drain()
         self.checkpoint()
+        if self.own_history:
+            self.own_history.close()
         users = self._writing.submit(self._pipeline.shard.users) if self.exports else None
         self.latest = snapshot = self._whole_snapshot(self._health(finished=True, stopped=stopped))
         if self.exports and users:

@@ -25,6 +25,7 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     unrecorded = not stored.runs and _size(learned) > _size(progress.counts)
     progress.runs = [UNRECORDED] if unrecorded else stored.runs
     progress.destination, progress.files = stored.destination, stored.files
+    progress.history = stored.history
     progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)
     if out:
         progress.destination = str(out.resolve())

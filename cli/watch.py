@@ -14,7 +14,7 @@ from .play import Run, play, with_run
 @cloup.command()
 @cloup.argument("service", type=click.Choice(SERVICES))
 @with_following()
-@with_run(listen=True, speed=False)
+@with_run(listen=True, live=True)
 @with_settings()
 def watch(service: str, following: Following, run: Run, settings: Settings) -> int:
     with closing(following.source(service, run.state)) as source:

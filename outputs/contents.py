@@ -5,7 +5,9 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from ..agents.messages import Results
-from ..agents.results.tables import DELIVERIES, FORECASTS, TWEETS, Table
+from ..agents.results.tables import DELIVERIES, FORECASTS, OUTCOMES, TWEETS, Table
+from .history.in_results import HistoryInResults
+from .history.schema import FOLDER
 from .writers import WriterSpec
 
 # Tables that only gain rows, with the rows that a batch adds. Deletes and erasures reach them by their columns' names.
@@ -16,4 +18,6 @@ GROWING: dict[Table, Callable[[Results], pa.RecordBatch | None]] = {
 }
 OPTIONAL = {DELIVERIES}  # their files are begun only when a batch brings rows, even none, for them
 
-WRITERS: list[WriterSpec] = []
+WRITERS = [
+    WriterSpec("history", HistoryInResults, tables=(OUTCOMES,), others=(FOLDER,)),
+]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import pyarrow as pa
@@ -19,6 +20,9 @@ from ..web.report import write_report
 from .authors import Authors
 from .contents import GROWING, OPTIONAL, WRITERS
 from .folder import Folder
+from .history.in_results import HistoryInResults
+from .history.reader import History
+from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
 from .tables import CONTENT, FORMATS, AlertLog, Changed, GrowingFile
 from .writers import Destination, Writer, WriterSpec
@@ -36,7 +40,7 @@ _PUBLISH_SHARE = 0.02  # of the time, at most
 
 def _views(format: str) -> list[str]:
     """The files that are written whole from the state."""
-    return [f"{TOPICS.name}.{format}", f"{USERS.name}.{format}", REPORT]
+    return [f"{TOPICS.name}.{format}", f"{USERS.name}.{format}", SNAPSHOT, REPORT]
 
 
 def _possible(format: str) -> list[str]:
@@ -92,6 +96,14 @@ class Exports:
         self._open_notes()
         self._asked_at = time.monotonic()
         self._publish_at = self._asked_at + _PUBLISH_SECONDS
+
+    @property
+    def history(self) -> History:
+        return cast(HistoryInResults, self.writers["history"]).history
+
+    def show(self, snapshot: Snapshot) -> None:
+        """For `wowcast serve`, which may be following the folder."""
+        save_snapshot(self._folder.path, snapshot)
 
     def _clear(self, position: dict[str, int] | None, going_on: list[str]) -> None:
         known = [name for format in FORMATS for name in _possible(format)]
@@ -227,8 +239,10 @@ class Exports:
         health = msgspec.structs.replace(
             snapshot.health, rejected=totals.rejected, missed=totals.missed, gaps=totals.gaps
         )
+        snapshot = msgspec.structs.replace(snapshot, health=health)
+        save_snapshot(self._folder.path, snapshot)
         with replacing(self._folder.path / REPORT) as draft:
-            write_report(draft, msgspec.structs.replace(snapshot, health=health))
+            write_report(draft, snapshot)
 
     def _close_files(self) -> None:
         self._begun()

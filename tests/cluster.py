@@ -20,6 +20,7 @@ import msgspec
 from broker import free_port
 from wowcast.agents.kafka.envelopes import Outcome
 from wowcast.agents.kafka.wire import Stamp, decode
+from wowcast.api import History
 from wowcast.streams.events import Event
 from wowcast.streams.formats.native import to_json
 from wowcast.streams.kafka.broker import Broker
@@ -277,12 +278,23 @@ def assert_same_but_for_learning(fed, replayed):
     assert ours == theirs
 
 
+def assert_histories_are_whole(cluster, fed):
+    """Each worker's own, whatever it has been through, is the one that the feeder wrote."""
+    with History(fed) as history:
+        expected = history.search(limit=1000), history.alerts(limit=1000), history.volume()
+    paths = "/api/search?limit=1000", "/api/history/alerts?limit=1000", "/api/volume"
+    for name, worker in cluster.workers.items():
+        until(lambda w=worker: tuple(w.get(path)[1] for path in paths) == expected, f"the history of {name}", 0.5)
+
+
 def assert_unharmed(cluster, fed, replayed):
     """Returns the number of alerts. The topics may repeat a message after a fault, but never change one."""
     assert_same_but_for_learning(fed, replayed)
     summary = json.loads(Path(replayed, "summary.json").read_text())
     worker, keys = cluster.workers["a"], [key for key in COUNTS if key != "rejected"]
     until(lambda: all(worker.snapshot()["counts"][key] == summary[key] for key in keys), "the monitor's own counts")
+
+    assert_histories_are_whole(cluster, fed)
 
     published = collections.defaultdict(dict)
     for topic in "scores", "alerts":

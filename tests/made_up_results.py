@@ -54,10 +54,18 @@ def results(*tweets, alerts=(), deleted=(), erased=(), deliveries=True):
         return pa.array([value] * len(tweets), kind)
 
     rows = {"tweet_id": ids, "time": each(1.5e9 + 0.25, pa.float64()), "user": users, "user_id": users, "text": texts}
-    annotations = np.zeros(len(tweets), ANNOTATION)
-    annotations["kind"], annotations["time"], annotations["clock"] = Kind.TWEET, 1.5e9 + 0.25, 1.5e9 + 0.25
-    annotations["tweet"], annotations["user"], annotations["author"] = id_keys(ids), user_keys(users), user_keys(users)
-    events = to_batch([Event(Kind.TWEET, 1.5e9 + 0.25, id, user, text=text) for id, user, text in tweets])
+    time = 1.5e9 + 0.25
+    events = to_batch(
+        [
+            *(Event(Kind.TWEET, time, id, user, text=text) for id, user, text in tweets),
+            *(Event(Kind.DELETE, time, ref_id=id) for id in deleted),
+            *(Event(Kind.ERASE, time, user=user) for user in erased),
+        ]
+    )
+    annotations = np.zeros(len(events), ANNOTATION)
+    annotations["kind"], annotations["time"], annotations["clock"] = events["kind"], time, time
+    annotations["tweet"] = id_keys(events["id"]) | id_keys(events["ref_id"])
+    annotations["user"] = annotations["author"] = user_keys(events["user"])
     annotated = Annotated(events, annotations, None, None, 0)
     return Results(
         tweets=pa.record_batch(rows | {"surprise": each(-1 / 3, pa.float32())}),
@@ -67,7 +75,7 @@ def results(*tweets, alerts=(), deleted=(), erased=(), deliveries=True):
         deleted=list(deleted),
         erased=list(erased),
         counts=Counts(tweets=len(tweets)),
-        events=kept_events(annotated) if tweets else None,
+        events=kept_events(annotated),
     )
 
 

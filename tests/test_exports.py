@@ -43,7 +43,8 @@ def run(folder, format="csv", story=STORY, position=None, start=0):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return files | {name: b" ".join(sorted(files[name].split())) for name in files if name == ".wowcast-files"}
 
 
 @pytest.fixture
@@ -134,6 +135,7 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
         try:
             exports = Exports(folder, format)
             for number, step in enumerate(STORY):
+                assert exports.position() == positions[number]
                 exports.write(step, REJECTS if step is STORY[2] else [])
                 saved = number  # the checkpoint trails the files
             exports.finish(snapshot(), USERS)

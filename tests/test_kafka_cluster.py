@@ -55,6 +55,10 @@ def produce(cluster, *messages, aborted=False):
     producer.close()
 
 
+def visible_files(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
 def scores(cluster):
     return {score["tweet_id"]: score for score in cluster.messages("scores")}
 
@@ -73,12 +77,12 @@ class TestOneWorker:
         with events.open("a") as file:
             file.write("not a tweet\n")
         replay(events, "--out", tmp_path / "replayed", "--deliveries", "--viral", 20)
-        expected = {path.name: path.read_bytes() for path in (tmp_path / "replayed").glob("[!.]*")}
+        expected = visible_files(tmp_path / "replayed")
         for out in "fed", "fed", "elsewhere":
             assert cluster.feed(events, "--out", tmp_path / out).wait() == 0, cluster.feeder.log
-            written = {path.name: path.read_bytes() for path in (tmp_path / out).glob("[!.]*")}
+            written = visible_files(tmp_path / out)
             assert written.keys() == expected.keys()
-            assert [name for name in expected if written[name] != expected[name]] in ([], ["report.html"])
+            assert {name for name in expected if written[name] != expected[name]} <= {"report.html", "snapshot.json"}
         assert len(cluster.read("scores")) == len(rows(tmp_path / "fed", "tweets.csv"))
 
     def test_a_tweet_whose_deliveries_fill_many_messages(self, cluster, tmp_path):

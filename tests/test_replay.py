@@ -80,7 +80,8 @@ def test_killed_at_random_points_the_same_command_ends_in_the_same_files(match, 
             run.kill()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     assert kills >= 2
-    assert filecmp.cmpfiles(out, whole, [path.name for path in whole.glob("[!.]*")], shallow=False)[1:] == ([], [])
+    files = [path.relative_to(whole) for path in whole.rglob("[!.]*") if path.is_file()]
+    assert filecmp.cmpfiles(out, whole, files, shallow=False)[1:] == ([], [])
 
 
 @pytest.mark.parametrize("source", ["match", "random"])

@@ -28,6 +28,7 @@ class Progress(msgspec.Struct):
     gaps: int = 0
     totals: Totals | None = None  # of that folder
     runs: list[Provenance] = []  # that the state has been through
+    history: dict[str, int] | None = None  # the position in the one that is kept beside the state
 
 
 class _Note(msgspec.Struct):

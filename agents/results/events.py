@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ...streams.events import Kind
+from ...streams.events import REMOVALS, Kind
 from ..messages import Annotated
 
 _LEFT_OUT = Kind.LIKE, Kind.FOLLOW, Kind.UNFOLLOW
@@ -21,3 +21,11 @@ def kept_events(annotated: Annotated) -> pa.RecordBatch | None:
     for name, field in _FROM_ROWS.items():
         events = events.append_column(name, pa.array(annotated.rows[field][kept]))
     return events
+
+
+def only_removals(events: pa.RecordBatch | None) -> pa.RecordBatch | None:
+    """For a history that takes nothing else of these events, not even their clock."""
+    if events is None:
+        return None
+    events = events.filter(np.isin(events["kind"].to_numpy(), REMOVALS))
+    return events.set_column(events.schema.get_field_index("clock"), "clock", pa.array(np.full(len(events), -np.inf)))

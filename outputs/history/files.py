@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute
 from pyarrow import parquet
 
+from ...kernels.hashing import NO_KEY
 from ...streams.files import replacing
 from .schema import INDEXES, KEYS, TABLES, Layout, files_of, path_of
 from .terms import index
@@ -126,26 +127,29 @@ class TableFiles:
             if first < rows:
                 self._remove(first)
 
-    def cut(self, rows: int, dropped: int) -> bool:
-        """Go on after the first `rows`, and remove all later. False if the files do not go so far."""
-        kept = [first for first in files_of(self._folder, self._name) if dropped <= first < rows]
+    def _kept(self, rows: int, dropped: int) -> list[int]:
+        return [first for first in files_of(self._folder, self._name) if dropped <= first < rows]
+
+    def take_up(self, rows: int, dropped: int) -> bool:
+        """Go on after the first `rows`, changing no file yet. False if the files do not go so far."""
         self._first = self.rows = rows
-        if kept:
-            last = self.read(kept[-1])
-            if kept[-1] + len(last) < rows:
-                return False
-            last = last.sort_by("number") if self._layout.by_tweet else last
-            self._first = kept[-1]
-            self._open = [last[: rows - kept[-1]]]
-        elif rows > dropped:
-            return False
+        if not (kept := self._kept(rows, dropped)):
+            return rows == dropped
+        last = self.read(kept[-1])
+        last = last.sort_by("number") if self._layout.by_tweet else last
+        self._first = kept[-1]
+        self._open = [last[: rows - kept[-1]]]
+        return kept[0] == dropped and kept[-1] + len(last) >= rows
+
+    def cut(self, dropped: int) -> None:
+        """Remove the files after the rows that were taken up, and any that a crash left half written."""
+        kept = self._kept(self.rows, dropped)
         for table in self._tables():
             (self._folder / table).mkdir(exist_ok=True)
             for draft in (self._folder / table).glob(".*.wowcast-draft"):
                 draft.unlink()
             for first in set(files_of(self._folder, table)) - set(kept):
                 path_of(self._folder, table, first).unlink()
-        return True
 
 
 class TweetFiles(TableFiles):
@@ -174,3 +178,6 @@ class TweetFiles(TableFiles):
         for rows in self._open:
             yield first, rows["key"].to_numpy(), rows["detail"].to_numpy()
             first += len(rows)
+
+    def last_key(self) -> int:
+        return self._open[-1]["key"][-1].as_py() if len(self._open[-1]) else NO_KEY

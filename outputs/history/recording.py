@@ -95,8 +95,8 @@ def _note_span(manifest: Manifest, events: pa.RecordBatch) -> None:
     if manifest.first is None:
         starts = clocks[np.isfinite(clocks) & (events["kind"].to_numpy() <= Kind.RETWEET)]
         manifest.first = float(starts[0]) if len(starts) else None
-    if manifest.first is not None and np.isfinite(clocks[-1]):
-        manifest.last = float(clocks[-1])
+    if manifest.first is not None and np.isfinite(clocks).any():
+        manifest.last = float(clocks[np.isfinite(clocks)][-1])
 
 
 def _about_tweets(results: Sequence[Results]) -> dict[str, pa.RecordBatch]:

@@ -44,10 +44,8 @@ def _accounts_in(tweet_ids: pa.Array) -> np.ndarray:
 
 
 def _by_erased(tweets: pa.RecordBatch, removed: Removed) -> np.ndarray:
-    authors = user_keys(tweets["user_id"])
-    authors = np.where(authors == NO_KEY, _accounts_in(tweets["tweet_id"]), authors)
-    handles = user_keys(tweets["user"])
-    return _covered(authors, tweets["time"], removed.users) | _covered(handles, tweets["time"], removed.users)
+    names = user_keys(tweets["user_id"]), user_keys(tweets["user"]), _accounts_in(tweets["tweet_id"])
+    return np.any([_covered(keys, tweets["time"], removed.users) for keys in names], axis=0)
 
 
 def without_text(tweets: pa.RecordBatch, deleted: np.ndarray, erased: np.ndarray) -> pa.RecordBatch:

@@ -2,13 +2,17 @@
 
 import math
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import pyarrow as pa
+
 from ...agents.messages import Results
+from ...kernels.hashing import NO_KEY
 from ...streams.errors import UserError
 from ...streams.files import HISTORY_MANIFEST, draft_of, sync
 from .files import TableFiles, TweetFiles
@@ -17,11 +21,17 @@ from .removal import remove
 from .schema import INDEXES, TABLES, Manifest, Mark, Removed, read_manifest, write_manifest
 
 MARKS = 24  # in one retention, so a row outlives it by at most a 24th
+RETENTION_HOURS = 72.0  # the default for a live run
+_LAST_KEY = "last key"  # in a position, to tell this history from another
 _WAITING_EVENTS = 1 << 17
 _WAITING_BYTES = 1 << 26
 _LEAST_SECONDS = 1.0  # between one flush, or cleaning, and the next
 _WORK_SHARE = 0.02  # of the time, at most, goes on each
 _ASKED_SHARE = 0.1  # or on flushes, while somebody is searching
+
+
+class Mismatch(UserError):
+    """The files are not those in which a position was taken. They have not been touched."""
 
 
 class _Chore:
@@ -52,7 +62,8 @@ class HistoryWriter:
     def __init__(self, folder: Path, position: dict[str, int] | None = None, retention: float | None = None) -> None:
         """With no `position`, an earlier history is removed. With one, it is cut back to it. `retention` is seconds."""
         self.folder = folder
-        self._tables = {name: (TweetFiles if name == "tweets" else TableFiles)(folder, name) for name in TABLES}
+        self._tweets = TweetFiles(folder, "tweets")
+        self._tables = {name: self._tweets if name == "tweets" else TableFiles(folder, name) for name in TABLES}
         self._manifest = self._cut(position) if position else self._start()
         self._manifest.retention = retention
         self._waiting: list[Results] = []
@@ -74,30 +85,34 @@ class HistoryWriter:
         for name in *TABLES, *INDEXES:
             shutil.rmtree(self.folder / name, ignore_errors=True)
         for table in self._tables.values():
-            table.cut(0, 0)
+            table.cut(0)
         return manifest
 
     def _cut(self, position: dict[str, int]) -> Manifest:
-        changed = UserError(
-            f"cannot go on writing {self.folder}: it has been changed or removed. Choose another --out, or start "
-            "afresh with another --state"
-        )
-        if not (self.folder / HISTORY_MANIFEST).exists():
-            raise changed
-        manifest = read_manifest(self.folder)
         rows = {name: position.get(name, 0) for name in TABLES}
-        manifest.dropped = {name: min(count, rows[name]) for name, count in manifest.dropped.items()}
+        mismatch = Mismatch(f"{self.folder} has been changed or removed")
+        if not (self.folder / HISTORY_MANIFEST).exists():
+            raise mismatch
+        manifest = read_manifest(self.folder)
+        dropped = {name: min(manifest.dropped.get(name, 0), rows[name]) for name in TABLES}
+        try:
+            whole = all(table.take_up(rows[name], dropped[name]) for name, table in self._tables.items())
+        except (pa.ArrowException, OSError):
+            whole = False
+        ends = position.get(_LAST_KEY, NO_KEY), self._tweets.last_key()
+        if not whole or (all(ends) and ends[0] != ends[1]):
+            raise mismatch
+        for name, table in self._tables.items():
+            table.cut(dropped[name])
+        manifest.dropped = dropped if manifest.dropped else {}
         manifest.marks = [mark for mark in manifest.marks if all(n <= rows[name] for name, n in mark.rows.items())]
         manifest.removed.tweets = [number for number in manifest.removed.tweets if number < rows["tweets"]]
-        for name, table in self._tables.items():
-            if not table.cut(rows[name], manifest.dropped.get(name, 0)):
-                raise changed
         return manifest
 
     def add(self, results: Results, now: float | None = None) -> None:
         """`now` is the time that retention goes by, if that is not the stream's."""
         with self._lock:
-            if results.events is not None:
+            if results.events is not None and len(results.events):
                 self._waiting.append(results._replace(deliveries=None))
                 self._events += len(results.events)
                 self._bytes += results.events.get_total_buffer_size()
@@ -118,13 +133,23 @@ class HistoryWriter:
             job = self._job
         job.exception()  # it is raised in the thread that adds
 
+    def flush(self) -> None:
+        with self._lock:
+            self._hand_over(self._flush).result()
+
+    def erase(self, keys: list[int]) -> None:
+        """Erase these people, whatever the date. They have left the files once it is closed."""
+        with self._lock:
+            self._job.result()
+            self._manifest.removed.users |= dict.fromkeys(keys, sys.float_info.max)
+
     def position(self) -> dict[str, int]:
         """Each table's rows. All of them are on the disk when this returns."""
         with self._lock:
             self._hand_over(self._flush).result()
             for name in *TABLES, *INDEXES, "":
                 sync(self.folder / name)
-            return dict(self._manifest.rows)
+            return self._manifest.rows | {_LAST_KEY: self._tweets.last_key()}
 
     def close(self) -> None:
         with self._lock:

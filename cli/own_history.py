@@ -1,0 +1,23 @@
+"""The history of a run that has no --out: in its --state, or else in a temporary folder."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from ..outputs.history.schema import FOLDER
+from ..outputs.history.writer import HistoryWriter, Mismatch
+
+
+def own_history(
+    stack: ExitStack, state: Path | None, position: dict[str, int] | None, retention: float | None, wanted: bool
+) -> HistoryWriter | None:
+    """Once a state has a history, every run keeps it up, so that no delete passes it by."""
+    if state and (wanted or (state / FOLDER).exists()):
+        try:
+            return HistoryWriter(state / FOLDER, position, retention)
+        except Mismatch:
+            return HistoryWriter(state / FOLDER, None, retention)
+    if not wanted:
+        return None
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wowcast-", ignore_cleanup_errors=True))
+    return HistoryWriter(Path(folder, FOLDER), None, retention)
