@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from ..agents.messages import Results
-from ..agents.results.tables import DELIVERIES, FORECASTS, OUTCOMES, TWEETS, Table
+from ..agents.results.tables import DELIVERIES, FORECASTS, GROUPS, OUTCOMES, TWEETS, Table
 from .history.in_results import HistoryInResults
 from .history.schema import FOLDER
 from .writers import WriterSpec
@@ -15,6 +15,7 @@ GROWING: dict[Table, Callable[[Results], pa.RecordBatch | None]] = {
     TWEETS: lambda results: results.tweets,
     FORECASTS: lambda results: results.forecasts,
     DELIVERIES: lambda results: results.deliveries,
+    GROUPS: lambda results: results.groups,
 }
 OPTIONAL = {DELIVERIES}  # their files are begun only when a batch brings rows, even none, for them
 

@@ -1,5 +1,7 @@
 """Campaigns are simulated, in simulated chatter."""
 
+import csv
+import json
 import random
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -15,6 +17,7 @@ from wowcast.agents.results.snapshot import take_snapshot
 from wowcast.agents.settings import Settings
 from wowcast.agents.stages import AGENTS, make_stages, run_agent
 from wowcast.agents.views import Health
+from wowcast.cli.main import main
 from wowcast.outputs.metrics import AlertSeries
 from wowcast.streams.events import Event, Kind, to_batch
 
@@ -312,3 +315,19 @@ def test_prometheus_is_given_the_evidence():
     series.update(snapshot(run(posts(people("p", 43), edited))[0]), 0)
     (labels,) = (labels for labels in series.labels() if labels.kind == "coordination")
     assert (labels.id, labels.detail) == ("group:1", "43 accounts posted nearly the same text within 6 minutes")
+
+
+def test_a_replay_writes_and_tells_its_groups(tmp_path, capsys):
+    lines = [{"id": e.id, "time": e.time, "user": e.user, "text": e.text} for e in posts(people("p", 43), edited)]
+    lines.append({"type": "erase", "time": START + 4000, "user": "p19"})
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert main(["replay", str(tmp_path / "in.jsonl"), "--out", str(tmp_path / "out")]) == 0
+    with (tmp_path / "out/groups.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert {row["user_id"] for row in rows} - {""} == set(people("p", 43)) - {"p19"}
+    assert {(row["group"], row["kind"]) for row in rows} == {("group:1", "text")}
+    alerts = [json.loads(line) for line in (tmp_path / "out/alerts.jsonl").read_text().splitlines()]
+    assert [alert["id"] for alert in alerts if alert["kind"] == "coordination"] == ["group:1"]
+    said = capsys.readouterr().out
+    assert "GROUP   20 accounts posted nearly the same text within 3 minutes" in said
+    assert "42 accounts posted nearly the same text within 6 minutes" in said
