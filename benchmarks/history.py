@@ -68,11 +68,13 @@ def copies(originals: list[Results], rate: float) -> Iterator[Results]:
             def renamed(rows: pa.RecordBatch, copy: int = copy) -> pa.RecordBatch:
                 return _with(rows, _renamed(rows, ("tweet_id",), f"x{copy}"))
 
-            yield results._replace(events=_with(events, new), forecasts=renamed(results.forecasts), alerts=[])
+            yield results._replace(
+                events=_with(events, new), forecasts=renamed(results.forecasts), alerts=[], shares=None
+            )
 
 
 def megabytes(folder: Path) -> float:
-    return sum(path.stat().st_size for path in folder.rglob("*.parquet")) / 1e6
+    return sum(path.stat().st_size for path in folder.rglob("[0-9]*")) / 1e6
 
 
 def resident_megabytes() -> float:

@@ -77,8 +77,10 @@ def table(folder, name):
 
 def decoded(folder):
     """All that the files hold, as text."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return "\n".join(
-        str(pyarrow.parquet.read_table(path).to_pydict() if path.suffix == ".parquet" else path.read_bytes())
-        for path in files
-    )
+
+    def contents(path):
+        if path.suffix == ".arrow":
+            return pyarrow.ipc.open_file(path).read_all().to_pydict()
+        return pyarrow.parquet.read_table(path).to_pydict() if path.suffix == ".parquet" else path.read_bytes()
+
+    return "\n".join(str(contents(path)) for path in folder.rglob("*") if path.is_file())

@@ -144,7 +144,7 @@ def test_past_retention_old_files_go_and_what_stays_is_counted_right(tmp_path):
     assert {e.id for e in kept if e.kind == Kind.TWEET} == {row["tweet_id"] for row in rows if row["posted"]}
     for row in rows:
         assert row["retweets"] == sum(e.ref_id == row["tweet_id"] and e.time >= row["seen"] for e in kept)
-    assert min(row["tweet"] for row in table(tmp_path, "terms")) == table(tmp_path, "tweets")[0]["tweet"]
+    assert len(list((tmp_path / "index" / "terms").iterdir())) == len(list((tmp_path / "tweets").iterdir()))
 
 
 def test_a_worker_follows_the_results_once_each_through_repeats_a_crash_and_a_lost_disk(tmp_path, results):

@@ -2,13 +2,14 @@
 
 import glob
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from .schema import INDEXES, TABLES, files_of, path_of
+from .schema import TABLES, files_of, path_of
 
 _SETTINGS: dict[str, Any] = {
     "threads": 2,
@@ -32,18 +33,22 @@ class Engine:
     """In SQL, `{tweets}` stands for that table, and so on. It is for one thread at a time."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _connection(self) -> Any:
         import duckdb
 
-        self.folder = folder
-        self._connection = duckdb.connect(config=_SETTINGS)
-        self._connection.execute("SET parquet_metadata_cache = true; SET enable_progress_bar = false")
+        connection = duckdb.connect(config=_SETTINGS)
+        return connection.execute("SET parquet_metadata_cache = true; SET enable_progress_bar = false")
 
     def close(self) -> None:
-        self._connection.close()
+        if connection := vars(self).pop("_connection", None):
+            connection.close()
 
     def _run(self, sql: str, values: dict[str, Any]) -> Any:
         sources = {}
-        for name, layout in (TABLES | INDEXES).items():
+        for name, layout in TABLES.items():
             if f"{{{name}}}" not in sql:
                 continue
             files = files_of(self.folder, name)

@@ -15,8 +15,8 @@ from pyarrow import parquet
 
 from ...kernels.hashing import NO_KEY
 from ...streams.files import replacing
-from .schema import INDEXES, KEYS, TABLES, Layout, files_of, path_of
-from .terms import index
+from .indexes import INDEXES, index_path, read_index, write_indexes
+from .schema import TABLES, Layout, files_of, path_of
 
 pc: Any = pyarrow.compute
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
@@ -57,8 +57,12 @@ class TableFiles:
         self._changed = True
         self.rows = 0
 
-    def _tables(self) -> list[str]:
-        return [self._name]
+    def _paths(self, first: int) -> list[Path]:
+        indexes = (index_path(self._folder, name, first) for name in INDEXES.get(self._name, ()))
+        return [path_of(self._folder, self._name, first), *indexes]
+
+    def folders(self) -> list[Path]:
+        return [path.parent for path in self._paths(0)]
 
     def _room(self, rows: pa.RecordBatch) -> int:
         """How many of these rows the last file can take."""
@@ -67,11 +71,12 @@ class TableFiles:
     def _write(self, first: int, rows: pa.RecordBatch) -> None:
         if self._layout.by_tweet:
             rows = rows.take(pc.sort_indices(rows["tweet"]))
+        write_indexes(self._folder, self._name, first, rows)  # first, so that a clean file never has a stale index
         write_file(path_of(self._folder, self._name, first), rows, self._layout)
 
     def _remove(self, first: int) -> None:
-        for table in self._tables():
-            path_of(self._folder, table, first).unlink(missing_ok=True)
+        for path in reversed(self._paths(first)):
+            path.unlink(missing_ok=True)
 
     def _gathered(self) -> pa.RecordBatch:
         if len(self._open) > 1:
@@ -143,36 +148,24 @@ class TableFiles:
 
     def cut(self, dropped: int) -> None:
         """Remove the files after the rows that were taken up, and any that a crash left half written."""
-        kept = self._kept(self.rows, dropped)
-        for table in self._tables():
-            (self._folder / table).mkdir(exist_ok=True)
-            for draft in (self._folder / table).glob(".*.wowcast-draft"):
-                draft.unlink()
-            for first in set(files_of(self._folder, table)) - set(kept):
-                path_of(self._folder, table, first).unlink()
+        kept = {path for first in self._kept(self.rows, dropped) for path in self._paths(first)}
+        for folder in self.folders():
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in {*folder.glob("[0-9]" * 12 + ".*"), *folder.glob(".*.wowcast-draft")} - kept:
+                path.unlink()
 
 
 class TweetFiles(TableFiles):
-    """Each file comes with its index. That is written first, so a tweet that can be read can be found."""
-
-    def _tables(self) -> list[str]:
-        return [self._name, *INDEXES]
-
     def _room(self, rows: pa.RecordBatch) -> int:
         used = sum(pc.sum(pc.binary_length(batch["text"]), min_count=0).as_py() for batch in self._open)
         sizes = pc.binary_length(rows["text"]).to_numpy()
         starts = used + np.cumsum(sizes) - sizes
         return min(super()._room(rows), int(np.searchsorted(starts, _FILE_BYTES)))
 
-    def _write(self, first: int, rows: pa.RecordBatch) -> None:
-        write_file(path_of(self._folder, "terms", first), index(rows, first), INDEXES["terms"])
-        super()._write(first, rows)
-        write_file(path_of(self._folder, "keys", first), rows.select(KEYS.schema.names), KEYS)
-
     def key_columns(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each file: its first row, and its tweets' keys and detail."""
         for first in self.files()[:-1]:
-            rows = read_file(path_of(self._folder, "keys", first), KEYS.schema)
+            rows = read_index(self._folder, "tweets", first)
             yield first, rows["key"].to_numpy(), rows["detail"].to_numpy()
         first = self._first
         for rows in self._open:

@@ -10,15 +10,29 @@ import pyarrow.compute
 from ...agents.results.tables import OUTCOMES
 from ...kernels.hashing import id_keys
 from ...models.forecast.timing import HOUR
+from .listing import DAY, RESPONSES
 from .removal import clean_tweets
 from .schema import TABLES
 from .search import Selection, select
-from .stored import DAY, Stored
+from .stored import Stored
 
 pc: Any = pyarrow.compute
 _EXTRA = "links", "lang", "client", "reply_to", "quote_of", "followers", "seen", "posted"
 EXPORTED = pa.schema([*OUTCOMES.schema, *map(TABLES["tweets"].schema.field, _EXTRA)])
-_RESPONSES = {"quotes": "quote_of", "replies": "reply_to"}
+
+
+def _retweets_within(stored: Stored, *ages: float) -> list[np.ndarray]:
+    """Each tweet's count at each of these ages."""
+    times = stored.times()
+    counts = [np.zeros(stored.size, np.int32) for _ in ages]
+    for numbers, when, changes in stored.engine.scan(
+        f"SELECT tweet, time, change::INT FROM {{retweets}} WHERE {stored.kept}"
+    ):
+        rows = numbers - stored.base
+        age = when - times[rows]
+        for limit, count in zip(ages, counts, strict=True):
+            np.add.at(count, rows, changes * (age <= limit))
+    return [count.clip(min=0, out=count) for count in counts]
 
 
 def _responded_to(stored: Stored, field: str) -> np.ndarray:
@@ -32,8 +46,8 @@ def _responded_to(stored: Stored, field: str) -> np.ndarray:
 
 
 def _rows(stored: Stored, schema: pa.Schema, chosen: np.ndarray | None) -> Iterator[pa.RecordBatch]:
-    totals, first_hour, first_day = stored.retweets_within(np.inf, HOUR, DAY)
-    responses = {name: _responded_to(stored, field) for name, field in _RESPONSES.items()}
+    totals, first_hour, first_day = _retweets_within(stored, np.inf, HOUR, DAY)
+    responses = {name: _responded_to(stored, field) for name, field in RESPONSES.items()}
     stories = stored.stories
     stored_columns = [name for name in schema.names if name in TABLES["tweets"].schema.names]
     sql = f"SELECT tweet, key, deleted, {', '.join(stored_columns)} FROM {{tweets}} WHERE {stored.kept}"

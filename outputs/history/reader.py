@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import pyarrow as pa
 
 from ...streams.errors import UserError
-from . import outcomes, search, spread
+from . import accounts, outcomes, search, spread
 from .engine import Engine
+from .listing import Json
 from .network import retweet_network
+from .picking import Picker
 from .query import parse, parse_time
 from .schema import FOLDER, read_manifest
 from .search import SORTS, Selection
-from .stored import Json, Stored
+from .stored import Stored
 
 if TYPE_CHECKING:
     from networkx import DiGraph
@@ -72,7 +74,8 @@ class History:
         self.folder = folder / FOLDER if (folder / FOLDER).is_dir() else folder
         read_manifest(self.folder)
         self._freshen = freshen
-        self._engine: Engine | None = None
+        self._engine = Engine(self.folder)
+        self._picker = Picker(self.folder)
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -83,9 +86,7 @@ class History:
 
     def close(self) -> None:
         with self._lock:
-            if self._engine:
-                self._engine.close()
-            self._engine = None
+            self._engine.close()
 
     def read(self, query: Callable[..., T], *arguments: Any, attempts: int = _ATTEMPTS) -> T:
         """Run a function of `Stored`. It is tried again if a file is replaced or dropped under it."""
@@ -95,12 +96,10 @@ class History:
             self._freshen()
         with self._lock:
             for attempts_left in reversed(range(attempts)):
-                self._engine = self._engine or Engine(self.folder)
                 try:
-                    return query(Stored(self._engine), *arguments)
-                except (duckdb.Error, pa.ArrowException, KeyError) as error:
+                    return query(Stored(self._engine, self._picker), *arguments)
+                except (duckdb.Error, pa.ArrowException, FileNotFoundError, KeyError) as error:
                     self._engine.close()
-                    self._engine = None
                     if not attempts_left:
                         raise Unreadable(f"cannot read {self.folder}: {str(error).splitlines()[0]}") from error
         raise AssertionError
@@ -163,4 +162,4 @@ class History:
         return self.read(spread.cascade, _valid(tweet_id))
 
     def account(self, name: str) -> Json | None:
-        return self.read(spread.account, _valid(name).removeprefix("@"))
+        return self.read(accounts.account, _valid(name).removeprefix("@"))

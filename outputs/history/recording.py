@@ -92,9 +92,9 @@ def _note_removals(manifest: Manifest, events: pa.RecordBatch, tweets: np.ndarra
 
 def _note_span(manifest: Manifest, events: pa.RecordBatch) -> None:
     clocks = events["clock"].to_numpy()
-    if manifest.first is None:
-        starts = clocks[np.isfinite(clocks) & (events["kind"].to_numpy() <= Kind.RETWEET)]
-        manifest.first = float(starts[0]) if len(starts) else None
+    if len(starts := clocks[np.isfinite(clocks) & (events["kind"].to_numpy() <= Kind.RETWEET)]):
+        first = float(starts.min())  # the clock goes back if the stream's first date proves wrong
+        manifest.first = first if manifest.first is None else min(manifest.first, first)
     if manifest.first is not None and np.isfinite(clocks).any():
         manifest.last = float(clocks[np.isfinite(clocks)][-1])
 
@@ -103,6 +103,7 @@ def _about_tweets(results: Sequence[Results]) -> dict[str, pa.RecordBatch]:
     """By table: rows that name a tweet by its id."""
     parts = {
         "forecasts": [each.forecasts for each in results],
+        "shares": [each.shares for each in results if each.shares is not None],
     }
     return {table: pa.concat_batches(batches) for table, batches in parts.items() if batches}
 

@@ -104,7 +104,7 @@ def tweet_rows(
 def retweet_rows(events: pa.RecordBatch, tweets: np.ndarray, first: int) -> pa.RecordBatch:
     """`tweets` is the number of each event's tweet, or -1."""
     chosen = np.isin(events["kind"].to_numpy(), (Kind.RETWEET, Kind.UNRETWEET, Kind.RETWEET_AGAIN)) & (tweets >= 0)
-    used = "kind", "time", "clock", "id", "user", "handle", "followers", "client", "ref_count", "user_key"
+    used = "kind", "time", "clock", "id", "user", "handle", "followers", "client", "ref_count", "user_key", "tweet_time"
     events = events.select(used).filter(chosen)
     kinds = events["kind"].to_numpy()
     handle_keys = user_keys(events["handle"])
@@ -112,6 +112,7 @@ def retweet_rows(events: pa.RecordBatch, tweets: np.ndarray, first: int) -> pa.R
         "number": first + np.arange(len(events)),
         "tweet": tweets[chosen],
         "time": _times(events),
+        "age": pa.array(_times(events) - events["tweet_time"].to_numpy(), from_pandas=True),
         "change": (kinds == Kind.RETWEET).astype(int) - (kinds == Kind.UNRETWEET),
         "retweet_id": events["id"],
         "user": pc.if_else(handle_keys != NO_KEY, events["handle"], events["user"]),

@@ -4,6 +4,8 @@ A tweet has one row, and its number is that row's place in the table. The other 
 its id, author and text stand in one place only.
 """
 
+import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +66,7 @@ _RETWEETS = {
     "number": _NUMBER,
     "tweet": _NUMBER,
     "time": _TIME,
+    "age": _TIME,
     "change": _COUNT,
     "retweet_id": _TEXT,
     "user": _TEXT,
@@ -89,22 +92,15 @@ _ALERTS = {
 }
 
 TABLES = {
-    "tweets": Layout(
-        pa.schema(_TWEETS), 1 << 17, 1 << 12, ("tweet", "time", "deleted"), ("lang", "client", "topic", "detail")
-    ),
-    "retweets": Layout(pa.schema(_RETWEETS), 1 << 18, 1 << 14, ("tweet", "time"), ("change", "client"), True),
-    "forecasts": Layout(pa.schema(_FORECASTS), 1 << 19, 1 << 16, repetitive=("age", "retweets", "viral")),
+    # The index has 17 bits for the place of a tweet in its file.
+    "tweets": Layout(pa.schema(_TWEETS), 1 << 17, 1 << 12, ("tweet", "time"), ("lang", "client", "topic", "detail")),
+    "retweets": Layout(pa.schema(_RETWEETS), 1 << 18, 1 << 13, ("tweet", "time"), ("change", "client"), True),
+    "forecasts": Layout(pa.schema(_FORECASTS), 1 << 19, 1 << 15, repetitive=("age", "retweets", "viral")),
     "alerts": Layout(pa.schema(_ALERTS), 1 << 16, repetitive=("kind", "status")),
     "stories": Layout(pa.schema({"tweet": _NUMBER, "story": _NUMBER})),
     "merges": Layout(pa.schema({"story": _NUMBER, "into": _NUMBER})),
     "shares": Layout(pa.schema({"tweet": _NUMBER, "coordinated": _COUNT, "automated": _COUNT})),
 }
-# Each file of tweets has a file of the same name in these two.
-TERMS = Layout(
-    pa.schema({"term": _NUMBER, "tweet": _NUMBER, "position": pa.uint16()}), group_rows=1 << 16, searched=("term",)
-)
-KEYS = Layout(pa.schema({name: _TWEETS[name] for name in ("key", "detail")}), 1 << 20, 1 << 20, (), ("detail",))
-INDEXES = {"terms": TERMS, "keys": KEYS}
 
 
 class Removed(msgspec.Struct):
@@ -159,4 +155,5 @@ def path_of(folder: Path, table: str, first: int) -> Path:
 
 
 def files_of(folder: Path, table: str) -> list[int]:
-    return sorted(int(path.stem) for path in (folder / table).glob("[0-9]" * 12 + ".parquet"))
+    names = os.listdir(folder / table) if (folder / table).is_dir() else []
+    return sorted(int(name[:12]) for name in names if re.fullmatch(r"[0-9]{12}\.parquet", name))

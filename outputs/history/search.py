@@ -10,10 +10,11 @@ import pyarrow as pa
 from ...kernels.hashing import id_keys
 from ...models.forecast.timing import HOUR
 from ..links import link
+from .listing import DAY, PACE_SECONDS, Json, listed
 from .matching import matches
 from .query import All, Query
 from .rows import TWEET_ID
-from .stored import DAY, PACE_SECONDS, Json, Stored
+from .stored import Stored
 from .terms import hosts, salted
 
 SORTS = "total", "first_hour", "pace", "latest", "earliest"
@@ -23,7 +24,7 @@ _EVERYTHING = All(())
 _ALERTS = """
     SELECT min(time) AS fired, max(tweet) AS tweet, arg_max(alert, tweet IS NOT NULL) AS alert, kind,
         arg_max(struct_pack(time, status, details, words), (time, status)) AS latest
-    FROM {alerts} WHERE %s
+    FROM %s
     GROUP BY kind, coalesce(nullif(regexp_extract(details, '"number":([0-9]+)', 1), ''),
         alert || if(kind = 'viral', coalesce(tweet, -1), 0))
 """
@@ -73,7 +74,7 @@ def _sort_values(stored: Stored, rows: np.ndarray, sort: str, now: float) -> np.
     if sort == "total":
         return stored.totals_of(rows)
     if sort == "first_hour":
-        return stored.retweets_within(HOUR)[0][rows]
+        return stored.counts("first_hour")[rows]
     if sort == "pace":
         return stored.retweets_between(now - PACE_SECONDS, now)[rows]
     return stored.times()[rows] * (1 if sort == "latest" else -1)
@@ -87,7 +88,7 @@ def search(stored: Stored, selection: Selection, sort: str, limit: int, offset: 
     if limit and offset < len(rows):
         values = in_range[rows] if in_range is not None and sort == "total" else _sort_values(stored, rows, sort, now)
         page = rows[largest(values, offset + limit)[offset:]]
-    tweets = stored.described(page, now)
+    tweets = listed(stored, page, now)
     if in_range is not None:
         for tweet, count in zip(tweets, in_range[page].tolist(), strict=True):
             tweet["retweets_in_range"] = count
@@ -125,8 +126,7 @@ def volume(stored: Stored, selection: Selection, steps: int) -> Json:
 
 def links(stored: Stored, selection: Selection, limit: int) -> Json:
     chosen, in_range = select(stored, selection)
-    terms, numbers = stored.engine.columns(f"SELECT term, tweet FROM {{terms}} WHERE term < 0 AND {stored.kept}")
-    rows = numbers - stored.base
+    rows, terms = stored.having_each(None)
     terms = terms[chosen[rows]]
     rows = rows[chosen[rows]]
     retweets = stored.totals_of(rows) if in_range is None else in_range[rows]
@@ -140,12 +140,12 @@ def links(stored: Stored, selection: Selection, limit: int) -> Json:
     found = stored.tweets([each["row"] for each in top])["links"].flatten()
     names = zip(found.to_pylist(), hosts(found).to_pylist(), strict=True)
     named = dict(zip(salted("link", id_keys(found)).tolist(), names, strict=True))
-    listed = [
+    entries = [
         {"link": name[0], "domain": name[1], "tweets": each["tweets"], "retweets": each["retweets"]}
         for each in top[:limit]
         if (name := named.get(each["term"]))
     ]
-    return {"total": top[0]["total"] if top else 0, "links": listed}
+    return {"total": top[0]["total"] if top else 0, "links": entries}
 
 
 def stories(stored: Stored, selection: Selection, limit: int) -> Json:
@@ -159,12 +159,12 @@ def stories(stored: Stored, selection: Selection, limit: int) -> Json:
         members=pa.table({"story": stored.stories[rows], "row": rows, "retweets": retweets}),
         limit=max(limit, 1),
     )
-    leading = stored.described(np.array([each["row"] for each in top[:limit]], np.int64), selection.until)
-    listed = [
+    leading = listed(stored, np.array([each["row"] for each in top[:limit]], np.int64), selection.until)
+    entries = [
         {name: each[name] for name in ("story", "tweets", "retweets")} | {"top": tweet}
         for each, tweet in zip(top, leading, strict=False)
     ]
-    return {"total": top[0]["total"] if top else 0, "stories": listed}
+    return {"total": top[0]["total"] if top else 0, "stories": entries}
 
 
 def _shown_alerts(stored: Stored, alerts: pa.Table) -> list[Json]:
@@ -191,12 +191,14 @@ def _shown_alerts(stored: Stored, alerts: pa.Table) -> list[Json]:
 
 
 def alerts_of(stored: Stored, row: int) -> list[Json]:
-    alerts = stored.engine.table(_ALERTS % stored.among([row]) + " ORDER BY fired, kind")
-    return _shown_alerts(stored, alerts) if len(alerts) else []
+    if not len(sent := stored.about("alerts", [row])):
+        return []
+    found = stored.engine.table(_ALERTS % "sent" + " ORDER BY fired, kind", sent=pa.Table.from_batches([sent]))
+    return _shown_alerts(stored, found)
 
 
 def alerts(stored: Stored, selection: Selection, kind: str, limit: int, offset: int) -> Json:
-    sql = _ALERTS % "$kind IN ('', kind)" + " HAVING fired >= $since AND fired < $until"
+    sql = _ALERTS % "{alerts} WHERE $kind IN ('', kind)" + " HAVING fired >= $since AND fired < $until"
     order = " ORDER BY fired DESC, kind, tweet, alert"
     found = stored.engine.table(sql + order, kind=kind, since=selection.since, until=selection.until)
     if selection.query != _EVERYTHING:

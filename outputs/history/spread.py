@@ -1,25 +1,22 @@
-"""Who spread it: one tweet's curve, amplifiers and cascade, and one account's reach."""
+"""Who spread it: one tweet's curve, amplifiers and cascade."""
 
-import re
-from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ...kernels.hashing import NO_KEY, user_keys
 from .engine import among
+from .listing import Json, listed, responses, rounded
 from .search import alerts_of, largest
-from .stored import Json, Stored, rounded
-from .terms import term
+from .stored import Numbers, Stored
+from .terms import term, terms_of
 
 LISTED = 10
 CURVE_POINTS = 200
 CASCADE_NODES = 300
 _FADE_SECONDS = 300  # a share's pull on its audience is level for about this long, and then falls as 1 / age
-_PERSON = "user", "user_id", "followers"
-_HASHTAG = re.compile(r"(?<!\w)#(\w*[^\W\d]\w*)")
-_KINDS = {"quote_of": "quote", "reply_to": "reply"}
+PERSON = "user", "user_id", "followers"
 
 
 class _Retweets(NamedTuple):
@@ -41,16 +38,14 @@ class _Retweets(NamedTuple):
 
 
 def _retweets(stored: Stored, row: int) -> _Retweets:
-    columns = "number, time, change, coalesce(followers, -1), user_key"
-    sql = f"SELECT {columns} FROM {{retweets}} WHERE {stored.among([row])} ORDER BY time, number"
-    return _Retweets(*stored.engine.columns(sql))
+    found = stored.about("retweets", [row], ["number", "time", "change", "followers", "user_key"])
+    order = np.argsort(found["time"].to_numpy(), kind="stable")
+    return _Retweets(*(column.fill_null(-1).to_numpy()[order] for column in found.columns))
 
 
-def _retweeters(stored: Stored, rows: list[int] | np.ndarray, numbers: np.ndarray) -> dict[int, Json]:
-    if not len(numbers):
-        return {}
-    found = stored.retweets(f"{stored.among(rows)} AND {among('number', numbers)}").to_pylist()
-    return {each["number"]: {name: each[name] for name in (*_PERSON, "time")} for each in found}
+def retweeters(stored: Stored, numbers: np.ndarray, of: Numbers | None = None) -> dict[int, Json]:
+    found = stored.retweets(numbers, of).to_pylist()
+    return {each["number"]: {name: each[name] for name in (*PERSON, "time")} for each in found}
 
 
 def _row_of(stored: Stored, tweet_id: str) -> int | None:
@@ -74,11 +69,10 @@ def _curve(seen: float, retweets: _Retweets) -> list[Json]:
 def tweet(stored: Stored, tweet_id: str) -> Json | None:
     if (row := _row_of(stored, tweet_id)) is None:
         return None
-    responses = stored.responses([tweet_id])
-    quotes, replies = (responses[field, tweet_id] for field in _KINDS)
+    quotes, replies = responses(stored, [tweet_id])[0].values()
     totals = stored.totals_of(np.append(quotes, replies))
     quotes, replies = quotes[largest(totals[: len(quotes)], LISTED)], replies[largest(totals[len(quotes) :], LISTED)]
-    found, *others = stored.described(np.concatenate([[row], quotes, replies]))
+    found, *others = listed(stored, np.concatenate([[row], quotes, replies]))
     if not found["id"]:  # its author has just been erased
         return None
     retweets = _retweets(stored, row)
@@ -86,8 +80,8 @@ def tweet(stored: Stored, tweet_id: str) -> Json | None:
     known = standing[retweets.followers[standing] >= 0]
     first = retweets.numbers[standing[:LISTED]]
     biggest = retweets.numbers[known[largest(retweets.followers[known], LISTED)]]
-    people = _retweeters(stored, [row], np.append(first, biggest))
-    forecasts = stored.engine.rows(f"SELECT * EXCLUDE (tweet) FROM {{forecasts}} WHERE {stored.among([row])}")
+    people = retweeters(stored, np.append(first, biggest), [row])
+    forecasts = stored.about("forecasts", [row]).drop_columns("tweet").to_pylist()
     return found | {
         "spread": _curve(found["seen"], retweets),
         "forecasts": [{k: rounded(v) if isinstance(v, float) else v for k, v in each.items()} for each in forecasts],
@@ -107,14 +101,16 @@ def _first_and_largest(sizes: np.ndarray, count: int) -> np.ndarray:
 
 def _earlier_retweets(stored: Stored, row: int, keys: np.ndarray, ids: list[str]) -> dict[tuple[int, int], float]:
     """When one of these accounts first retweeted another of them, by their keys."""
-    authors = pa.table({"term": [term("user_id", each) for each in ids], "author": keys})
+    rows, which = stored.having_each(terms_of("user_id", ids))
+    retweeted = (rows != row) & (stored.totals_of(rows) > 0)
+    theirs = pa.table({"tweet": rows[retweeted] + stored.base, "author": keys[which[retweeted]]})
+    if not len(theirs):
+        return {}
     sql = f"""
-        SELECT user_key, author, min(time) FROM {{retweets}}
-        JOIN (SELECT * FROM {{terms}} WHERE {among("term", authors["term"].to_numpy())}) USING (tweet)
-        JOIN authors USING (term)
-        WHERE {among("user_key", keys[keys != NO_KEY])} AND change > 0 AND NOT {stored.among([row])} GROUP BY ALL
+        SELECT user_key, author, min(time) FROM {{retweets}} JOIN theirs USING (tweet)
+        WHERE {among("user_key", keys[keys != NO_KEY])} AND change > 0 GROUP BY ALL
     """
-    readers, read, times = (column.tolist() for column in stored.engine.columns(sql, authors=authors))
+    readers, read, times = (column.tolist() for column in stored.engine.columns(sql, theirs=theirs))
     return dict(zip(zip(readers, read, strict=True), times, strict=True))
 
 
@@ -142,14 +138,14 @@ def _tweet_node(tweet: Json, kind: str) -> Json:
     observed = {"parent": 0, "basis": kind} if kind != "tweet" else {"parent": None, "basis": None}
     time = tweet["seen"] if tweet["time"] is None else tweet["time"]
     own = {"time": time, "kind": kind, "tweet_id": tweet["tweet_id"], "inferred": False}
-    return {name: tweet[name] for name in _PERSON} | own | observed
+    return {name: tweet[name] for name in PERSON} | own | observed
 
 
 def cascade(stored: Stored, tweet_id: str) -> Json | None:
     if (row := _row_of(stored, tweet_id)) is None:
         return None
-    responses = stored.responses([tweet_id])
-    kinds = {int(each): kind for field, kind in reversed(_KINDS.items()) for each in responses[field, tweet_id]}
+    quotes, replies = responses(stored, [tweet_id])[0].values()
+    kinds = dict.fromkeys(replies.tolist(), "reply") | dict.fromkeys(quotes.tolist(), "quote")
     kinds.pop(row, None)
     retweets = _retweets(stored, row)
     standing = retweets.standing()
@@ -160,97 +156,9 @@ def cascade(stored: Stored, tweet_id: str) -> Json | None:
     tweets = {each["tweet"] - stored.base: each for each in stored.tweets(np.append(rows, row)).to_pylist()}
     if not tweets[row]["tweet_id"]:
         return None
-    people = _retweeters(stored, [row], numbers)
+    people = retweeters(stored, numbers, [row])
     others = [people[number] | {"kind": "retweet"} for number in numbers.tolist()]
     others += [_tweet_node(tweets[each], kinds[each]) for each in rows.tolist()]
     nodes = [_tweet_node(tweets[row], "tweet"), *sorted(others, key=lambda node: node["time"])]
     _infer_parents(stored, row, nodes)
     return {"total": max(int(retweets.changes.sum()), 0) + len(kinds), "nodes": nodes}
-
-
-def accounts_called(stored: Stored, name: str, every: bool = False) -> list[str]:
-    """The id of the account that has this id or else the latest with this handle, or `every` one that had it."""
-    key = int(user_keys(pa.array([name], pa.string()))[0])
-
-    def authors(field: str) -> pa.Array:
-        rows = stored.having([term(field, name)])
-        return stored.tweets(rows if every and field == "user" else np.sort(rows)[-1:])["user_id"]
-
-    def retweeters(column: str) -> pa.Array:
-        sql = f"SELECT max(number), arg_max(tweet, number) FROM {{retweets}} WHERE {column} = $key GROUP BY user_key"
-        numbers, tweets = stored.engine.columns(sql, key=key)
-        return stored.retweets(f"{among('tweet', tweets)} AND {among('number', numbers)}").sort_by("number")["user_id"]
-
-    found: dict[str, str] = {}
-    for find, by in (authors, "user_id"), (authors, "user"), (retweeters, "user_key"), (retweeters, "handle_key"):
-        found |= {each.lower(): each for each in find(by).to_pylist() if each}
-        if found and not every:
-            return list(found.values())[-1:]
-    return list(found.values())
-
-
-def _amplifiers(stored: Stored, rows: np.ndarray) -> tuple[np.ndarray, int, list[Json]]:
-    """The retweets of each of these tweets, how many accounts made them, and those that made the most."""
-    sql = (
-        f"SELECT tweet, change, user_key, number, coalesce(followers, -1) FROM {{retweets}} WHERE {stored.among(rows)}"
-    )
-    tweets, changes, users, numbers, followers = stored.engine.columns(sql)
-    totals = np.bincount(np.searchsorted(rows, tweets - stored.base), changes, len(rows)).astype(int).clip(min=0)
-    keys, of_user = np.unique(users, return_inverse=True)
-    counts = np.bincount(of_user, changes, len(keys)).astype(int)
-    counts[np.isin(keys, [NO_KEY, *stored.manifest.removed.users])] = 0
-    audiences = np.full(len(keys), -1)
-    np.maximum.at(audiences, of_user, followers.astype(int))
-    top = [i for i in largest(counts * 2**32 + audiences, LISTED) if counts[i] > 0]
-    latest = np.array([np.where((of_user == i) & (changes > 0), numbers, -1).argmax() for i in top], int)
-    people = _retweeters(stored, tweets[latest] - stored.base, numbers[latest])
-    listed = [
-        {name: people[number][name] for name in _PERSON} | {"retweets": int(counts[i])}
-        for i, number in zip(top, numbers[latest].tolist(), strict=True)
-    ]
-    return totals, int(np.count_nonzero(counts > 0)), listed
-
-
-def _commonest(name: str, values: list[Any]) -> list[Json]:
-    return [{name: value, "tweets": count} for value, count in Counter(values).most_common(LISTED)]
-
-
-def account(stored: Stored, name: str) -> Json | None:
-    if not (ids := accounts_called(stored, name) if name else []):
-        return None
-    key = int(user_keys(pa.array(ids, pa.string()))[0])
-    rows = np.setdiff1d(stored.having([term("user_id", ids[0])]), stored.leaving)
-    sql = f"SELECT tweet, coalesce(time, seen), coalesce(topic, -1) FROM {{tweets}} WHERE {stored.among(rows)}"
-    numbers, times, topics = stored.engine.columns(sql + " AND NOT deleted")
-    rows = numbers - stored.base
-    totals, amplifiers_total, amplifiers = _amplifiers(stored, rows)
-    (made,) = stored.engine.rows(
-        """SELECT coalesce(sum(change), 0)::BIGINT AS count, min(time) AS first, max(time) AS last,
-        max(number) AS number, arg_max(tweet, number) AS tweet FROM {retweets}
-        WHERE user_key = $key AND time > $erased""",
-        key=key,
-        erased=stored.manifest.removed.users.get(key, -np.inf),
-    )
-    top = stored.described(rows[largest(totals, LISTED)])
-    if len(rows) and times.max() >= (made["last"] or 0):
-        person = stored.tweets(rows[[times.argmax()]]).to_pylist()[0]
-    elif made["number"] is not None:
-        person = _retweeters(stored, [made["tweet"] - stored.base], np.array([made["number"]]))[made["number"]]
-    else:
-        return None
-    ends = [*times.tolist(), *(made[end] for end in ("first", "last") if made[end] is not None)]
-    tags = [tag for each in top for tag in sorted({tag.casefold() for tag in _HASHTAG.findall(each["text"])})]
-    return {name: person[name] for name in _PERSON} | {
-        "first": min(ends),
-        "last": max(ends),
-        "tweets": len(rows),
-        "retweets_received": int(totals.sum()),
-        "retweets_made": max(made["count"], 0),
-        "usual_retweets": float(np.median(totals)) if len(rows) else None,
-        "topics": _commonest("topic", topics[topics >= 0].tolist()),
-        "stories": _commonest("story", list(stored.stories_of(rows).values())),
-        "hashtags": _commonest("hashtag", tags),
-        "top_tweets": top,
-        "amplifiers_total": amplifiers_total,
-        "amplifiers": amplifiers,
-    }

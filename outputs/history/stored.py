@@ -1,112 +1,143 @@
 """The history as it stands at one moment: what every kind of query is built from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...models.forecast.timing import HOUR
-from ..links import link
-from .engine import Engine, among
+from .engine import Engine
+from .indexes import CHANGE_BITS, POSITION_BITS, read_index
+from .picking import Picker
+from .postings import below_zero, look_up
 from .removal import clean_retweets, clean_tweets
-from .schema import TABLES, read_manifest
-from .terms import salted, term
+from .schema import files_of, read_manifest
+from .terms import salted
+from .words import LAST_POSITION
 
-DAY = 24 * HOUR
-PACE_SECONDS = 600
-Json = dict[str, Any]
-_SHOWN = "time", "seen", "posted", "deleted", "user", "user_id", "followers", "text", "links", "topic", "audience"
-_NULL_IF_EMPTY = "lang", "client", "reply_to", "quote_of"
-_COUNTS = """
-    SELECT tweet, sum(change)::BIGINT AS retweets, max(source_retweets) AS source_retweets,
-        sum(change * (time - posted <= $hour)::INT)::BIGINT AS retweets_1h,
-        sum(change * (time - posted <= $day)::INT)::BIGINT AS retweets_24h,
-        sum(change * (time >= $now - $pace AND time < $now)::INT)::BIGINT AS lately
-    FROM (SELECT * FROM {retweets} WHERE %s) JOIN chosen USING (tweet) GROUP BY tweet
-"""
+Numbers = np.ndarray | Sequence[int]
 
 
-def rounded(score: float | None) -> float | None:
-    return None if score is None or score != score else float(f"{score:.6g}")
+def _joined(parts: list[np.ndarray], dtype: type = np.int64) -> np.ndarray:
+    return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
 
 
 class Stored:
-    """An array with a value for each tweet is indexed by `row`: the tweet's number, less `base`."""
+    """An array with a value for each tweet is indexed by its row: the tweet's number, less `base`."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, picker: Picker) -> None:
         self.engine = engine
+        self._picker = picker
+        self._files: dict[str, list[int]] = {}
         self.manifest = read_manifest(engine.folder)
         self.base = self.manifest.dropped.get("tweets", 0)
         self.size = self.manifest.rows.get("tweets", 0) - self.base
         self.kept = f"tweet >= {self.base:d} AND tweet < {self.base + self.size:d}"  # files may be ahead or behind
         self.end = float(np.nextafter(self.manifest.last or 0.0, np.inf))
 
-    def among(self, rows: np.ndarray | Sequence[int]) -> str:
-        return among("tweet", np.asarray(rows, np.int64) + self.base)
+    def files(self, table: str, holding: np.ndarray | None = None) -> list[int]:
+        """Each one's first row. With `holding`, only those that have rows of these numbers."""
+        if table not in self._files:
+            rows = range(self.manifest.dropped.get(table, 0), self.manifest.rows.get(table, 0))
+            self._files[table] = [first for first in files_of(self.engine.folder, table) if first in rows]
+            self._picker.forget(table, rows.start)
+        files = self._files[table]
+        if holding is None:
+            return files
+        return [files[place - 1] for place in np.unique(np.searchsorted(files, holding, "right")) if place]
 
-    def having(self, terms: Sequence[int]) -> np.ndarray:
-        (numbers,) = self.engine.columns(f"SELECT tweet FROM {{terms}} WHERE {among('term', terms)} AND {self.kept}")
-        return numbers - self.base
+    def _indexes(
+        self, table: str, name: str, holding: np.ndarray | None = None
+    ) -> Iterator[tuple[int, pa.RecordBatch]]:
+        for first in self.files(table, holding):
+            yield first, read_index(self.engine.folder, name, first)
+
+    def _postings(self, terms: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """By file: rows, places, and which of the terms each is of. With None, it is the links, and their terms."""
+        for first, index in self._indexes("tweets", "terms"):
+            places, which = below_zero(index) if terms is None else look_up(index, terms)
+            rows = (places >> POSITION_BITS).astype(np.int64) + (first - self.base)
+            kept = slice(None) if rows.max(initial=0) < self.size else rows < self.size
+            yield rows[kept], places[kept], which[kept]
+
+    def having(self, terms: Numbers) -> np.ndarray:
+        return _joined([rows for rows, _, _ in self._postings(np.array(terms, np.int64))])
+
+    def having_each(self, terms: Numbers | None) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and which of the terms each has. With None: rows that have links, and the links' terms."""
+        parts = list(self._postings(None if terms is None else np.array(terms, np.int64)))
+        return _joined([part[0] for part in parts]), _joined([part[2] for part in parts])
 
     def places(self, term: int) -> tuple[np.ndarray, np.ndarray]:
-        sql = f"SELECT tweet, position FROM {{terms}} WHERE term = $term AND {self.kept}"
-        numbers, positions = self.engine.columns(sql, term=term)
-        return numbers - self.base, positions
+        parts = [(rows, places & LAST_POSITION) for rows, places, _ in self._postings(np.array([term]))]
+        return _joined([part[0] for part in parts]), _joined([part[1] for part in parts], np.int32)
 
-    def column(self, expression: str, dtype: type) -> np.ndarray:
-        values = np.zeros(self.size, dtype)
-        for numbers, part in self.engine.scan(f"SELECT tweet, {expression} FROM {{tweets}} WHERE {self.kept}"):
-            values[numbers - self.base] = part
+    def column(self, name: str, dtype: type, rows: np.ndarray | None = None) -> np.ndarray:
+        """One of the index's columns, for every tweet or for some."""
+        values = np.zeros(self.size if rows is None else len(rows), dtype)
+        for first, index in self._indexes("tweets", "tweets", None if rows is None else rows + self.base):
+            start = first - self.base
+            part = index[name].to_numpy()[: self.size - start]
+            if rows is None:
+                values[start : start + len(part)] = part
+            else:
+                here = (rows >= start) & (rows < start + len(part))
+                values[here] = part[rows[here] - start]
         return values
 
     @cached_property
     def _times(self) -> np.ndarray:
-        return self.column("coalesce(time, seen)", np.float64)
+        return self.column("time", np.float64)
 
     def times(self) -> np.ndarray:
         """When each tweet was posted or, if that is unknown, first seen."""
         return self._times
 
-    def retweets_between(self, since: float = -np.inf, until: float = np.inf) -> np.ndarray:
+    def counts(self, name: str) -> np.ndarray:
+        """Each tweet's "retweets", or those of its "first_hour"."""
         counts = np.zeros(self.size, np.int32)
-        ranged = {} if (since, until) == (-np.inf, np.inf) else {"since": since, "until": until}
-        sql = f"SELECT tweet, change::INT FROM {{retweets}} WHERE {self.kept}"
-        for numbers, changes in self.engine.scan(
-            sql + " AND time >= $since AND time < $until" * bool(ranged), **ranged
-        ):
-            np.add.at(counts, numbers - self.base, changes)
+        for _, index in self._indexes("retweets", "counts"):
+            numbers = index["tweet"].to_numpy()
+            kept = slice(*np.searchsorted(numbers, [self.base, self.base + self.size]))
+            counts[numbers[kept] - self.base] += index[name].to_numpy()[kept]
         return counts.clip(min=0, out=counts)
-
-    def retweets_within(self, *ages: float) -> list[np.ndarray]:
-        """Each tweet's count at each of these ages."""
-        times = self.times()
-        counts = [np.zeros(self.size, np.int32) for _ in ages]
-        sql = f"SELECT tweet, time, change::INT FROM {{retweets}} WHERE {self.kept}"
-        for numbers, when, changes in self.engine.scan(sql):
-            rows = numbers - self.base
-            age = when - times[rows]
-            for limit, count in zip(ages, counts, strict=True):
-                np.add.at(count, rows, changes * (age <= limit))
-        return [count.clip(min=0, out=count) for count in counts]
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return self.retweets_between()
+        return self.counts("retweets")
 
     def totals(self) -> np.ndarray:
         return self._totals
 
     def totals_of(self, rows: np.ndarray) -> np.ndarray:
-        """The same for a few tweets, without reading the rest."""
+        """The same for some tweets. If they are few, the rest are not read."""
         if "_totals" in vars(self) or len(rows) > 2000:
             return self._totals[rows]
-        if not len(rows):
-            return np.zeros(0, np.int64)
-        sql = f"SELECT tweet, sum(change)::BIGINT FROM {{retweets}} WHERE {self.among(rows)} GROUP BY tweet"
-        counts = dict(zip(*(column.tolist() for column in self.engine.columns(sql)), strict=True))
-        return np.array([max(counts.get(number, 0), 0) for number in (rows + self.base).tolist()])
+        totals = np.zeros(len(rows), np.int32)
+        for _, index in self._indexes("retweets", "counts") if len(rows) else ():
+            numbers = index["tweet"].to_numpy()
+            at = np.searchsorted(numbers, rows + self.base).clip(max=len(numbers) - 1)
+            totals += index["retweets"].to_numpy()[at] * (numbers[at] == rows + self.base)
+        return totals.clip(min=0)
+
+    def retweets_between(self, since: float, until: float) -> np.ndarray:
+        if (since, until) == (-np.inf, np.inf):
+            return self._totals
+        counts = np.zeros(self.size, np.int32)
+        sql = f"SELECT tweet, change::INT FROM {{retweets}} WHERE time >= $since AND time < $until AND {self.kept}"
+        for numbers, changes in self.engine.scan(sql, since=since, until=until):
+            np.add.at(counts, numbers - self.base, changes)
+        return counts.clip(min=0, out=counts)
+
+    def retweets_by(self, term: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and the changes of the retweets that have this term in the index of retweeters."""
+        parts = [
+            (first, look_up(index, np.array([term]))[0]) for first, index in self._indexes("retweets", "retweeters")
+        ]
+        numbers = _joined([(places >> CHANGE_BITS).astype(np.int64) + first for first, places in parts])
+        changes = _joined([places % (1 << CHANGE_BITS) for _, places in parts]) - 1
+        kept = numbers < self.manifest.rows.get("retweets", 0)
+        return numbers[kept], changes[kept]
 
     @cached_property
     def _merges(self) -> list[np.ndarray]:
@@ -114,7 +145,7 @@ class Stored:
 
     def after_merges(self, stories: np.ndarray) -> np.ndarray:
         stories = stories.copy()
-        if not stories.any():
+        if not (stories.any() and self.files("merges")):
             return stories
         merged, into = self._merges
         moving = np.flatnonzero(stories)
@@ -134,6 +165,14 @@ class Stored:
             stories[numbers - self.base] = part
         return self.after_merges(stories)
 
+    def stories_of(self, rows: np.ndarray) -> dict[int, int]:
+        """By tweet number, for those that have one."""
+        members = self.about("stories", rows)
+        latest = dict(
+            zip(members["tweet"].to_pylist(), self.after_merges(members["story"].to_numpy()).tolist(), strict=True)
+        )
+        return {number: story for number, story in latest.items() if story}
+
     def in_story(self, story: int) -> np.ndarray:
         return np.flatnonzero(self.stories == (self.after_merges(np.array([story]))[0] or -1))
 
@@ -144,87 +183,26 @@ class Stored:
         rows = np.array([number - self.base for number in removed.tweets if number >= self.base], np.int64)
         if removed.users:
             keys = np.array(list(removed.users))
-            theirs = self.having(np.append(salted("user_id", keys), salted("user", keys)).tolist())
-            tweets = self.tweets(theirs)
-            rows = np.append(rows, tweets["tweet"].filter(tweets["deleted"]).to_numpy() - self.base)
+            theirs, which = self.having_each(np.append(salted("user_id", keys), salted("user", keys)))
+            untils = np.array(list(removed.users.values()))[which % len(keys)]
+            rows = np.append(rows, theirs[self.column("time", np.float64, theirs) <= untils])
         return rows
 
     def deleted(self) -> np.ndarray:
-        (numbers,) = self.engine.columns(f"SELECT tweet FROM {{tweets}} WHERE deleted = true AND {self.kept}")
-        return np.append(numbers - self.base, self.leaving)
+        return np.append(np.flatnonzero(self.column("deleted", bool)), self.leaving)
 
-    def _whole(self, table: str, condition: str) -> pa.RecordBatch:
-        schema = TABLES[table].schema
-        rows = self.engine.table(f"SELECT * FROM {{{table}}} WHERE {condition}").cast(schema)
-        return pa.record_batch([column.combine_chunks() for column in rows.columns], schema=schema)
+    def about(self, table: str, rows: Numbers, columns: list[str] | None = None) -> pa.RecordBatch:
+        """A table's rows about these tweets. For names and text, use `tweets` and `retweets`."""
+        numbers = np.asarray(rows, np.int64) + self.base
+        files = self.files(table, numbers if table == "tweets" else None) if len(numbers) else []
+        return self._picker.pick(table, files, columns, tweet=numbers)
 
-    def tweets(self, rows: np.ndarray | Sequence[int]) -> pa.RecordBatch:
-        """In order of number. All text that a query shows comes through here, or through `retweets`."""
-        return clean_tweets(self._whole("tweets", self.among(rows)), self.manifest.removed)
+    def tweets(self, rows: Numbers) -> pa.RecordBatch:
+        """In order of number, and without what has been deleted or erased."""
+        return clean_tweets(self.about("tweets", rows), self.manifest.removed)
 
-    def retweets(self, condition: str) -> pa.RecordBatch:
-        return clean_retweets(self._whole("retweets", condition), self.manifest.removed)
-
-    def responses(self, tweet_ids: Sequence[str]) -> dict[tuple[str, str], np.ndarray]:
-        """The rows of the tweets that quote each of these, or reply to it, by ("quote_of" or "reply_to", its id)."""
-        terms = {(field, each): term(field, each) for field in ("quote_of", "reply_to") for each in tweet_ids}
-        sql = f"SELECT term, tweet FROM {{terms}} WHERE {among('term', list(terms.values()))} AND {self.kept}"
-        found, numbers = self.engine.columns(sql + " ORDER BY term, tweet")
-        staying = ~np.isin(numbers - self.base, self.leaving)
-        found = found[staying]
-        rows = numbers[staying] - self.base
-        return {key: rows[np.searchsorted(found, t) : np.searchsorted(found, t, "right")] for key, t in terms.items()}
-
-    def _latest(self, table: str, rows: np.ndarray) -> dict[int, Json]:
-        if self.manifest.rows.get(table, 0) == 0:
-            return {}
-        return {row["tweet"]: row for row in self.engine.rows(f"SELECT * FROM {{{table}}} WHERE {self.among(rows)}")}
-
-    def stories_of(self, rows: np.ndarray) -> dict[int, int]:
-        """By tweet number, for those that have one."""
-        members = self._latest("stories", rows)
-        merged = self.after_merges(np.array([member["story"] for member in members.values()], np.int64))
-        return {number: story for number, story in zip(members, merged.tolist(), strict=True) if story}
-
-    def described(self, rows: np.ndarray, now: float | None = None) -> list[Json]:
-        """Tweets as lists show them, in the order given. Their pace is as of `now`."""
-        if not len(rows):
-            return []
-        tweets = self.tweets(rows)
-        chosen = pa.table({"tweet": tweets["tweet"], "posted": tweets["time"]})
-        spans = {"hour": HOUR, "day": DAY, "pace": PACE_SECONDS, "now": min(self.end, now or self.end)}
-        counts = {row["tweet"]: row for row in self.engine.rows(_COUNTS % self.among(rows), chosen=chosen, **spans)}
-        responses = self.responses(tweets["tweet_id"].to_pylist())
-        stories = self.stories_of(rows)
-        shares = self._latest("shares", rows)
-        by_number = {}
-        for tweet in tweets.to_pylist():
-            number = tweet["tweet"]
-            by_number[number] = _described(tweet, counts.get(number, {}), shares.get(number, {})) | {
-                "quotes": len(responses["quote_of", tweet["tweet_id"]]),
-                "replies": len(responses["reply_to", tweet["tweet_id"]]),
-                "story": stories.get(number),
-            }
-        return [by_number[number] for number in (rows + self.base).tolist()]
-
-
-def _described(tweet: Json, counts: Json, shares: Json) -> Json:
-    def count(name: str) -> int:
-        return max(counts.get(name) or 0, 0)
-
-    dated = tweet["time"] is not None
-    return {
-        "id": tweet["tweet_id"],
-        **{name: tweet[name] for name in _SHOWN},
-        **{name: tweet[name] or None for name in _NULL_IF_EMPTY},
-        "url": link(tweet["tweet_id"], tweet["time"] if dated else tweet["seen"]),
-        "surprise": rounded(tweet["stream_surprise"]),
-        "retweets": count("retweets"),
-        **{name: count(name) if dated else None for name in ("retweets_1h", "retweets_24h")},
-        "source_retweets": counts.get("source_retweets"),
-        "pace": count("lately") / (PACE_SECONDS / 60),
-        **{
-            name: rounded(min(shares.get(name, 0) / (1 + count("retweets")), 1.0))
-            for name in ("coordinated", "automated")
-        },
-    }
+    def retweets(self, numbers: np.ndarray, of: Numbers | None = None) -> pa.RecordBatch:
+        """Those of these numbers, without erased people. It is quicker if the rows of their tweets are given."""
+        tweets = {} if of is None else {"tweet": np.asarray(of, np.int64) + self.base}
+        found = self._picker.pick("retweets", self.files("retweets", numbers), None, number=numbers, **tweets)
+        return clean_retweets(found, self.manifest.removed)

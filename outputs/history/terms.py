@@ -1,9 +1,10 @@
-"""The inverted index: for each term, the tweets that have it and where.
+"""The terms by which a tweet can be found.
 
 A term is the 64-bit hash of a word, or of a field's value, such as an author or a link's domain. Links alone have
 negative terms, so that they can be counted without reading the rest.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,12 @@ def _keys(field: str, values: pa.Array) -> np.ndarray:
     return id_keys(values) if field in _CASE_MATTERS else user_keys(values)
 
 
+def terms_of(field: str, values: Sequence[str]) -> np.ndarray:
+    return salted(field, _keys(field, pa.array(values, pa.string())))
+
+
 def term(field: str, value: str) -> int:
-    return int(salted(field, _keys(field, pa.array([value], pa.string())))[0])
+    return int(terms_of(field, [value])[0])
 
 
 def hosts(links: pa.Array) -> pa.Array:
@@ -90,20 +95,11 @@ def _fields(tweets: pa.RecordBatch) -> dict[str, tuple[pa.Array, np.ndarray]]:
     }
 
 
-def index(tweets: pa.RecordBatch, first: int = 0) -> pa.RecordBatch:
-    """The terms of some tweets, which are numbered from `first`, in order of term, tweet and position."""
+def tweet_terms(tweets: pa.RecordBatch) -> tuple[np.ndarray, ...]:
+    """Terms, with the row and the position of each."""
     parts = [tuple(split_words(tweets["text"]))]
     for field, (values, rows) in _fields(tweets).items():
         keys = _keys(field, values)
         given = keys != NO_KEY
         parts.append((salted(field, keys[given]), rows[given].astype(np.int32), np.zeros(given.sum(), np.uint16)))
-    terms, rows, positions = map(np.concatenate, zip(*parts, strict=True))
-    # Sorting numbers is several times as fast as argsort. Terms that differ only in the bits which are given over to
-    # the place end up mixed, which no reader minds.
-    places = (1 << len(terms).bit_length()) - 1
-    order = terms & ~places
-    order |= np.arange(len(terms), dtype=np.int32)
-    order.sort()
-    order &= places
-    columns = {"term": terms[order], "tweet": rows[order] + np.int64(first), "position": positions[order]}
-    return pa.record_batch(columns)
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))

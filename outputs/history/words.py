@@ -29,7 +29,7 @@ _CODES = 0x40000  # above this there are only tags and private characters
 _BLOCK = 128
 _BASE = 0x9E3779B97F4A7C15
 _BUFFER = 1 << 20
-LAST_POSITION = 0xFFFF
+LAST_POSITION = 0x7FFF  # a text has at most 30,000 characters
 
 
 class _Alphabet(NamedTuple):

@@ -1,7 +1,6 @@
 """Keeps a history: takes results as they come, and has a thread of its own write, clean and drop the files."""
 
 import math
-import shutil
 import sys
 import threading
 import time
@@ -18,7 +17,7 @@ from ...streams.files import HISTORY_MANIFEST, draft_of, sync
 from .files import TableFiles, TweetFiles
 from .recording import record
 from .removal import remove
-from .schema import INDEXES, TABLES, Manifest, Mark, Removed, read_manifest, write_manifest
+from .schema import TABLES, Manifest, Mark, Removed, read_manifest, write_manifest
 
 MARKS = 24  # in one retention, so a row outlives it by at most a 24th
 RETENTION_HOURS = 72.0  # the default for a live run
@@ -82,8 +81,6 @@ class HistoryWriter:
         check_folder(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         write_manifest(self.folder, manifest := Manifest())
-        for name in *TABLES, *INDEXES:
-            shutil.rmtree(self.folder / name, ignore_errors=True)
         for table in self._tables.values():
             table.cut(0)
         return manifest
@@ -147,8 +144,8 @@ class HistoryWriter:
         """Each table's rows. All of them are on the disk when this returns."""
         with self._lock:
             self._hand_over(self._flush).result()
-            for name in *TABLES, *INDEXES, "":
-                sync(self.folder / name)
+            for folder in *(folder for table in self._tables.values() for folder in table.folders()), self.folder:
+                sync(folder)
             return self._manifest.rows | {_LAST_KEY: self._tweets.last_key()}
 
     def close(self) -> None:
@@ -156,9 +153,13 @@ class HistoryWriter:
             self._hand_over(self._clean).result()
             self._thread.shutdown()
 
+    def _in_period(self, period: float) -> bool:
+        """Two clocks may differ a little, but one that has gone far back was wrong before."""
+        return self._period - 1 <= period <= self._period
+
     def _tend(self, now: float | None) -> None:
         retention = self._manifest.retention
-        if retention and now is not None and math.isfinite(now) and now // (retention / MARKS) > self._period:
+        if retention and now is not None and math.isfinite(now) and not self._in_period(now // (retention / MARKS)):
             self._period = now // (retention / MARKS)
             self._hand_over(lambda: self._expire(now, retention))
         elif self._events >= _WAITING_EVENTS or self._bytes >= _WAITING_BYTES:
@@ -207,6 +208,7 @@ class HistoryWriter:
         manifest = self._manifest
         for table in self._tables.values():
             table.begin_file()
+        manifest.marks = [mark for mark in manifest.marks if mark.now <= now]
         manifest.marks.append(Mark(now, manifest.last, {name: table.rows for name, table in self._tables.items()}))
         while manifest.marks[0].now <= now - retention:
             mark = manifest.marks.pop(0)

@@ -1,0 +1,87 @@
+"""What is kept beside each file of tweets or retweets, so that a query need read few of their rows.
+
+These are Arrow files, which are searched in place, with no decoding. They hold numbers only, and are made again
+whenever their Parquet file is.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+from ...kernels.hashing import NO_KEY
+from ...models.forecast.timing import HOUR
+from ...streams.files import replacing
+from .postings import invert
+from .terms import tweet_terms
+from .words import LAST_POSITION
+
+pc: Any = pyarrow.compute
+POSITION_BITS = LAST_POSITION.bit_length()  # the rest of a place's 32 bits are the row
+CHANGE_BITS = 2
+
+
+def _terms(tweets: pa.RecordBatch) -> pa.RecordBatch:
+    terms, rows, positions = tweet_terms(tweets)
+    return invert(terms, rows.astype(np.uint32) << POSITION_BITS | positions)
+
+
+def _tweets(tweets: pa.RecordBatch) -> pa.RecordBatch:
+    columns = {
+        "key": tweets["key"],
+        "detail": tweets["detail"].cast(pa.int8()),
+        "time": pc.coalesce(tweets["time"], tweets["seen"]),
+        "deleted": tweets["deleted"].cast(pa.int8()),
+        "topic": tweets["topic"].fill_null(-1).cast(pa.int16()),
+    }
+    return pa.record_batch(columns)
+
+
+def _counts(retweets: pa.RecordBatch) -> pa.RecordBatch:
+    """Each tweet's share of this file, which is in order of tweet."""
+    tweets = retweets["tweet"].to_numpy()
+    changes = retweets["change"].to_numpy().astype(np.int32)
+    early = retweets["age"].to_numpy(zero_copy_only=False) <= HOUR
+    starts = np.flatnonzero(np.diff(tweets, prepend=-1))
+    sums = {"retweets": changes, "first_hour": changes * early}
+    return pa.record_batch(
+        {"tweet": tweets[starts]} | {n: np.add.reduceat(sums[n], starts, dtype=np.int32) for n in sums}
+    )
+
+
+def _retweeters(retweets: pa.RecordBatch) -> pa.RecordBatch:
+    """An account's key is a term, and so is the complement of its handle's. A place is a retweet, with its change."""
+    numbers = retweets["number"].to_numpy()
+    first = numbers.min() if len(numbers) else 0
+    places = ((numbers - first) << CHANGE_BITS | retweets["change"].to_numpy() + 1).astype(np.uint32)
+    ids = retweets["user_key"].to_numpy()
+    handles = retweets["handle_key"].fill_null(NO_KEY).to_numpy()
+    terms = np.append(ids[ids != NO_KEY], ~handles[handles != NO_KEY])
+    return invert(terms, np.append(places[ids != NO_KEY], places[handles != NO_KEY]))
+
+
+INDEXES: dict[str, dict[str, Callable[[pa.RecordBatch], pa.RecordBatch]]] = {
+    "tweets": {"terms": _terms, "tweets": _tweets},
+    "retweets": {"counts": _counts, "retweeters": _retweeters},
+}
+INDEX_FOLDER = "index"
+
+
+def index_path(folder: Path, name: str, first: int) -> Path:
+    return folder / INDEX_FOLDER / name / f"{first:012}.arrow"
+
+
+def write_indexes(folder: Path, table: str, first: int, rows: pa.RecordBatch) -> None:
+    for name, make in INDEXES.get(table, {}).items():
+        index = make(rows)
+        with replacing(index_path(folder, name, first)) as draft, pa.ipc.new_file(str(draft), index.schema) as file:
+            file.write_batch(index)
+
+
+def read_index(folder: Path, name: str, first: int) -> pa.RecordBatch:
+    """It is mapped into memory for as long as any of its arrays is kept."""
+    with pa.memory_map(str(index_path(folder, name, first))) as mapped:
+        return pa.ipc.open_file(mapped).get_batch(0)
