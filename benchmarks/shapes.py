@@ -25,6 +25,9 @@ def _famous_author(texts: list[str]) -> Iterator[Line]:
         tweet = {"id": name, "time": START + 1, "user": "star", "text": texts[0]}
         seconds, scores = timed(lambda tweet=tweet: scorer.score(tweet))
         yield f"One author's {name} tweet to {scores.counts.deliveries:,} followers", seconds, "each with a prior"
+    erasures = [{"type": "erase", "time": START + 2, "user": f"u{n}"} for n in range(1001)]
+    scorer.score(erasures[0])
+    yield "Erasing one of them", timed(lambda: scorer.score(erasures[1:]))[0] / 1000, "the mean of 1,000"
 
 
 def _huge_cascade(texts: list[str]) -> Iterator[dict]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 from click.core import ParameterSource
 
-from ..state.containers.limits import out_of_memory
+from ..state.containers.limits import economise, out_of_memory
 from ..streams.errors import UserError
 from .signals import Stop
 
@@ -77,6 +77,7 @@ def _open_closed_streams() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin on the cores that the stages need
+    economise()
     arguments = list(sys.argv[1:] if argv is None else argv)
     _open_closed_streams()
     stop = Stop()

@@ -189,7 +189,7 @@ def worker(flags: _Flags, broker: Broker, settings: Settings) -> NoReturn:
         os.execv(sys.executable, sys.orig_argv)
     except KeyboardInterrupt:
         pass
-    except (UserError, OSError):
+    except (UserError, OSError, MemoryError):
         raise
     except Exception:
         log.exception("stopped by a fault in wowcast")

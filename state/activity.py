@@ -62,7 +62,8 @@ class Users(NamedTuple):
 
 
 def new_users(capacity: int) -> Users:
-    return Users(hash_table.new_hash_table(capacity), reserve(capacity, USER))
+    keys = hash_table.new_hash_table(capacity, USER.itemsize, share=0.03)
+    return Users(keys, reserve(len(keys.key), USER))
 
 
 @subroutine

@@ -11,8 +11,7 @@ from ..models.retweet.similarity import SKETCH_WORDS
 from ..models.text.topics import TWEET_TOPICS
 from .checkpoints.layout import NamedAxis
 from .containers.allocator import Arena, new_arena
-from .containers.hash_table import KEY_BYTES, HashTable, new_hash_table, pushed
-from .containers.limits import affordable
+from .containers.hash_table import HashTable, new_hash_table, pushed
 from .containers.memory import record, reserve
 from .containers.multimap import NODE, Multimap, new_multimap
 from .containers.strings import Strings, new_strings
@@ -125,17 +124,17 @@ NAMED_AXES = (
 
 
 def _new_posts(capacity: int, share: float) -> Posts:
-    post_bytes = KEY_BYTES + POST.itemsize + SKETCH.itemsize + AUTHOR_UPDATE.itemsize + 2 * NODE.itemsize
-    keys = new_hash_table(capacity, affordable(capacity, post_bytes, share))
+    post_bytes = POST.itemsize + SKETCH.itemsize + AUTHOR_UPDATE.itemsize + 2 * NODE.itemsize
+    keys = new_hash_table(capacity, post_bytes, share)
     return Posts(keys, reserve(len(keys.key), POST), reserve(len(keys.key), SKETCH))
 
 
 def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
     """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
-    readers = new_users(max_users, READER, 0.24 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
+    readers = new_users(max_users, READER, 0.2 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
     authors = new_users(max_users, AUTHOR, 0.12 / shards)
-    posts = _new_posts(max_posts, 0.04 / shards)
-    links = new_arena(2**31, LINK, 0.08 / shards)  # and their index takes half as much again
+    posts = _new_posts(max_posts, 0.09 / shards)
+    links = new_arena(2**31, LINK, 0.07 / shards)  # and their index takes half as much again
     slots = len(readers.rows)
     # A shortened ring never comes round, so each of its slots has at most one update.
     updates = MAX_UNSHARED if len(posts.rows) == max_posts else min(len(posts.rows), MAX_UNSHARED)
@@ -145,10 +144,10 @@ def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
         tally=tally,
         readers=readers,
         histories=Histories(readers.keys.used, reserve(slots, READER_PAST), reserve((slots, TIMELINE), ENTRY)),
-        priors=new_arena(2**32 - 2, np.uint32, 0.12 / shards),
+        priors=new_arena(2**32 - 2, np.uint32, 0.11 / shards),
         authors=authors,
         links=links,
-        names=new_strings(share=0.02 / shards),
+        names=new_strings(share=0.01 / shards),
         posts=posts,
         factors=v2s.new_shared(),
         blend=blend.new_blend(),

@@ -143,8 +143,10 @@ def new_cascades(capacity: int, pending: int) -> Cascades:
     """With room for `capacity` tweets within their hour."""
     finished = max(capacity // _FINISHED_SHARE, 64)
     slots = capacity + finished + LEADERBOARDS * KEPT
+    keys = hash_table.new_hash_table(slots, CASCADE.itemsize + 8 + author_index.LINK.itemsize + 4 * len(RANKS), 0.09)
+    slots = len(keys.key)  # fewer, under a limit on address space
     table = Table(
-        keys=hash_table.new_hash_table(slots),
+        keys=keys,
         rows=reserve(slots, CASCADE),
         authors=reserve(slots, np.int64),
         author_links=reserve(slots, author_index.LINK),
@@ -155,7 +157,7 @@ def new_cascades(capacity: int, pending: int) -> Cascades:
         author_heads=author_index.new_heads(),
         timers=new_timers(capacity),
         expiries=new_timers(finished),
-        strings=new_strings(),
+        strings=new_strings(share=0.05),
         curves=allocator.new_arena(slots * CURVE_POINTS, CURVE_POINT),
         mark_sums=allocator.new_arena(_MARK_BLOCKS * (len(MARKS) - 1), MARK_SUMS),
         leaderboards=np.zeros((LEADERBOARDS, KEPT), PLACE),

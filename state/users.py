@@ -10,8 +10,7 @@ from ..models.retweet.features import READER_FEATURES
 from ..models.retweet.ranking import EVIDENCE
 from ..models.retweet.v2s import Profiles
 from ..models.text.topics import TOPICS
-from .containers.hash_table import KEY_BYTES, HashTable, new_hash_table
-from .containers.limits import affordable
+from .containers.hash_table import HashTable, new_hash_table
 from .containers.memory import record, reserve
 from .containers.strings import STRING
 
@@ -74,8 +73,8 @@ class Users(NamedTuple):
 def new_users(capacity: int, dtype: np.dtype, share: float, other_bytes: int = 0) -> Users:
     """`share` is of a limited address space, and must also cover each user's `other_bytes` in other arrays."""
     profile_bytes = (2 + 4) * TOPICS + EVIDENCE.itemsize + 4
-    user_bytes = KEY_BYTES + dtype.itemsize + IDENTITY.itemsize + profile_bytes + other_bytes
-    keys = new_hash_table(capacity, affordable(capacity, user_bytes, share))
+    user_bytes = dtype.itemsize + IDENTITY.itemsize + profile_bytes + other_bytes
+    keys = new_hash_table(capacity, user_bytes, share)
     slots = len(keys.key)
     profiles = Profiles(
         used=np.array([1, 0]),

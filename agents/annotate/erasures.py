@@ -37,10 +37,13 @@ class People(NamedTuple):
     unwiped: Array  # whether an erasure has come since `wipe_tweets`
 
 
+def _new_table(capacity: int, dtype: np.dtype) -> Table:
+    keys = new_hash_table(capacity, dtype.itemsize, share=0.01)
+    return Table(keys, reserve(len(keys.key), dtype))
+
+
 def new_people(capacity: int) -> People:
-    erased, accounts, handles = (
-        Table(new_hash_table(capacity), reserve(capacity, dtype)) for dtype in (np.float64, ACCOUNT, np.int64)
-    )
+    erased, accounts, handles = (_new_table(capacity, np.dtype(dtype)) for dtype in (np.float64, ACCOUNT, np.int64))
     names = strings.new_strings(4 + capacity * _NAME_BYTES // 1_000_000)
     return People(erased, accounts, handles, names, np.zeros(1, np.bool_))
 

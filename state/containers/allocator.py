@@ -16,6 +16,7 @@ from .memory import reserve
 _CLASSES = 128
 _SMALLEST = 4
 USUAL_SHARE = 0.02
+_NEVER_SHORTENED = 1 << 26  # bytes
 
 
 class Arena(NamedTuple):
@@ -27,9 +28,11 @@ class Arena(NamedTuple):
 def new_arena(capacity: int, dtype: DTypeLike, share: float = USUAL_SHARE) -> Arena:
     """Cells must be a whole number of 32-bit words, and `capacity` of them must be more than can ever be taken.
 
-    Under a limit on address space, the arena takes at most `share` of what there is for state.
+    Under a limit on address space, a large arena takes at most `share` of what there is for state.
     """
-    capacity = affordable(capacity, np.dtype(dtype).itemsize, share)
+    cell_bytes = np.dtype(dtype).itemsize
+    if capacity * cell_bytes > _NEVER_SHORTENED:
+        capacity = affordable(capacity, cell_bytes, share)
     cells = reserve(capacity, dtype)
     return Arena(np.zeros(1 + _CLASSES, np.int64), cells, cells.view(np.uint32).reshape(capacity, -1))
 

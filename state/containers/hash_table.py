@@ -7,13 +7,13 @@ import numpy as np
 from ...kernels.compiler import inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
 from ...kernels.intrinsics import prefetch
-from .limits import OUTGROWN
+from .limits import OUTGROWN, affordable
 from .memory import reserve
 
 ABSENT = -1
 _SLOTS, _MASK, _FREE, _COUNT, _PUSHED = range(5)
 _SMALLEST_LOOKUP = 1 << 10
-KEY_BYTES = 24  # of address space, for each slot
+_KEY_BYTES = 24  # of address space, for each slot
 _LOOKUP_PER_SLOT = 4  # at most, just after the lookup has doubled
 _SLACK = 1 << 10  # slots past a table's room, so that one that runs out of room has never seemed nearly full
 
@@ -26,12 +26,12 @@ class HashTable(NamedTuple):
     lookup: np.ndarray  # 1 + slot, by linear probing. Only the part under the mask is touched, and it doubles in place
 
 
-def new_hash_table(capacity: int, room: int | None = None) -> HashTable:
-    """With `room` for fewer keys, as `limits.affordable` gives it, the table raises MemoryError at one more.
-
-    Reserve `len(table.key)` rows for each array beside it.
-    """
-    room = capacity if room is None or room + _SLACK >= capacity else room
+def new_hash_table(capacity: int, row_bytes: int = 0, share: float | None = None) -> HashTable:
+    """With a `share` of a limited address space, which must cover `row_bytes` beside each key, it may have room for
+    fewer keys, and raises MemoryError at one more. So reserve `len(table.key)` rows for each array beside it."""
+    room = affordable(capacity, _KEY_BYTES + row_bytes, share) if share else capacity
+    if room + _SLACK >= capacity:
+        room = capacity
     used = np.zeros(5, np.int64)
     used[_MASK] = _SMALLEST_LOOKUP - 1
     lookup = reserve(max(_LOOKUP_PER_SLOT * room, _SMALLEST_LOOKUP), np.int32)

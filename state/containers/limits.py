@@ -4,12 +4,15 @@ Arrays are reserved at their capacity, which comes to tens of gigabytes that are
 largest are reserved shorter. One that fills up raises MemoryError, so a limit may stop a run, but changes no result.
 """
 
+import ctypes
 import math
+import os
 import resource
 
 OUTGROWN = "the state has outgrown the address space that was reserved for it: if `ulimit -v` is set, raise it"
 _LIMITS = {resource.RLIMIT_AS: "ulimit -v", resource.RLIMIT_DATA: "ulimit -d"}
-_SET_ASIDE = 3.5e9  # bytes, for libraries, threads, batches and the arrays that are never shortened
+_M_ARENA_MAX = -8  # from glibc's malloc.h
+_SET_ASIDE = 3.8e9  # bytes, for libraries, threads, batches and the arrays that are never shortened
 _LEAST_SHARE = 0.1  # of a limit, that the state may have all the same
 
 
@@ -23,6 +26,17 @@ def affordable(rows: int, row_bytes: int, share: float) -> int:
     """How many of so many rows fit in a share of the space for state. The shares of all stages must sum to under 1."""
     limit = address_limit()[0]
     return int(min(rows, share * max(limit - _SET_ASIDE, _LEAST_SHARE * limit) / row_bytes))
+
+
+def economise() -> None:
+    """Under a limit, rein in the allocators: glibc takes 64 MB for each thread, and Arrow's a gigabyte.
+
+    It must be called before Arrow is imported.
+    """
+    if address_limit()[0] < math.inf:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+            set_option(_M_ARENA_MAX, 4)
 
 
 def out_of_memory() -> str:
