@@ -62,6 +62,18 @@ AUDIENCE = record(
 )
 
 
+class Delivered(NamedTuple):
+    """Some of a batch's deliveries, with the reads of these or of earlier ones that came meanwhile."""
+
+    rows: pa.RecordBatch
+    reads: np.ndarray  # `delivery_keys`, plus 1 where the reader retweeted the tweet
+
+
+def delivery_keys(tweets: np.ndarray, readers: np.ndarray) -> np.ndarray:
+    """An even key for each pair of a tweet's key and a reader's, which are odd."""
+    return tweets * 0x2545F4914F6CDD1D + readers
+
+
 class Scored(NamedTuple):
     tweets: np.ndarray  # an AUDIENCE for each event of kind TWEET, in order
     deliveries: pa.RecordBatch | None  # tweet_id, reader, surprise, surprised, v2s, p_retweet, if asked for
@@ -69,6 +81,7 @@ class Scored(NamedTuple):
     positives: int
     steps: int  # of gradient descent
     loss: float  # p_retweet's summed log loss on these observations
+    reads: np.ndarray | None = None  # as in `Delivered`
 
 
 def total_audiences(scored: list[Scored]) -> np.ndarray:
@@ -128,6 +141,7 @@ class Results(NamedTuple):
     erased_until: list[float] = []  # for each of `erased`, the date up to which their erasure reaches  # noqa: RUF012
     groups: pa.RecordBatch | None = None  # the rows of groups.csv
     shares: pa.RecordBatch | None = None  # tweet_id, and its coordinated and automated counts whenever they change
+    reads: np.ndarray | None = None  # with `deliveries`: see `Delivered`
 
 
 class Counts(msgspec.Struct):

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from ..agents.messages import Alert, Counts, Results
 from ..outputs.authors import Authors
+from ..outputs.reads import marked
 from ..outputs.redaction import Redaction, alert_rows, note
 from ..streams.removals import Removals
 from ..streams.source import Reject
@@ -31,6 +33,9 @@ class Scores(NamedTuple):
 
 def gathered(results: Sequence[Results], rejects: list[Reject]) -> Scores:
     deliveries = [each.deliveries for each in results if each.deliveries is not None]
+    if reads := [each.reads for each in results if each.reads is not None]:
+        ordered = np.sort(np.concatenate(reads))
+        deliveries = [marked(rows, ordered) for rows in deliveries]
     scores = Scores(
         tweets=pa.Table.from_batches([each.tweets for each in results]),
         forecasts=pa.Table.from_batches([each.forecasts for each in results]),

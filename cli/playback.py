@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from ..agents.health import Meter
 from ..agents.local import saving
+from ..agents.local.handover import Handover
 from ..agents.local.pipeline import IN_FLIGHT, Pipeline
-from ..agents.messages import Results
+from ..agents.messages import Delivered, Results
 from ..agents.provenance import title
 from ..agents.views import Health, Snapshot
 from ..outputs.exports import Exports
@@ -60,7 +61,10 @@ class Playback:
 
     def take(self, events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool) -> None:
         """`events` are the chunk's next `count`, or a TICK that is not of the chunk."""
-        results = self._pipeline.submit(events)
+        handover = Handover() if self._pipeline.settings.deliveries else None
+        results = self._pipeline.submit(events, handover)
+        if handover:
+            self._waiting.append(self._writing.submit(handover.take_all, self._write_deliveries))
         self._waiting.append(self._writing.submit(self._write, results, events, count, chunk, ends_chunk, time.time()))
         while self._waiting and (len(self._waiting) > IN_FLIGHT or self._waiting[0].done()):
             self._waiting.popleft().result()
@@ -78,6 +82,10 @@ class Playback:
     def checkpoint_if_due(self, seconds: float) -> None:
         if time.monotonic() - self._saved_at >= max(seconds, self._saves.checkpoint_seconds / _CHECKPOINT_SHARE):
             self.checkpoint()
+
+    def _write_deliveries(self, piece: Delivered) -> None:
+        if self.exports:
+            self.exports.write_deliveries(piece)
 
     def _write(
         self, coming: Future[Results], events: pa.RecordBatch, count: int, chunk: Chunk, ends_chunk: bool, since: float

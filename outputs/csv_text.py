@@ -106,6 +106,7 @@ def csv_rows(batch: pa.RecordBatch, guard: bool = True) -> memoryview:
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if _is_number(column.type):
             decimals.append(3 if name == "time" else 0)
+            column = column.cast(pa.float64()) if column.null_count and column.type == pa.bool_() else column
             numbers.append(column.to_numpy(zero_copy_only=False))
         else:
             decimals.append(-1)

@@ -8,9 +8,9 @@ from typing import cast
 import msgspec
 import pyarrow as pa
 
-from ..agents.messages import Results
+from ..agents.messages import Delivered, Results
 from ..agents.provenance import Provenance, Totals
-from ..agents.results.tables import REJECTED, TOPICS, TWEETS, USERS
+from ..agents.results.tables import DELIVERIES, REJECTED, TOPICS, TWEETS, USERS, Table
 from ..agents.views import Snapshot
 from ..streams.errors import UserError
 from ..streams.files import replacing, sync
@@ -22,6 +22,7 @@ from .contents import GROWING, OPTIONAL, WRITERS
 from .folder import Folder
 from .history.in_results import HistoryInResults
 from .history.reader import History
+from .reads import ReadLog
 from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
 from .tables import CONTENT, FORMATS, AlertLog, Changed, GrowingFile
@@ -32,7 +33,8 @@ SUMMARY = "summary.json"
 _LOGS = {"firing": "alerts.jsonl", "resolved": "resolutions.jsonl"}
 _REMOVALS = ".wowcast-removals"
 _AUTHORS = ".wowcast-authors"
-_NOTES = _REMOVALS, Removals.times_of(Path(_REMOVALS)).name, _AUTHORS
+_READS = ".wowcast-reads"
+_NOTES = _REMOVALS, Removals.times_of(Path(_REMOVALS)).name, _AUTHORS, _READS
 _ENDING = " ending"
 _PUBLISH_SECONDS = 30.0
 _PUBLISH_SHARE = 0.02  # of the time, at most
@@ -134,6 +136,7 @@ class Exports:
         noted = (path / _AUTHORS).exists()
         self._removals = Removals(path / _REMOVALS)
         self._authors = Authors(path / _AUTHORS)
+        self._reads = ReadLog(path / _READS)
         if not noted and self._tables[TWEETS].rows:  # version 0.1.0 kept no authors, and no erasure's time
             from .redaction import note_authors
 
@@ -162,10 +165,9 @@ class Exports:
         self._authors.note_events(results.events)
         for table, rows_of in GROWING.items():
             if (rows := rows_of(results)) is not None:
-                if (file := self._tables[table]).rows is None:
-                    self._folder.claim(file.path.name)
-                    file.begin()
-                file.add(rows)
+                self._add(table, rows)
+        if results.reads is not None:
+            self._reads.note(results.reads)
         for status, log in self._logs.items():
             log.add([rounded(alert) for alert in results.alerts if alert.status == status])
         if rejects:
@@ -183,6 +185,23 @@ class Exports:
         if self._removals.due():
             self._redact(Why.ERASED in self._removals.pending)
 
+    def write_deliveries(self, piece: Delivered) -> None:
+        """For those that come ahead of their batch's results."""
+        self._begun()
+        self._add(DELIVERIES, piece.rows)
+        self._reads.note(piece.reads)
+
+    def _add(self, table: Table, rows: pa.RecordBatch) -> None:
+        if (file := self._tables[table]).rows is None:
+            self._folder.claim(file.path.name)
+            file.begin()
+        file.add(rows)
+
+    def _mark_reads(self) -> None:
+        with self._reads.marking() as mark:
+            if self._tables[DELIVERIES].rows:
+                self._tables[DELIVERIES].rewrite(mark)
+
     def _redact(self, people: bool) -> None:
         """Unless `people` were erased, only the tables that hold text need be rewritten."""
         from .redaction import Redaction, alert_rows
@@ -192,6 +211,8 @@ class Exports:
             yield from (alert_rows(log.alerts()) for log in self._logs.values())
 
         with self._removals.cleaning():
+            if people and self._reads.path.exists():  # while the rows still say whose they are
+                self._mark_reads()
             redaction = Redaction(self._removals, self._authors, named())
             for log in self._logs.values():
                 log.rewrite(redaction.alerts)
@@ -246,6 +267,7 @@ class Exports:
 
     def _close_files(self) -> None:
         self._begun()
+        self._mark_reads()
         self._redact_all()
         for file in self._tables.values():
             if file.rows is not None:

@@ -27,7 +27,7 @@ _NAME_OR_ID = re.compile(r"[^\s\"',;{}\[\]\\]+")
 _ROUNDING = 0.001  # CSV has times to the millisecond
 
 
-def _bare(column: pa.Array) -> pa.Array:
+def bare(column: pa.Array) -> pa.Array:
     """A cell without CSV's guard, so that a name has one key whichever file it is read from."""
     column = column.cast(pa.string())
     column = column.fill_null("") if column.null_count else column
@@ -42,8 +42,8 @@ def _times(column: pa.Array) -> np.ndarray:
 
 
 def note(removals: Removals, results: Results) -> None:
-    removals.note(Why.DELETED, id_keys(_bare(pa.array(results.deleted, pa.string()))))
-    erased = user_keys(_bare(pa.array(results.erased, pa.string())))
+    removals.note(Why.DELETED, id_keys(bare(pa.array(results.deleted, pa.string()))))
+    erased = user_keys(bare(pa.array(results.erased, pa.string())))
     if results.erased_until:
         removals.note_erased(erased, np.array(results.erased_until))
     else:
@@ -52,7 +52,7 @@ def note(removals: Removals, results: Results) -> None:
 
 def note_authors(authors: Authors, tweets: pa.RecordBatch) -> None:
     """From rows of the table of tweets."""
-    authors.note(id_keys(_bare(tweets["tweet_id"])), user_keys(_bare(tweets["user_id"])), _times(tweets["time"]))
+    authors.note(id_keys(bare(tweets["tweet_id"])), user_keys(bare(tweets["user_id"])), _times(tweets["time"]))
 
 
 def alert_rows(alerts: list[Alert]) -> pa.RecordBatch:
@@ -75,7 +75,7 @@ class Redaction:
         self._until = removals.erased_until(self._erased)
         removals.note(Why.BY_ERASED, known["tweet"][self._covers(known["author"], known["time"])])
         for batch in named:
-            keys = id_keys(_bare(batch["tweet_id"]))
+            keys = id_keys(bare(batch["tweet_id"]))
             removals.note(Why.BY_ERASED, keys[self._names_erased(batch, AUTHOR, self._dates(batch, keys))])
         self._by_erased = removals.keys(Why.BY_ERASED)
 
@@ -96,7 +96,7 @@ class Redaction:
     def _names_erased(self, batch: pa.RecordBatch, columns: tuple[str, ...], times: np.ndarray) -> np.ndarray:
         found = np.zeros(len(batch), bool)
         for name in set(columns) & set(batch.schema.names):
-            found |= self._covers(user_keys(_bare(batch[name])), times)
+            found |= self._covers(user_keys(bare(batch[name])), times)
         return found
 
     def by_erased(self, ids: pa.Array) -> np.ndarray:
@@ -109,7 +109,7 @@ class Redaction:
 
     def rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         names = batch.schema.names
-        ids = _bare(batch["tweet_id"]) if "tweet_id" in names else pa.repeat("", len(batch))
+        ids = bare(batch["tweet_id"]) if "tweet_id" in names else pa.repeat("", len(batch))
         keys, erased = id_keys(ids), self.by_erased(ids)
         blank = {}
         if len(self._erased):

@@ -26,7 +26,7 @@ Change = Callable[[pa.RecordBatch], pa.RecordBatch]
 CONTENT = "text", "words", "title"
 AUTHOR = "user", "user_id"
 READER = ("reader",)
-_CHANGING = {"tweet_id", "record", *CONTENT, *AUTHOR, *READER}
+_CHANGING = {"tweet_id", "record", "read", "retweeted", *CONTENT, *AUTHOR, *READER}
 
 _BLOCK_BYTES = 1 << 23
 _ROW_GROUP = 1 << 17

@@ -111,9 +111,9 @@ class Cluster:
         for process in self._processes:
             process.stop()
 
-    def run(self, command, *arguments, kind=Process, env=None):
+    def run(self, command, *arguments, kind=Process, **options):
         log = self.folder / f"{next(self._numbers):02}-{command}.log"
-        self._processes.append(kind([command, *self.connection, *arguments], log, env=env))
+        self._processes.append(kind([command, *self.connection, *arguments], log, **options))
         return self._processes[-1]
 
     def start(self, name):
@@ -153,7 +153,8 @@ class Cluster:
             assert self.feeder.running(), f"the feed ended before the faults did:\n{self.feeder.log}"
             record = self.broker.record_at("results", -1)
             stamp = record and msgspec.json.decode(record.key, type=Stamp)
-            return stamp and stamp.parts == 1 and decode(record.value, Outcome).envelope.end > sent + 2
+            whole = stamp and stamp.source == "monitor" and stamp.parts == 1
+            return whole and decode(record.value, Outcome).envelope.end > sent + 2
 
         until(scored, "results", 0.5)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -253,3 +254,15 @@ def test_one_of_each_fault_leaves_no_mark(server, tmp_path):
         cluster.feeder.stop()
         assert cluster.feed(events, "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
         assert assert_unharmed(cluster, tmp_path / "fed", tmp_path / "replayed") > 5
+
+
+def test_one_worker_runs_every_stage_under_a_limit_on_address_space(server, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (8_000_000 * 1024,) * 2)
+
+    write_match(tmp_path / "match.jsonl", 500)
+    with Cluster(server, tmp_path) as cluster:
+        worker = cluster.run("worker", "--listen", free_port(), preexec_fn=limit)
+        worker.says("running monitor")
+        assert cluster.feed(tmp_path / "match.jsonl", "--out", tmp_path / "out").wait() == 0, worker.log
+    assert rows(tmp_path / "out", "tweets.csv")

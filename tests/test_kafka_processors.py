@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from wowcast.agents.kafka import wire
 from wowcast.agents.kafka.assignor import spread
-from wowcast.agents.kafka.envelopes import Outcome, Parsed
+from wowcast.agents.kafka.envelopes import Outcome, Parsed, Piece
 from wowcast.agents.kafka.feeder import pieces
 from wowcast.agents.kafka.parse import Parse
 from wowcast.agents.kafka.processor import sequence_of
@@ -239,14 +239,19 @@ def test_crashes_anywhere_lose_nothing_repeat_nothing_and_change_nothing_already
             runner.save()
     assert crashes
 
-    said = {}
+    said, inbox, deliveries = {}, wire.Inbox(gapless=False), []
     for record in logs["results", 0]:
+        if json.loads(record.key)[0] != "monitor":
+            message = inbox.receive(record.key, record.value)
+            deliveries += wire.decode(message[1], Piece).delivered.rows.to_pylist() if message else []
+            continue
         results = wire.decode(record.value, Outcome).results
         first = said.setdefault(json.loads(record.key)[1], results)
         assert wire.encode(first) == wire.encode(results)
     expected, counts = Pipeline(PLAN.settings).step(events), sum((r.counts for r in said.values()), Counts())
     for name in "tweets", "retweets", "follows", "duplicates", "deliveries", "observations":
         assert getattr(counts, name) == getattr(expected.counts, name)
+    assert len({(row["tweet_id"], row["reader"]) for row in deliveries}) == len(deliveries) == counts.deliveries
     scores = [json.loads(record.value) for record in logs["scores", 0]]
     assert [score["tweet_id"] for score in scores] == expected.tweets["tweet_id"].to_pylist()
     assert len(logs["forecasts", 0]) == len(expected.forecasts)

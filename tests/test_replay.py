@@ -4,6 +4,7 @@ import filecmp
 import itertools
 import json
 import random
+import re
 import subprocess
 import time
 
@@ -28,6 +29,8 @@ def replay(source, out, *flags):
 
 def body(folder, name):
     content = (folder / name).read_bytes()
+    if name == "deliveries.csv":  # without its outcomes, which are not scores, and come from later events
+        content = re.sub(rb",[01],[01]\n", b"\n", content)
     return content.partition(b"\n")[2] if name.endswith(".csv") else content
 
 

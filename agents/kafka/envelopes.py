@@ -11,7 +11,7 @@ import pyarrow as pa
 from ...models.text.terms import TERM
 from ...state.checkpoints.layout import conformed
 from ...streams.kafka.packing import Label, Place, with_all_columns
-from ..messages import ANNOTATION, AUDIENCE, Annotated, Factors, Results, Scored
+from ..messages import ANNOTATION, AUDIENCE, Annotated, Delivered, Factors, Results, Scored
 from ..views import Snapshot
 
 
@@ -76,6 +76,14 @@ class Part(msgspec.Struct):
 
     def __post_init__(self) -> None:
         self.scored = self.scored._replace(tweets=conformed(self.scored.tweets, AUDIENCE))
+
+
+class Piece(msgspec.Struct):
+    """Deliveries, which a shard sends straight to the results topic, ahead of their batch's `Outcome`."""
+
+    feed: str  # these two are from the batch's label
+    number: int
+    delivered: Delivered
 
 
 class Outcome(msgspec.Struct):

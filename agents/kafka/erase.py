@@ -36,7 +36,8 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
         while time.monotonic() < deadline:
             for record in results.poll(500).get(broker.partition("results"), ()):
                 message = inbox.receive(record.key, record.value)
-                if message and (outcome := decode(message[1], Outcome)).envelope.end == offset + 1:
+                outcome = decode(message[1], Outcome) if message and message[0] == "monitor" else None
+                if outcome and outcome.envelope.end == offset + 1:
                     return outcome.accounts
     raise UserError("nobody was erased, as the workers do not answer; is `wowcast worker` running?")
 

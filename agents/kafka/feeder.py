@@ -22,7 +22,8 @@ from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
 from ...streams.kafka.packing import Label, Place, pack
 from ...streams.pace import Pace
 from ...streams.source import Chunk, Source
-from .envelopes import Feed, Outcome
+from ..messages import Delivered
+from .envelopes import Feed, Outcome, Piece
 from .wire import Inbox, decode
 
 # A shard hears what the others learned only after the batches that are already on their way. So more than two
@@ -78,6 +79,7 @@ class Feeder:
         self.name, self._run = xxhash.xxh3_128_hexdigest(source.identity.encode(errors="replace")), uuid.uuid4().hex
         self.feed, self.bookmark = Feed(), Bookmark()
         self.failure: UserError | None = None  # of the source, after which what it had given was seen through
+        self.on_deliveries: Callable[[Delivered], object] | None = None  # takes this feed's, ahead of their outcomes
         self._sent = 0
         self._greeted_at = math.inf  # the results' sequence number
         self._ahead: collections.deque[tuple[int, int, float]] = collections.deque()  # number, events, latest time
@@ -191,7 +193,10 @@ class Feeder:
             records: Any = self._results.poll(200 if wait else 0).get(self._broker.partition("results"), ())
         for record in records:
             self.bookmark.offset = record.offset + 1
-            if message := self.bookmark.inbox.receive(record.key, record.value):
+            message = self.bookmark.inbox.receive(record.key, record.value)
+            if message and message[0] != "monitor":
+                self._take_piece(message[1])
+            elif message:
                 outcome = decode(message[1], Outcome)
                 if outcome.envelope.label.feed == self.name:
                     self._heard_at = time.monotonic()
@@ -200,6 +205,13 @@ class Feeder:
         if time.monotonic() - self._heard_at > PATIENCE and (wait or self._ahead):
             self._say(self._diagnose())
             self._heard_at = time.monotonic()
+
+    def _take_piece(self, body: bytes) -> None:
+        self._heard_at = time.monotonic()
+        if self.on_deliveries:
+            piece = decode(body, Piece)
+            if piece.feed == self.name and piece.number > self.bookmark.batches:
+                self.on_deliveries(piece.delivered)
 
     def _diagnose(self) -> str:
         try:

@@ -29,6 +29,9 @@ class Send(NamedTuple):
     records: list[Record]
 
 
+FLUSH = Send("", 0, [])  # what came before must reach Kafka before more is made
+
+
 class Progress(msgspec.Struct):
     """What a processor saves beside its stages."""
 
@@ -56,9 +59,19 @@ class Processor:
         self.save_now = False
 
     def read(self, records: Sequence[Logged]) -> list[Send]:
-        sends = list(self._read(records))
+        return [send for sends in self.read_in_turns(records) for send in sends]
+
+    def read_in_turns(self, records: Sequence[Logged]) -> Iterator[list[Send]]:
+        """Each list is to be sent before the next is asked for, which bounds memory and keeps them in order."""
+        sends = []
+        for send in self._read(records):
+            if send is FLUSH:
+                yield sends
+                sends = []
+            else:
+                sends.append(send)
         self.progress.position = records[-1].offset + 1
-        return sends
+        yield sends
 
     def view(self) -> Any:
         """Its share of what the dashboard shows."""

@@ -1,6 +1,6 @@
 """The processors of the annotate, shard and monitor agents."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import msgspec
 import numpy as np
@@ -9,15 +9,15 @@ import pyarrow as pa
 from ...streams.events import Kind
 from ..annotate.stage import Annotator
 from ..health import Meter
-from ..messages import Factors, Results
+from ..messages import Delivered, Factors, Results
 from ..results.snapshot import take_snapshot
 from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
 from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
 from ..views import Health, Snapshot
-from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part
+from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part, Piece
 from .parse import Parse
-from .processor import Processor, Progress, Send
+from .processor import FLUSH, Processor, Progress, Send
 from .topics import LOGS, Plan, task_name
 from .wire import cut, decode, encode
 
@@ -54,6 +54,7 @@ class ShardProgress(Progress):
     shared: int = 0
     shared_at: float = -np.inf
     unshared: int = 0  # events
+    pieces: int = 0  # of deliveries
 
 
 class Score(Processor):
@@ -75,7 +76,7 @@ class Score(Processor):
             self._shard.absorb(decode(body, ShardUpdate))
             return
         progress, batch, name = self.progress, decode(body, AnnotatedBatch), task_name("shard", self.number)
-        part = Part(self._shard.step(batch.annotated))
+        part = yield from self._score(batch, name)
         if batch.envelope.label.report:
             part.factors, part.users = self.view(), self._shard.users()
         if batch.envelope.label.find:
@@ -87,6 +88,19 @@ class Score(Processor):
             records = cut(encode(self._shard.share()), name, progress.shared)
             progress.shared += 1
             yield from (Send(LOGS["shard"], i, records) for i in range(self.plan.shards) if i != self.number)
+
+    def _score(self, batch: AnnotatedBatch, name: str) -> Generator[Send, None, Part]:
+        label = batch.envelope.label
+        outputs = self._shard.steps(batch.annotated)
+        no_rows = None  # by which the results say that there is a table of deliveries
+        while isinstance(output := next(outputs), Delivered):
+            no_rows = output.rows[:0]
+            if len(output.rows) or len(output.reads):
+                piece = Piece(label.feed, label.number, output)
+                yield Send("results", 0, cut(encode(piece), name, self.progress.pieces))
+                self.progress.pieces += 1
+                yield FLUSH
+        return Part(output._replace(deliveries=no_rows))
 
     def _time_to_share(self, rows: np.ndarray) -> bool:
         progress = self.progress

@@ -79,7 +79,9 @@ class Task:
                 return
             if records[0].offset > position:
                 await self._explain_gap(position, records[0].offset)
-            await self._send(await asyncio.to_thread(self.processor.read, records))
+            turns = self.processor.read_in_turns(records)
+            while self.processor.progress.position <= records[-1].offset:
+                await self._send(await asyncio.to_thread(next, turns))
             self.status.reached, self._moved_at = self.processor.progress.reached, time.monotonic()
 
     async def _explain_gap(self, position: int, offset: int) -> None:

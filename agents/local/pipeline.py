@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..shard.stage import Shard
 from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent
 from ..views import Health, Snapshot
+from .handover import Handover
 
 IN_FLIGHT = 8  # batches
 _RANKING_SHARE = 0.005  # of the time, at most, goes on ranking words and users for a live snapshot
@@ -48,14 +49,17 @@ class Pipeline:
             outputs = run_agent(agent, self.stages, outputs)
         return outputs["results"]
 
-    def submit(self, events: pa.RecordBatch) -> Future[Results]:
-        """Until the results are in, the stages belong to their threads."""
+    def submit(self, events: pa.RecordBatch, handover: Handover | None = None) -> Future[Results]:
+        """Until the results are in, the stages belong to their threads. A `handover` gets the deliveries instead."""
         if Kind.ERASE in events["kind"].to_numpy():
             self._ranked_at = -math.inf  # the rankings may name them
         outputs: Future[dict[str, Any]] = Future()
         outputs.set_result({"events": events})
         for agent, thread in self._threads.items():
-            outputs = thread.submit(self._run_agent, agent, outputs)
+            if agent == SHARD and handover:
+                outputs = thread.submit(self._run_shard, outputs, handover)
+            else:
+                outputs = thread.submit(self._run_agent, agent, outputs)
         return self._threads[MONITOR].submit(lambda: outputs.result()["results"])
 
     def _run_agent(self, agent: Agent, earlier: Future[dict[str, Any]]) -> dict[str, Any]:
@@ -64,6 +68,14 @@ class Pipeline:
         except BaseException:
             self._broken = True
             raise
+
+    def _run_shard(self, earlier: Future[dict[str, Any]], handover: Handover) -> dict[str, Any]:
+        self.shard.sink = handover.put
+        try:
+            return self._run_agent(SHARD, earlier)
+        finally:
+            self.shard.sink = None
+            handover.end()
 
     def is_whole(self) -> bool:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""

@@ -47,6 +47,7 @@ class Collector:
         if len(rows):
             self.notes.clock = float(rows["clock"][-1])
         deliveries = [DELIVERIES.conformed(shard.deliveries) for shard in scored if shard.deliveries is not None]
+        reads = [shard.reads for shard in scored if shard.reads is not None]
         own = rows["kind"] == Kind.TWEET
         return Results(
             tweets=TWEETS.computed(NewTweets(events.filter(own), rows[own], total_audiences(scored)[:-1])),
@@ -56,6 +57,7 @@ class Collector:
             deleted=events["ref_id"].take(deletes).to_pylist(),
             erased=events["user"].take(erasures).to_pylist(),
             counts=counts,
+            reads=np.concatenate(reads) if reads else None,
             events=kept_events(annotated),
             erased_until=rows["time"][erasures].tolist(),
             groups=GROUPS.conformed(grouped.members),

@@ -101,6 +101,8 @@ DELIVERIES = Table(
     Column("surprised", pa.bool_(), "whether that passed the reader's own threshold"),
     Column("v2s", SCORE, "the product of V2S's three factors"),
     Column("p_retweet", SCORE, "the chance of a retweet if it is read"),
+    Column("read", pa.bool_(), "whether the reader went on to read it"),
+    Column("retweeted", pa.bool_(), "whether they retweeted it while it was in their timeline"),
 )
 GROUPS = Table(
     "groups",

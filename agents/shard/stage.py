@@ -1,6 +1,7 @@
 """An audience shard: owns its readers' links, timelines, priors and susceptibility, and scores their deliveries."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from ...state.containers import hash_table, strings
 from ...state.users import Users
 from ...streams.events import Kind
 from ...streams.handles import Accounts
-from ..messages import AUDIENCE, Annotated, Factors, Scored
+from ..messages import AUDIENCE, Annotated, Delivered, Factors, Scored, delivery_keys
 from ..settings import Settings
 from .deliver import DELIVERY, new_group
 from .dispatch import CONTROL, MAX_MENTIONS, Pause, ShardInput, apply_events
@@ -59,6 +60,9 @@ class Shard:
 
     `record` keeps observations for `observations()`, and `use_surprise=False` hides surprise from the blend; both
     are for evaluation.
+
+    A batch can have any number of deliveries. So that they need not all be held at once, `sink` may be set to take
+    them in pieces as they are made, and `step` then returns none.
     """
 
     named_axes = NAMED_AXES
@@ -68,14 +72,30 @@ class Shard:
     ) -> None:
         self.state = new_audience(settings.max_users, settings.max_tweets, of)
         self.notes = NoNotes()
+        self.sink: Callable[[Delivered], object] | None = None
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
         self._shards, self._idle_days = of, settings.idle_days
         self._group, self._workspace = new_group(), new_step_workspace()
         self._deliveries = np.zeros(_ROOM * settings.deliveries, DELIVERY)
-        self._observations = np.zeros(_ROOM * record, OBSERVATION)
+        self._observations = np.zeros(_ROOM * (record or settings.deliveries), OBSERVATION)
+        self._record = record
         self._recorded = [self._observations[:0]]
 
     def step(self, annotated: Annotated) -> Scored:
+        kept: list[Any] = []
+        for output in self.steps(annotated):
+            if self.sink and isinstance(output, Delivered):
+                self.sink(output)
+            else:
+                kept.append(output)
+        scored: Scored = kept.pop()
+        if not kept:
+            return scored
+        rows, reads = zip(*kept, strict=True)
+        return scored._replace(deliveries=pa.concat_batches(rows), reads=np.concatenate(reads))
+
+    def steps(self, annotated: Annotated) -> Iterator[Delivered | Scored]:
+        """The deliveries in pieces, if they are asked for, and last the scores without them."""
         events, rows = annotated.events, annotated.rows
         control = np.array([(*self._rules, 0, 0, 0, 0, 0)], CONTROL)
         names = map(
@@ -83,15 +103,14 @@ class Shard:
         )
         totals = np.zeros(np.count_nonzero(rows["kind"] == Kind.TWEET), AUDIENCE)
         inputs: list = [control, rows, annotated.terms, annotated.mentions, *names, totals]
-        deliveries = []
         while True:
             pause = apply_events(
                 self.state,
-                ShardInput._make([*inputs, self._deliveries, self._observations]),
+                ShardInput._make([*inputs, self._room_for(control[0]["wanted"]), self._observations]),
                 self._group,
                 self._workspace,
             )
-            deliveries += self._drain(events, control[0])  # first, while the readers' names are still there
+            yield from self._drain(events, control[0])  # first, while the readers' names are still there
             if pause == Pause.DONE:
                 break
             row: Row = rows[control[0]["row"]]
@@ -103,24 +122,34 @@ class Shard:
                 control["row"] += 1
         counts = self.state.tally[_PER_BATCH].item()
         self.state.tally[_PER_BATCH] = 0
-        return Scored(totals, pa.concat_batches(deliveries) if deliveries else None, *counts)
+        yield Scored(totals, None, *counts)
 
-    def _drain(self, events: pa.RecordBatch, control: np.void) -> list[pa.RecordBatch]:
-        if control["observations"]:
-            self._recorded.append(self._observations[: control["observations"]].copy())
-        rows, batches = self._deliveries[: control["deliveries"]], []
+    def _room_for(self, wanted: int) -> np.ndarray:
+        """Not the whole of a buffer that has grown, so that a batch is cut into the same pieces after a restart."""
+        if wanted > len(self._deliveries):
+            self._deliveries = np.zeros(2 * wanted, DELIVERY)
+        return self._deliveries[: max(wanted, _ROOM)]
+
+    def _drain(self, events: pa.RecordBatch, control: np.void) -> Iterator[Delivered]:
+        """Empty both buffers."""
+        observed = self._observations[: control["observations"]]
+        if self._record and len(observed):
+            self._recorded.append(observed.copy())
         if len(self._deliveries):
-            columns = {
-                "tweet_id": events["id"].take(rows["row"]),
-                "reader": strings.to_arrow(self.state.names, rows["reader"]),
-            }
-            batches.append(
-                pa.record_batch(columns | {n: rows[n].copy() for n in ("surprise", "surprised", "v2s", "p_retweet")})
-            )
-            if control["wanted"] > len(self._deliveries):
-                self._deliveries = np.zeros(2 * control["wanted"], DELIVERY)
+            reads = delivery_keys(observed["tweet"], observed["reader"]) + observed["retweeted"]
+            rows = self._deliveries[: control["deliveries"]]
+            yield Delivered(self._delivery_rows(events, rows[:_ROOM]), reads)
+            for first in range(_ROOM, len(rows), _ROOM):
+                yield Delivered(self._delivery_rows(events, rows[first : first + _ROOM]), reads[:0])
         control["deliveries"] = control["observations"] = 0
-        return batches
+
+    def _delivery_rows(self, events: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
+        names = {
+            "tweet_id": events["id"].take(rows["row"]),
+            "reader": strings.to_arrow(self.state.names, rows["reader"]),
+        }
+        scores = {name: rows[name].copy() for name in ("surprise", "surprised", "v2s", "p_retweet")}
+        return pa.record_batch(names | scores)
 
     def restored(self) -> None:
         owners.reindex(self.state)
