@@ -55,7 +55,7 @@ def _redaction(results: Sequence[Results]) -> Redaction:
         removals = Removals(Path(folder, "removals"))
         authors = Authors(Path(folder, "authors"))
         for each in results:
-            note(removals, each)
+            note(removals, each.deleted, each.erased, each.erased_until)
             authors.note_events(each.events)
         return Redaction(removals, authors, (rows for r in results for rows in (r.tweets, alert_rows(r.alerts))))
 

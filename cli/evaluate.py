@@ -34,7 +34,7 @@ def evaluate(inputs: Inputs, study: Study, paper: bool, splits: int, settings: S
         limit = study.keep or (KEPT_OBSERVATIONS if paper else KEPT_DELIVERIES)
         history, notes = record(archive, Recorder(settings, limit, judge=not paper, terms=paper))
         report = by_the_papers(history, notes, study.filters, splits) if paper else in_time_order(history, notes)
-        files[json_name] = as_json(report)
+        files[json_name] = as_json(report, study.provenance(archive, inputs, settings, paper=paper, splits=splits))
         print(files[json_name].decode().rstrip() if study.json else report_text(report), flush=True)
         if study.out:
             from ..evaluation.plots import pictures  # matplotlib is slow to import

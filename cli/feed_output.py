@@ -81,7 +81,7 @@ class FeedOutput:
         missed = feeder.feed.missed if saved.missed is None else saved.missed
         gaps = feeder.feed.gaps if saved.gaps is None else saved.gaps
         totals = Totals(saved.counts, saved.rejected, missed, gaps)
-        self.exports = Exports(folder, format, saved.position, totals, terminal.notice, retention)
+        self.exports = Exports(folder, format, saved.position, totals, terminal.notice, retention, live)
         feeder.on_deliveries = self.exports.write_deliveries
         self._awaited = False  # a report has been asked for, to publish while the feed goes on
         self._save()

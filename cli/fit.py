@@ -23,6 +23,7 @@ from ..evaluation.tables import cell, describe, table
 from ..evaluation.v2s_protocol import Size, size_of
 from ..outputs.csv_text import csv_header, csv_rows
 from ..state.checkpoints.store import Store
+from ..streams.archive import Archive
 from ..streams.errors import UserError
 from .inputs import Inputs, with_inputs
 from .options import with_settings
@@ -125,6 +126,7 @@ def _summary(history: History, data: Dataset, fit: batch.Fit, ranked: Rankings, 
 def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) -> None:
     recorder = Recorder(settings, study.keep or KEPT_OBSERVATIONS)
     archive = inputs.archive(study.out)
+    made_by = study.provenance(archive, inputs, settings)
     with ExitStack() as stack:
         if (store := state and stack.enter_context(Store(state))) and store.note():
             raise UserError(f"{state} already holds a state, which a fit would replace; choose a new folder")
@@ -139,11 +141,12 @@ def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) ->
         ranked = rankings(history, data, fitted.factors, recorder.pipeline.annotator.topic_words())
         if store:
             _plant(recorder.pipeline, history, data, fitted.factors)
-            saving.save(store, recorder.pipeline)
+            progress = saving.Progress(runs=[made_by], finished_files=Archive.digests_in(archive.identity))
+            saving.save(store, recorder.pipeline, progress)
         summary = _summary(history, data, fitted, ranked, notes)
-        files[_SUMMARY] = as_json(summary)
+        files[_SUMMARY] = as_json(summary, made_by)
         files |= dict(zip(_TABLES, map(_csv, (ranked.topics, ranked.authors, ranked.readers)), strict=True))
-    print(as_json(summary).decode().rstrip() if study.json else _text(summary))
+    print(files[_SUMMARY].decode().rstrip() if study.json else _text(summary))
     if study.out and not study.json:
         print(f"\nWrote {', '.join(files)} in {study.out}.")
     if state and not study.json:

@@ -28,9 +28,9 @@ class Inputs(NamedTuple):
     def described(self, archive: Archive) -> list[Input]:
         """The files, by name and checksum."""
         options = {"column": {role: printable(name) for role, name in self.column}} if self.column else {}
-        digests = archive.identity.split()
+        digests = Archive.digests_in(archive.identity)
         names = [printable(os.path.basename(file.name)) for file in archive.files]
-        files = [Input("archive", name, digest, options) for name, digest in zip(names, digests, strict=False)]
+        files = [Input("archive", name, digest, options) for name, digest in zip(names, digests, strict=True)]
         if follows := archive.follows:
             files.append(Input("follows", printable(os.path.basename(follows.name)), follows.digest().hex()))
         return files

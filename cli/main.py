@@ -40,7 +40,9 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name)
         command.help = command.help or purpose[0].upper() + purpose[1:] + "."
-        command.context_settings["auto_envvar_prefix"] = _PREFIX
+        for flag in command.params:
+            if isinstance(flag, click.Option):
+                flag.envvar = _PREFIX + flag.opts[0].removeprefix("-").upper().replace("-", "_")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,9 +63,9 @@ def wowcast() -> None:
 
 def _name_the_variable(error: click.ClickException) -> None:
     """A value that came from a variable is not on the command line, where the user would look for it."""
-    if isinstance(error, click.BadParameter) and error.ctx and error.param and (name := error.param.name):
-        variable = f"{_PREFIX}_{name.upper()}"
-        if variable in os.environ and error.ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE:
+    if isinstance(error, click.BadParameter) and error.ctx and (flag := error.param) and flag.envvar:
+        variable = str(flag.envvar)
+        if os.environ.get(variable) and error.ctx.get_parameter_source(flag.name or "") != ParameterSource.COMMANDLINE:
             error.param_hint = variable
 
 

@@ -4,9 +4,10 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
+from click.core import ParameterSource
 from cloup import option, option_group
 
 from ..agents.local import saving
@@ -48,6 +49,13 @@ class Run(NamedTuple):
         return bool(self.listen) or not self.no_listen
 
 
+def _run(**values: Any) -> Run:
+    """--no-listen is a flag, and so wins over WOWCAST_LISTEN."""
+    run = Run(**values)
+    on_command_line = click.get_current_context().get_parameter_source("no_listen") is ParameterSource.COMMANDLINE
+    return run._replace(listen=None) if on_command_line else run
+
+
 def retention_option() -> Decorator:
     purpose = "how long the history of a live stream is kept"
     return option(
@@ -82,7 +90,7 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
         flags.append(retention_option())
     else:
         flags.append(option("--speed", type=POSITIVE, metavar="X", help="play at X times real time"))
-    return bundle("run", Run, Run._fields, option_group("The run", *flags))
+    return bundle("run", _run, Run._fields, option_group("The run", *flags))
 
 
 def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, terminal: Terminal) -> None:
@@ -98,7 +106,8 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
     wanted = not run.out and (run.serves or (live and bool(run.state)))
     playback.own_history = own = own_history(stack, run.state, progress.history, retention, wanted)
     if run.out:
-        playback.write_to(Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention))
+        exports = Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention, live)
+        playback.write_to(exports)
     if server:
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         terminal.notice(f"Dashboard: {server.url}")
@@ -138,8 +147,11 @@ def _load(store: Store, source: Source, run: Run, settings: Settings) -> tuple[P
             f"the state in {run.state} has been through this input with other settings, and would not score it "
             "again: start afresh with another --state and --out"
         )
-    if isinstance(source, Archive) and source.follows:
-        source.known = pipeline.handles()
+    if isinstance(source, Archive):
+        if source.follows:
+            source.known = pipeline.handles()
+        if not progress.complete:
+            source.leave_out(progress.finished_files)
     return pipeline, progress
 
 

@@ -8,6 +8,7 @@ from ..agents.local.saving import Progress
 from ..agents.messages import Counts
 from ..agents.provenance import UNRECORDED, Totals
 from ..outputs.exports import is_marked_by
+from ..streams.archive import Archive
 
 
 def _size(counts: Counts) -> int:
@@ -24,6 +25,8 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     progress = msgspec.structs.replace(stored) if same_input else Progress(identity)
     unrecorded = not stored.runs and _size(learned) > _size(progress.counts)
     progress.runs = [UNRECORDED] if unrecorded else stored.runs
+    lately_finished = Archive.digests_in(stored.source) if stored.complete and not same_input else []
+    progress.finished_files = list(dict.fromkeys([*stored.finished_files, *lately_finished]))
     progress.destination, progress.files = stored.destination, stored.files
     progress.history = stored.history
     progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)

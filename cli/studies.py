@@ -8,6 +8,8 @@ from typing import NamedTuple
 import msgspec
 from cloup import option, option_group
 
+from ..agents.provenance import Provenance, provenance
+from ..agents.settings import Settings
 from ..agents.warmup import warm_up
 from ..evaluation.filters import Filters
 from ..evaluation.history import History
@@ -15,6 +17,7 @@ from ..evaluation.recorder import Recorder
 from ..outputs.folder import Folder
 from ..streams.archive import Archive
 from ..streams.files import replacing
+from .inputs import Inputs
 from .options import Checked, Decorator, bundle
 from .terminal import Terminal, plain
 
@@ -44,6 +47,11 @@ class Study(NamedTuple):
     @property
     def filters(self) -> Filters:
         return Filters(self.min_tweets, self.min_focus)
+
+    def provenance(self, archive: Archive, inputs: Inputs, settings: Settings, **others: object) -> Provenance:
+        run = provenance(archive.name, inputs.described(archive), settings)
+        run.settings |= {"min_tweets": self.min_tweets, "min_focus": self.min_focus, "keep": self.keep, **others}
+        return run
 
 
 def with_study(files: str) -> Decorator:
@@ -99,8 +107,9 @@ def record(archive: Archive, recorder: Recorder) -> tuple[History, list[str]]:
     return history, [plain(note) for note in (*archive.notes, *unread)]
 
 
-def as_json(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+def as_json(findings: msgspec.Struct, made_by: Provenance) -> bytes:
+    facts = msgspec.structs.asdict(findings) | msgspec.structs.asdict(made_by)
+    return msgspec.json.format(msgspec.json.encode(facts), indent=1) + b"\n"
 
 
 @contextmanager

@@ -40,6 +40,9 @@ class Authors:
             about_tweets = events["kind"].to_numpy() <= Kind.RETWEET
             self.note(*(events[name].to_numpy()[about_tweets] for name in ("tweet_key", "author_key", "tweet_time")))
 
+    def latest(self) -> float:
+        return float(np.fmax.reduce(np.fromfile(self.path, AUTHORSHIP)["time"], initial=0))
+
     def compacted(self) -> np.ndarray:
         """Each tweet once, in the order of their keys."""
         rows = _first_of_each(np.fromfile(self.path, AUTHORSHIP))

@@ -1,7 +1,7 @@
 """The files in --out. docs/outputs.md describes them, and `contents.py` is where one is added."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -14,27 +14,25 @@ from ..agents.results.tables import DELIVERIES, REJECTED, TOPICS, TWEETS, USERS,
 from ..agents.views import Snapshot
 from ..streams.errors import UserError
 from ..streams.files import replacing, sync
-from ..streams.removals import Removals, Why
 from ..streams.source import Reject
 from ..web.report import write_report
-from .authors import Authors
 from .contents import GROWING, OPTIONAL, WRITERS
 from .folder import Folder
 from .history.in_results import HistoryInResults
 from .history.reader import History
 from .reads import ReadLog
+from .removing import NOTES, Remover
 from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
-from .tables import CONTENT, FORMATS, AlertLog, Changed, GrowingFile
+from .tables import FORMATS, AlertLog, Changed, GrowingFile
 from .writers import Destination, Writer, WriterSpec
 
 REPORT = "report.html"
 SUMMARY = "summary.json"
-_LOGS = {"firing": "alerts.jsonl", "resolved": "resolutions.jsonl"}
-_REMOVALS = ".wowcast-removals"
-_AUTHORS = ".wowcast-authors"
+LOGS = {"firing": "alerts.jsonl", "resolved": "resolutions.jsonl"}
+_LIVE = ".wowcast-live"  # marks a folder that holds tweets from a live service
 _READS = ".wowcast-reads"
-_NOTES = _REMOVALS, Removals.times_of(Path(_REMOVALS)).name, _AUTHORS, _READS
+_NOTES = *NOTES, _READS
 _ENDING = " ending"
 _PUBLISH_SECONDS = 30.0
 _PUBLISH_SHARE = 0.02  # of the time, at most
@@ -50,7 +48,7 @@ def _possible(format: str) -> list[str]:
     tables = [FORMATS[format](Path(f"{table.name}.{format}"), table) for table in (*GROWING, REJECTED)]
     growing = [path.name for file in tables for path in (file.path, file.growing)]
     others = [name for spec in WRITERS for name in spec.names(format)]
-    return [*growing, *_LOGS.values(), *others, *_views(format), *_NOTES, SUMMARY]
+    return [*growing, *LOGS.values(), *others, *_views(format), *_NOTES, _LIVE, SUMMARY]
 
 
 def is_marked_by(folder: Path, position: dict[str, int]) -> bool:
@@ -69,18 +67,20 @@ class Exports:
         totals: Totals | None = None,
         notice: Callable[[str], object] = lambda message: None,
         retention: float | None = None,
+        live: bool = False,
     ) -> None:
         """Goes on from a `position`, and from the `totals` that were saved with it.
 
-        With None, an earlier run's files are removed. With an empty position they are set aside: that is for a run
-        that goes on from a state which may have written them.
+        With None, an earlier run's files are removed, unless that run was `live` and so cannot be repeated: then they
+        are set aside. So they are with an empty position, which is for a state that may have written them.
         """
         path = Path(folder)
         self.totals = msgspec.structs.replace(totals or Totals())
         self._destination = Destination(path, format, retention)
         self._notice = notice
+        self._live = live  # and not yet marked so
         self._tables = {t: FORMATS[format](self._destination.path_of(t), t) for t in (*GROWING, REJECTED)}
-        self._logs = {status: AlertLog(path / name) for status, name in _LOGS.items()}
+        self._logs = {status: AlertLog(path / name) for status, name in LOGS.items()}
         self._files: list[GrowingFile] = [*self._tables.values(), *self._logs.values()]
         optional = [self._tables[table] for table in OPTIONAL]
         wanted = [file for file in self._files if file not in optional or file.path.name in (position or ())]
@@ -95,7 +95,9 @@ class Exports:
         for file in wanted:
             self._open(file, position or {})
         self.writers = {spec.name: self._open_writer(spec, position or {}) for spec in WRITERS}
-        self._open_notes()
+        begun = [file for file in self._tables.values() if file.rows is not None]
+        self._reads = ReadLog(path / _READS)
+        self._remover = Remover(path, begun, list(self._logs.values()), self._mark_reads_so_far)
         self._asked_at = time.monotonic()
         self._publish_at = self._asked_at + _PUBLISH_SECONDS
 
@@ -109,9 +111,12 @@ class Exports:
 
     def _clear(self, position: dict[str, int] | None, going_on: list[str]) -> None:
         known = [name for format in FORMATS for name in _possible(format)]
-        if position == {} and (aside := self._folder.set_aside(known)):
+        precious = not position and (position is not None or (self._folder.path / _LIVE).exists())
+        if precious and (aside := self._folder.set_aside(known)):
             self._notice(f"The earlier results in {self._folder.path} are now in {aside}.")
-        self._folder.clear(known, keep=[*going_on, *_views(self._destination.format), *_NOTES] if position else ())
+        self._folder.clear(
+            known, keep=[*going_on, *_views(self._destination.format), *_NOTES, _LIVE] if position else ()
+        )
 
     def _open(self, file: GrowingFile, position: dict[str, int]) -> None:
         name = file.path.name
@@ -131,19 +136,6 @@ class Exports:
             self._set_aside(spec.names(self._destination.format))
             return spec.open(self._destination, None)
 
-    def _open_notes(self) -> None:
-        path = self._folder.path
-        noted = (path / _AUTHORS).exists()
-        self._removals = Removals(path / _REMOVALS)
-        self._authors = Authors(path / _AUTHORS)
-        self._reads = ReadLog(path / _READS)
-        if not noted and self._tables[TWEETS].rows:  # version 0.1.0 kept no authors, and no erasure's time
-            from .redaction import note_authors
-
-            for batch in self._tables[TWEETS].batches():
-                note_authors(self._authors, batch)
-            self._redact_all()
-
     def _set_aside(self, names: list[str]) -> None:
         """Files that another program has rotated or edited never stop a run, and are never overwritten."""
         paths = [self._folder.path / name for name in names]
@@ -162,7 +154,9 @@ class Exports:
 
     def write(self, results: Results, rejects: Sequence[Reject] = (), missed: int = 0, gaps: int = 0) -> None:
         self._begun()
-        self._authors.note_events(results.events)
+        if self._live and len(results.tweets):
+            (self._folder.path / _LIVE).touch()
+            self._live = False
         for table, rows_of in GROWING.items():
             if (rows := rows_of(results)) is not None:
                 self._add(table, rows)
@@ -178,12 +172,7 @@ class Exports:
         self.totals.rejected += len(rejects)
         self.totals.missed += missed
         self.totals.gaps += gaps
-        if results.deleted or results.erased:
-            from .redaction import note
-
-            note(self._removals, results)
-        if self._removals.due():
-            self._redact(Why.ERASED in self._removals.pending)
+        self._remover.add(results)
 
     def write_deliveries(self, piece: Delivered) -> None:
         """For those that come ahead of their batch's results."""
@@ -195,34 +184,17 @@ class Exports:
         if (file := self._tables[table]).rows is None:
             self._folder.claim(file.path.name)
             file.begin()
+            self._remover.tables.append(file)
         file.add(rows)
+
+    def _mark_reads_so_far(self) -> None:
+        if self._reads.path.exists():
+            self._mark_reads()
 
     def _mark_reads(self) -> None:
         with self._reads.marking() as mark:
             if self._tables[DELIVERIES].rows:
                 self._tables[DELIVERIES].rewrite(mark)
-
-    def _redact(self, people: bool) -> None:
-        """Unless `people` were erased, only the tables that hold text need be rewritten."""
-        from .redaction import Redaction, alert_rows
-
-        def named() -> Iterator[pa.RecordBatch]:
-            yield from self._tables[TWEETS].batches()
-            yield from (alert_rows(log.alerts()) for log in self._logs.values())
-
-        with self._removals.cleaning():
-            if people and self._reads.path.exists():  # while the rows still say whose they are
-                self._mark_reads()
-            redaction = Redaction(self._removals, self._authors, named())
-            for log in self._logs.values():
-                log.rewrite(redaction.alerts)
-            for table, file in self._tables.items():
-                if file.rows and (people or {*CONTENT, "record"} & set(table.schema.names)):
-                    file.rewrite(redaction.rows)
-
-    def _redact_all(self) -> None:
-        if self._removals.path.exists():
-            self._redact(len(self._removals.keys(Why.ERASED)) > 0)
 
     def position(self) -> dict[str, int]:
         """Each file's rows and ending, and each writer's own marks. All of them are on the disk when this returns."""
@@ -268,7 +240,7 @@ class Exports:
     def _close_files(self) -> None:
         self._begun()
         self._mark_reads()
-        self._redact_all()
+        self._remover.clean_all()
         for file in self._tables.values():
             if file.rows is not None:
                 file.close()
@@ -287,7 +259,7 @@ class Exports:
     def break_off(self) -> None:
         """End without a last snapshot. The views go if they may still show what has been deleted or erased."""
         self._close_files()
-        if self._removals.path.exists():
+        if self._remover.has_notes:
             for name in _views(self._destination.format):
                 (self._folder.path / name).unlink(missing_ok=True)
         self._folder.close()

@@ -17,7 +17,7 @@ from ..agents.views import Health, Snapshot
 from ..web.api import NOT_READY, State
 from .links import link
 
-MAX_ALERTS = 20
+MAX_ALERTS = 1000  # each alert makes a series anyway, so this bounds only the size of one scrape
 HOLD_SECONDS = 20  # longer than the usual scrape interval, 15 s
 _EXCERPT = 100
 

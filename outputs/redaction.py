@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..agents.messages import Alert, Results
+from ..agents.messages import Alert
 from ..agents.provenance import printable
 from ..kernels.hashing import id_keys, user_keys
 from ..streams.removals import Removals, Why, among
@@ -41,13 +41,9 @@ def _times(column: pa.Array) -> np.ndarray:
     return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def note(removals: Removals, results: Results) -> None:
-    removals.note(Why.DELETED, id_keys(bare(pa.array(results.deleted, pa.string()))))
-    erased = user_keys(bare(pa.array(results.erased, pa.string())))
-    if results.erased_until:
-        removals.note_erased(erased, np.array(results.erased_until))
-    else:
-        removals.note(Why.ERASED, erased)
+def note(removals: Removals, deleted: list[str], erased: list[str], until: list[float]) -> None:
+    removals.note(Why.DELETED, id_keys(bare(pa.array(deleted, pa.string()))))
+    removals.note_erased(user_keys(bare(pa.array(erased, pa.string()))), np.array(until, np.float64))
 
 
 def note_authors(authors: Authors, tweets: pa.RecordBatch) -> None:
@@ -69,9 +65,6 @@ class Redaction:
         if not len(self._erased):
             return
         self._known = known = authors.compacted()
-        # An erasure that came with no time covers all that has been written so far, and nothing later.
-        undated = self._erased[removals.erased_until(self._erased) == -np.inf]
-        removals.note_erased(undated, np.full(len(undated), np.fmax.reduce(known["time"], initial=0)))
         self._until = removals.erased_until(self._erased)
         removals.note(Why.BY_ERASED, known["tweet"][self._covers(known["author"], known["time"])])
         for batch in named:

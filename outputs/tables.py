@@ -206,7 +206,7 @@ class CsvFile(TableFile):
     def _keep(self, rows: int) -> None:
         os.truncate(self.path, self._size)
         if self._header() != self._opening():
-            self.rewrite(self._with_all_columns)
+            self._replace(self._opening(), map(self._with_all_columns, self.batches()))
 
     def _with_all_columns(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         had, empty = batch.schema.names, pa.repeat("", len(batch))
@@ -217,10 +217,13 @@ class CsvFile(TableFile):
             yield from self._parsed(block)
 
     def rewrite(self, change: Change) -> None:
+        self._replace(self._header(), map(change, self.batches()))
+
+    def _replace(self, header: bytes, batches: Iterable[pa.RecordBatch]) -> None:
         with replacing(self.path) as draft:
-            append(draft, self._opening())
-            for batch in self.batches():
-                append(draft, csv_rows(change(batch), guard=False))
+            append(draft, header)
+            for batch in batches:
+                append(draft, csv_rows(batch, guard=False))
         self._note_size()
 
     def close(self) -> None:
@@ -248,13 +251,23 @@ class ParquetFile(TableFile):
     def _encoded(self, batch: pa.RecordBatch) -> memoryview:
         return memoryview(batch.serialize())
 
-    def batches(self) -> pa.RecordBatchReader:
+    def _reader(self) -> pa.RecordBatchReader:
         from pyarrow import parquet
 
         if self.growing.exists():
             return pa.ipc.open_stream(pa.OSFile(str(self.growing)))
         closed = parquet.ParquetFile(self.path)
         return pa.RecordBatchReader.from_batches(closed.schema_arrow, closed.iter_batches())
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        reader = self._reader()
+        try:
+            yield from reader
+        except (pa.ArrowInvalid, OSError) as error:
+            if not self.growing.exists() or getattr(
+                error, "errno", None
+            ):  # anything but a last batch that a crash cut short
+                raise
 
     def _first(self, rows: int) -> Iterator[pa.RecordBatch]:
         reader = self.batches()
@@ -266,21 +279,24 @@ class ParquetFile(TableFile):
 
     def _seek(self, rows: int) -> tuple[list[str], pa.RecordBatch | None]:
         last = deque(self._first(rows), maxlen=1)
-        return self.batches().schema.names, last[0] if last else None
+        return self._reader().schema.names, last[0] if last else None
 
     def _keep(self, rows: int) -> None:
-        self._replace(map(self.table.conformed, self._first(rows)))
-        self.path.unlink(missing_ok=True)
+        self._replace(self.table.schema, map(self.table.conformed, self._first(rows)))
 
-    def _replace(self, batches: Iterable[pa.RecordBatch]) -> None:
+    def _replace(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         with replacing(self.growing) as draft:
-            append(draft, self._opening())
+            append(draft, schema.serialize())
             for batch in batches:
                 append(draft, batch.serialize())
+        self.path.unlink(missing_ok=True)
         self._note_size()
 
     def rewrite(self, change: Change) -> None:
-        self._replace(map(change, self.batches()))
+        if self.growing.exists():
+            self._replace(self._reader().schema, map(change, self.batches()))
+        else:
+            self.write_whole(self.path, self._reader().schema, map(change, self.batches()))
 
     def close(self) -> None:
         self.write_whole(self.path, self.table.schema, self.batches())

@@ -149,6 +149,18 @@ class Archive:
         others += msgspec.json.encode(self._columns, order="sorted")
         return " ".join(file.digest().hex() for file in self.files) + " +" + xxhash.xxh3_128_hexdigest(others)
 
+    @staticmethod
+    def digests_in(identity: str) -> list[str]:
+        """Of each file of tweets. Another kind of source's identity has none."""
+        return identity.split()[:-1]
+
+    def leave_out(self, digests: Iterable[str]) -> None:
+        """Do not read these files. Repeats are known only among recent events, so old ones would count again."""
+        had, given = set(digests), zip(self.files, self.digests_in(self.identity), strict=True)
+        if old := [file for file, digest in given if digest in had]:
+            self.files = [file for file in self.files if file not in old]
+            self._skipped.append(f"Skipped {len(old):,} of the files, which the state has already been through.")
+
     @property
     def follows(self) -> Input | None:
         return self._follows.file if self._follows else None

@@ -55,6 +55,9 @@ def test_fit_writes_rankings_and_a_state_to_go_on_from(match, tmp_path, capsys):
     with Scorer(tmp_path / "state") as scorer:
         stored = {topic.number: topic.virality for topic in scorer.snapshot().topics}
     assert fitted and fitted == pytest.approx({topic: stored[topic] for topic in fitted}, abs=2e-3)
+    made_by = json.loads((tmp_path / "out/fit.json").read_text())
+    assert made_by["version"] and made_by["inputs"][0]["name"] == "match.jsonl"
+    assert made_by["settings"].keys() >= {"language", "min_tweets"}
     assert main(command) == 1 and "already holds a state" in capsys.readouterr().err
 
 

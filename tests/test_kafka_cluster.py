@@ -86,6 +86,22 @@ class TestOneWorker:
             assert {name for name in expected if written[name] != expected[name]} <= {"report.html", "snapshot.json"}
         assert len(cluster.read("scores")) == len(rows(tmp_path / "fed", "tweets.csv"))
 
+    def test_a_feed_that_is_hung_up_on_goes_on_and_another_adds_to_its_folder(self, cluster, tmp_path):
+        def tweets(name, *seconds):
+            records = ({"id": f"{name}{n}", "time": 1.45e9 + n, "user": "cy", "text": "Polls close"} for n in seconds)
+            (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
+            return tmp_path / name
+
+        first, out = tweets("first", 0, 1, 3000), tmp_path / "out"
+        cluster.feed(first, "--out", out, "--speed", 10)
+        until(lambda: (out / "tweets.csv").exists() and len(rows(out, "tweets.csv")) == 2, "the first tweets")
+        assert cluster.feeder.stop(signal.SIGHUP) == 128 + signal.SIGHUP
+        assert not (out / "summary.json").exists()
+        for source in first, tweets("second", 3001), first:
+            assert cluster.feed(source, "--out", out).wait() == 0, cluster.feeder.log
+        assert [row["tweet_id"] for row in rows(out, "tweets.csv")] == ["first0", "first1", "first3000", "second3001"]
+        assert '"source":"first, then second' in (out / "report.html").read_text()
+
     def test_a_tweet_whose_deliveries_fill_many_messages(self, cluster, tmp_path):
         (tmp_path / "follows.csv").write_text("follower,followee\n" + "".join(f"fan{i},star\n" for i in range(200_000)))
         (tmp_path / "tweet.jsonl").write_text(json.dumps({"id": "big", "time": 1e9, "user": "star", "text": "Hello"}))

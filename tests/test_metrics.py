@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from snapshots import NASTY, NOW, X_ID, alert, health, snapshot
-from wowcast.outputs.metrics import HOLD_SECONDS, AlertSeries, Metrics
+from wowcast.outputs.metrics import HOLD_SECONDS, MAX_ALERTS, AlertSeries, Metrics
 
 
 def scrape(shown):
@@ -64,11 +64,11 @@ def test_an_alert_names_and_links_its_tweet():
     }
 
 
-def test_ids_are_only_on_the_latest_twenty_alerts():
+def test_ids_are_only_on_the_firing_alerts_and_a_burst_of_fifty_loses_none():
     samples = scrape(with_alerts(*(alert(f"t{number}", time=NOW + number) for number in range(50))))
     named = [sample for sample in samples if sample.labels.keys() - {"kind", "le", "outcome"}]
     assert {sample.name for sample in named} == {"wowcast_alert_firing"}
-    assert [sample.labels["tweet_id"] for sample in named] == [f"t{number}" for number in range(30, 50)]
+    assert [sample.labels["tweet_id"] for sample in named] == [f"t{number}" for number in range(50)]
 
 
 @given(st.text() | st.just(NASTY) | st.just('"} 1\nwowcast_forged 1\n#\\'))
@@ -102,7 +102,8 @@ def test_a_long_alert_lasts_until_it_resolves_or_the_replay_ends(shown_after):
 def test_an_alert_that_was_crowded_out_does_not_page_again(shown_after):
     oldest = alert("oldest", time=0)
     shown_after(1, oldest)
-    assert "oldest" not in [labels.tweet_id for labels in shown_after(2, oldest, *map(alert, map(str, range(20))))]
+    crowd = [alert(str(number)) for number in range(MAX_ALERTS)]
+    assert "oldest" not in [labels.tweet_id for labels in shown_after(2, oldest, *crowd)]
     assert not shown_after(900, oldest)
 
 

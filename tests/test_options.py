@@ -35,7 +35,8 @@ def test_variables_stand_for_flags(given):
 
 
 def test_a_flag_replaces_its_variable(given):
-    seen = given("--match", "b,c", "--viral", "7", MATCH="a", VIRAL="50")
+    seen = given("--match", "b,c", "--viral", "7", "--no-listen", MATCH="a", VIRAL="50", LISTEN="8000")
+    assert not seen["run"].serves
     assert (seen["match"], seen["settings"].viral) == (("b,c",), 7)
 
 

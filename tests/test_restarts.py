@@ -56,6 +56,21 @@ def test_later_archives_add_to_the_folder_and_the_report_names_them_all(tmp_path
     assert '"source":"a.jsonl, then b.jsonl"' in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_live_run_without_state_keeps_the_results_of_the_last(tmp_path, monkeypatch):
+    monkeypatch.setenv("WOWCAST_X_TOKEN", TOKEN)
+    for number in 1, 2:
+        with fake.X([[x_post(number), "idle"]]).running() as url:
+            assert main(["watch", "x", "--url", url, "--no-listen", "--max-posts", "1", "--out", str(tmp_path)]) == 0
+    assert len({*ids(tmp_path / "earlier-1/tweets.csv"), *ids(tmp_path / "tweets.csv")}) == 2
+
+
+def test_a_file_that_the_state_has_had_does_not_count_again_once_its_events_are_forgotten(tmp_path):
+    old, new = archive(tmp_path, "old", *range(1000)), archive(tmp_path, "new", 1000)
+    for files in [old], [old, new], [old]:
+        assert replay(tmp_path, *files, "--max-tweets", 64) == 0
+    assert len(ids(tmp_path / "out/tweets.csv")) == summary(tmp_path / "out")["tweets"] == 1001
+
+
 def test_the_summary_records_the_version_inputs_and_settings(tmp_path):
     (follows := tmp_path / "follows.csv").write_text("follower,followee\nbo,ana\n")
     source = archive(tmp_path, "a.jsonl", 1)

@@ -29,6 +29,7 @@ class Progress(msgspec.Struct):
     totals: Totals | None = None  # of that folder
     runs: list[Provenance] = []  # that the state has been through
     history: dict[str, int] | None = None  # the position in the one that is kept beside the state
+    finished_files: list[str] = []  # the digests of those that earlier input had, if it was read to its end
 
 
 class _Note(msgspec.Struct):
