@@ -41,6 +41,15 @@ def _plain(value: Any) -> Any:
     return None if str(value) in ("NaT", "<NA>") else str(value)
 
 
+def _each_of(records: Any) -> Iterable[Any]:
+    """Iterating over a table would give its columns."""
+    if isinstance(records, Mapping | str | bytes):
+        return [records]
+    if isinstance(records, pa.Table | pa.RecordBatch):
+        return records.to_pylist()
+    return records.to_dict("records") if hasattr(records, "iterrows") else records
+
+
 def _as_json(record: Any) -> bytes:
     if isinstance(record, str | bytes):
         return record.encode(errors="backslashreplace") if isinstance(record, str) else record
@@ -74,9 +83,8 @@ class Scorer:
         self.close()
 
     def score(self, records: Iterable[Record] | Record) -> Scores:
-        """Take dictionaries or lines of JSON, in any known format, in the order given."""
-        several: Iterable[Any] = [records] if isinstance(records, Mapping | str | bytes) else records
-        return self._run(self._chunks(several))
+        """Take dictionaries, lines of JSON or a table's rows, in any known format, in the order given."""
+        return self._run(self._chunks(_each_of(records)))
 
     def replay(self, *files: PathLike, follows: PathLike | None = None, columns: dict | None = None) -> Scores:
         """Take archives, sorted by time."""

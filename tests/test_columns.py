@@ -40,3 +40,8 @@ def test_a_declared_column_reaches_the_results(monkeypatch):
     scores = Scorer().score(EVENTS)
     assert scores.tweets.schema == longer.schema
     assert scores.tweets["length"].to_pylist() == [12]
+
+
+def test_a_table_is_scored_by_its_rows():
+    scores = Scorer().score(pyarrow.Table.from_pylist(EVENTS[1:]))
+    assert (scores.tweets["tweet_id"].to_pylist(), scores.rejects) == (["1"], [])
