@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..kernels.cache import cache_folder, can_be_written
 from ..kernels.compiler import is_cached
 from ..models.text.terms import TERM
 from ..streams.events import Event, Kind, to_batch
@@ -21,6 +22,9 @@ _SMALL = Settings(max_users=1024, max_tweets=1024)
 
 def warm_up(announce: Callable[[str], object]) -> None:
     if all(is_cached(spec.kernel) for spec in STAGES if spec.kernel):
+        return
+    if not can_be_written():  # so another process could not help, and the stages compile as they are first run
+        announce(f"Compiling, in every run while {cache_folder()} cannot be written. Set XDG_CACHE_HOME to avoid that.")
         return
     announce("Compiling for this machine. It takes about half a minute, this time only.")
     gc.disable()  # the compiler makes millions of objects, and little garbage

@@ -17,6 +17,7 @@ import live_servers as fake
 import pytest
 from cluster import WOWCAST, write_match
 from made_up_results import rows_of
+from wowcast.agents.warmup import warm_up
 from wowcast.cli.main import main
 from wowcast.outputs import exports
 from wowcast.streams.archive import Archive
@@ -100,6 +101,15 @@ def test_watch_outlives_idle_connections_and_saves_when_its_terminal_closes(tmp_
     assert len(rows_of(tmp_path / "out/tweets.csv")) == 1
     assert shown_in(tmp_path / "out")["state"] == "stopped"
     assert main(["erase", fake.uri("ana", 1).split("/")[2], "--state", str(tmp_path / "state")]) == 0
+
+
+def test_a_home_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "home").touch()  # a file, which stops root too
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    said = []
+    warm_up(said.append)
+    assert "home/.cache/wowcast cannot be written" in said[0]
 
 
 def heed_hangup():
