@@ -135,6 +135,6 @@ class Scorer:
             if not (some := list(itertools.islice(reads, _BATCH))):
                 return
             rejects = [
-                Reject("", *bad(n, read.problem, read.record)) for n, read in enumerate(some, first) if read.problem
+                Reject("", *bad(n, read.problem, read.record)[:3]) for n, read in enumerate(some, first) if read.problem
             ]
             yield Chunk(unsorted_batch(event for read in some for event in read.events), "", rejects)

@@ -26,7 +26,7 @@ class Remover:
         logs: Sequence[AlertLog],
         before_erasing: Callable[[], None] = lambda: None,
     ) -> None:
-        """`tables` are the files that are being written, or have been. `before_erasing` is for work that needs their names."""
+        """`tables` are the files that have been begun. `before_erasing` does work that needs people's names."""
         self.tables = list(tables)
         self._logs = logs
         self._before_erasing = before_erasing
