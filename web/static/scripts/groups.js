@@ -1,0 +1,55 @@
+// Groups of accounts that acted together, with the evidence. The page says what they did, and not what they are.
+
+const FIRST_GROUPS = 3;
+const GROUP_CAUTION = "More alike than chance and popularity explain. That says nothing of who they are, or why.";
+const GROUP_ITEMS = { retweets: "tweet", text: "text", links: "link" };
+
+const groupQuery = (ids) => ids.map((id) => term("id", id)).join(" OR ");
+
+/** Under a search, a group is listed if one of its example tweets matches. */
+function listedGroups(data) {
+  const groups = data.groups.filter((group) => group.end >= (address.from ?? -Infinity) && group.time < (address.to ?? Infinity));
+  const ids = groups.map((group) => group.tweet_id).filter(Boolean);
+  if (address.q == null || !ids.length) return address.q == null ? groups : [];
+  const found = past.search("groups", { q: `(${address.q}) (${groupQuery(ids)})`, limit: ids.length }).data?.tweets ?? [];
+  return groups.filter((group) => found.some((tweet) => tweet.id === group.tweet_id));
+}
+
+const groupRow = (group, data) =>
+  el("li.group", opens("group", group.id),
+    el("h3", el("a.title", { href: detailAddress("group", group.id) }, group.evidence)),
+    el("div.quote", tweetText(group.text)),
+    el("p.byline", el("span", `last at ${when(group.end, data)}`), shareMarks({ automated: group.automated })));
+
+function groupPanel(data) {
+  const items = listedGroups(data);
+  const rows = rowsOf("groups", FIRST_GROUPS);
+  const total = isFiltered() ? items.length : Math.max(data.groups_total ?? 0, items.length);
+  const nothing = isFiltered() ? "No group's example matches." : data.ended ? "No group was found." : "No group has been found so far.";
+  return panel("groups", "Acting together", null,
+    note("Accounts that retweeted, pasted or linked the same things. ", GROUP_CAUTION),
+    items.length ? steadyList("groups", { question: JSON.stringify(filter()), items, rows }, data, (group) => groupRow(group, data)) : empty(nothing),
+    listEnd("groups", { first: FIRST_GROUPS, rows, listed: items.length, total, noun: "group", order: "largest" }));
+}
+
+function groupDetail(id, data) {
+  const group = data.groups.find((each) => each.id === id);
+  if (!group) return empty("This group is not among the largest. groups.csv has every group's members.");
+  const found = group.tweet_ids.length > 0 && past.search(id, { q: groupQuery(group.tweet_ids), sort: "earliest", limit: group.tweet_ids.length }).data;
+  return [
+    el("h2.lede", group.evidence),
+    note(GROUP_CAUTION),
+    el("p.byline", el("span", stretch(group.time, group.end)), shareMarks({ automated: group.automated })),
+    el("div.figures",
+      figure(short(group.accounts), plural(group.accounts, "account")),
+      figure(short(group.items), `${plural(group.items, GROUP_ITEMS[group.kind])} in common`),
+      figure(duration(group.seconds), "typically, from first to last")),
+    part("Examples", found?.tweets?.length
+      ? briefTweets("group-tweets", found.tweets.map((row) => fromHistory(row, data)), data)
+      : [el("p.byline", handle(group.user)), tweetText(group.text)]),
+    group.links.length > 0 && part("Links", el("ol.rows", group.links.map((link) => linkRow({ link })))),
+    part("Accounts",
+      el("p.chips", group.users.map((user) => el("span.chip", handle(user)))),
+      group.users.length < group.accounts && note(`${whole(group.users.length)} of ${whole(group.accounts)}. groups.csv has them all.`)),
+  ];
+}
