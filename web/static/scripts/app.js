@@ -7,9 +7,6 @@ const DETAILS = {
   group: ["Acting together", groupDetail],
 };
 
-// What a snapshot from a worker of an earlier version lacks.
-const SNAPSHOT_DEFAULTS = { stories: [], stories_total: 0, groups: [], most_retweeted: [], list_totals: {} };
-
 const serveAdvice = () => [el("code", "wowcast serve"), " on the results folder has every tweet, with search."];
 
 /** The snapshot, with whether the run has `ended` and the stream time at which it `began`. */
@@ -17,7 +14,7 @@ function currentData(state) {
   if (!latest) return null;
   const starts = [past.span().data?.first, latest.started].filter((time) => time != null);
   const began = starts.length ? Math.min(...starts) : (latest.series[0]?.time ?? latest.time);
-  return { ...SNAPSHOT_DEFAULTS, ...latest, state, ended: hasEnded(state), began };
+  return { stories: [], stories_total: 0, ...latest, state, ended: hasEnded(state), began };
 }
 
 function topBar(data, state) {

@@ -5,6 +5,7 @@ const STATES = {
   live: ["good", "Live"],
   finished: ["plain", "Finished"],
   stopped: ["warn", "Stopped", "The run was stopped before the end of its input, so this is only the part that it had read."],
+  unfinished: ["plain", "Report so far", "This was written while the run was going on, and does not change."],
   starting: ["plain", "Starting"],
   waiting: ["plain", "Waiting for tweets"],
   quiet: ["warn", "Quiet"],
@@ -16,7 +17,8 @@ const STATES = {
   disconnected: ["bad", "Disconnected", "wowcast is not answering. This is the last that it sent; the page keeps trying."],
 };
 
-const hasEnded = (state) => state === "finished" || state === "stopped";
+/** Whether nothing more will come to this page. */
+const hasEnded = (state) => ["finished", "stopped", "unfinished"].includes(state);
 
 function feedNotice(data, state) {
   const [tone, name, advice] = STATES[state];

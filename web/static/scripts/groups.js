@@ -24,7 +24,7 @@ const groupRow = (group, data) =>
 function groupPanel(data) {
   const items = listedGroups(data);
   const rows = rowsOf("groups", FIRST_GROUPS);
-  const total = isFiltered() ? items.length : Math.max(data.groups_total ?? 0, items.length);
+  const total = isFiltered() ? items.length : Math.max(data.groups_total, items.length);
   const nothing = isFiltered() ? "No group's example matches." : data.ended ? "No group was found." : "No group has been found so far.";
   return panel("groups", "Acting together", null,
     note("Accounts that retweeted, pasted or linked the same things. ", GROUP_CAUTION),

@@ -9,7 +9,7 @@ const activeFilter = () => ({ ...filter(), active: hasRange() ? 1 : null });
 const askAbout = (kind, id) => ask(`${kind}/${id}`, `${kind}/${encodeURIComponent(id)}`);
 
 const served = {
-  searchable: () => served.span().status === undefined,
+  searchable: () => hasPast(),
   span: () => ask("span", "history"),
   search: (place, parameters) => ask(place, "search", parameters),
   volume: (place, parameters) => ask(place, "volume", parameters),

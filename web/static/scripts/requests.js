@@ -20,12 +20,17 @@ async function getJson(url) {
 
 async function send(question) {
   const began = performance.now();
+  const fail = (answer) => {
+    const hasAnswer = question.answer.data && !question.answer.outdated;
+    if (!hasAnswer) question.answer = answer; // a passing failure leaves what is shown as it is
+  };
   question.due = Infinity;
   try {
     const { status, body } = await getJson(question.url);
-    question.answer = status === 200 ? { data: body } : { ...body, status };
+    if (status >= 500) fail({ ...body, status });
+    else question.answer = status === 200 ? { data: body } : { ...body, status };
   } catch {
-    if (!question.answer.data || question.answer.outdated) question.answer = { error: "wowcast did not answer." };
+    fail({ error: "wowcast did not answer." });
   }
   const rest = Math.max(REFRESH_MS, REST_PER_WORK * (performance.now() - began));
   question.due = performance.now() + rest;
@@ -74,6 +79,7 @@ async function poll() {
 }
 
 function currentState() {
+  if (report && latest.state === "live") return "unfinished";
   // A replay that has ended and gone away has nothing more to say, so its page is still the truth.
   if (failures >= FAILURES_TO_DISCONNECT && !hasEnded(latest?.state)) return "disconnected";
   return latest?.state ?? "starting";

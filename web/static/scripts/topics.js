@@ -1,4 +1,4 @@
-// The topic model's topics, in the server's order. They serve the retweet model, so they stay in the background.
+// The topic model's topics. They serve the retweet model, so they stay in the background.
 
 const FIRST_TOPICS = 4;
 const LEAST_TOPIC_TWEETS = 50;
@@ -15,8 +15,9 @@ function topicExamples(topic, data) {
   return [...new Map((found ?? listed).map((tweet) => [tweet.id, tweet])).values()].slice(0, TOPIC_EXAMPLES);
 }
 
-function topicRow(topic, data) {
-  const leaders = (title, ranked) => ranked.length > 0 && el("p.byline", el("span", title), ranked.slice(0, 2).map(({ user }) => handle(user)));
+function topicRow(topic, order, data) {
+  const person = ({ user, accounts }) => el("span", handle(user), accounts > 0 && ` (${count(accounts, "account")})`);
+  const leaders = (title, ranked) => ranked.length > 0 && el("p.byline", el("span", title), ranked.slice(0, 2).map(person));
   const example = (tweet) => el("a.example", { key: tweet.id, href: detailAddress("tweet", tweet.id) }, tweetText(tweet.text));
   return el("li.topic", { key: topic.id },
     el("div.said",
@@ -25,19 +26,24 @@ function topicRow(topic, data) {
       leaders("Most viral authors", topic.authors),
       leaders("Most susceptible readers", topic.readers)),
     el("div.figures",
-      figure(percent(topic.popularity), "of tweets"),
-      figure(percent(topic.retweet_popularity), "of retweets"),
-      data.counts.observations > 0 && figure(topic.virality.toFixed(2), "virality")));
+      order === "trend" && figure(whole(topic.trend), "readers surprised lately"),
+      figure(percent(topic.popularity), "of tweets", el("span", `${percent(topic.retweet_popularity)} of retweets`)),
+      topic.accounts > 0
+        ? figure(topic.virality.toFixed(2), `virality, at least ${topic.lower_bound.toFixed(2)}`, el("span", `from ${count(topic.accounts, "account")}`))
+        : figure(UNKNOWN, "virality not observed")));
 }
 
 function topicPanel(data) {
-  const items = solidTopics(data).slice(0, report?.topics ?? Infinity).map((topic) => ({ ...topic, id: topic.number }));
+  const orders = { popularity: "Popular", lower_bound: "Viral", ...(!data.ended && { trend: "Trending" }) };
+  const order = Object.hasOwn(orders, address.topics) ? address.topics : "popularity";
+  const solid = solidTopics(data).sort((a, b) => b[order] - a[order]);
+  const items = solid.slice(0, report?.searches ? FIRST_TOPICS : Infinity).map((topic) => ({ ...topic, id: topic.number }));
   const rows = view.rows.topics ?? FIRST_TOPICS;
-  return panel("topics", "Topics", null,
+  return panel("topics", "Topics", choices("Order of topics", orders, order, (name) => ({ topics: name })),
     note("Broad themes that the retweet model learns by. Virality, from 0 to 1, is how readily a topic or an author is retweeted, ",
-      "whoever reads it. A susceptible reader retweets readily, whoever wrote it."),
+      "whoever reads it, and is ranked by the least that the evidence allows. A susceptible reader retweets readily, whoever wrote it."),
     items.length
-      ? steadyList("topics", { items, rows }, data, (topic) => topicRow(topic, data))
+      ? steadyList("topics", { question: order, items, rows }, data, (topic) => topicRow(topic, order, data))
       : empty(`No topic ${data.ended ? "had" : "has"} the ${LEAST_TOPIC_TWEETS} tweets that it takes to be shown.`),
-    listEnd("topics", { first: FIRST_TOPICS, rows, listed: items.length, total: solidTopics(data).length, noun: "topic", order: "first" }));
+    listEnd("topics", { first: FIRST_TOPICS, rows, listed: items.length, total: solid.length, noun: "topic" }));
 }

@@ -34,11 +34,11 @@ function snapshotList(name, data) {
     rising: [`By the retweets still to come, with an 80% range. ${thresholdWords(data)}`, "No tweet of the last hour is picking up retweets."],
     went_viral: [`Largest first. ${thresholdWords(data)}`, data.ended ? "No tweet went viral." : "No tweet has gone viral yet."],
     most_retweeted: ["By the accounts seen to retweet.", "No retweets were seen."],
-    surprising: [`By wows beyond what is usual for a tweet's length and language. ${WOWS}`, "No tweet stood out from the stream."],
+    surprising: [`By a score: how far a tweet's wows exceed the usual for its length and language, weighted a little by retweets. ${WOWS}`, "No tweet stood out from the stream."],
   }[name];
   const row = (tweet) => name === "surprising"
     ? tweetRow(tweet, data, wordList(tweet.words.slice(0, 3).map((word) => word.text)),
-        [figure(rough(tweet.adjusted_surprise ?? tweet.surprise), "wows beyond the usual"), totalFigure(tweet, data)])
+        [figure(rough(tweet.interest), "surprise score"), totalFigure(tweet, data)])
     : tweetRow(tweet, data, !data.ended && againstUsual(tweet), [totalFigure(tweet, data), hourFigure(tweet, data), verdictFigure(tweet, data)]);
   const rows = rowsOf(name, FIRST_TWEETS);
   const items = name === "rising" ? withinRows(data.rising, nextToTakeOff(data), rows) : data[name];
@@ -112,11 +112,10 @@ function alertList(data) {
 function tweetPanel(data) {
   const lists = availableLists(data);
   const list = lists.includes(address.list) ? address.list : lists[0];
-  const tab = (name) =>
-    el("a", { key: name, href: addressWith({ list: name, page: null }), "aria-current": name === list ? "true" : null }, LIST_NAMES[name]);
+  const options = Object.fromEntries(lists.map((name) => [name, LIST_NAMES[name]]));
   let body;
   if (SNAPSHOT_LISTS.includes(list)) body = snapshotList(list, data);
   else if (!hasPast()) body = snapshotList("most_retweeted", data);
   else body = list === "alerts" ? alertList(data) : searchList(list, data);
-  return panel("tweets", "Tweets", el("nav.choices", { "aria-label": "Which tweets" }, lists.map(tab)), body);
+  return panel("tweets", "Tweets", choices("Which tweets", options, list, (name) => ({ list: name, page: null })), body);
 }

@@ -1,6 +1,6 @@
 // What the reader has chosen to see. All that is worth sending to a colleague is in the address, after "#?".
 
-const TEXT_CHOICES = ["q", "list", "tweet", "story", "account", "group"];
+const TEXT_CHOICES = ["q", "list", "topics", "tweet", "story", "account", "group"];
 const NUMBER_CHOICES = ["from", "to", "page"];
 const NO_DETAIL = { tweet: null, story: null, account: null, group: null };
 const LATEST_TIME = 253402300800; // the year 10000
@@ -29,6 +29,11 @@ const filterAddress = (changes) => addressWith({ ...NO_DETAIL, page: null, ...ch
 const searchAddress = (q) => filterAddress({ q, from: null, to: null });
 const hasRange = () => address.from != null || address.to != null;
 const isFiltered = () => address.q != null || hasRange();
+
+/** Links that choose one of `options`. `changes(name)` is what each does to the address. */
+const choices = (label, options, chosen, changes) =>
+  el("nav.choices", { "aria-label": label }, Object.entries(options).map(([name, text]) =>
+    el("a", { key: name, href: addressWith(changes(name)), "aria-current": name === chosen ? "true" : null }, text)));
 
 /** A term of the query language, such as from:"name". */
 const term = (name, value) => `${name}:${/^\w+$/.test(value) ? value : `"${value.replace(/["\\]/g, "\\$&")}"`}`;
