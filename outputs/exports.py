@@ -235,7 +235,7 @@ class Exports:
         snapshot = msgspec.structs.replace(snapshot, health=health)
         save_snapshot(self._folder.path, snapshot)
         with replacing(self._folder.path / REPORT) as draft:
-            write_report(draft, snapshot)
+            write_report(draft, snapshot, self.history)
 
     def _close_files(self) -> None:
         self._begun()

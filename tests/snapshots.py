@@ -5,7 +5,19 @@ import time
 
 from msgspec.structs import replace
 from wowcast.agents.messages import Alert, Counts, Ranked
-from wowcast.agents.views import Accuracy, CurvePoint, Health, Moment, Point, Snapshot, Threshold, Topic, Tweet, Word
+from wowcast.agents.views import (
+    Accuracy,
+    CurvePoint,
+    Group,
+    Health,
+    Moment,
+    Point,
+    Snapshot,
+    Threshold,
+    Topic,
+    Tweet,
+    Word,
+)
 
 NOW = 1_700_000_000.0  # 22:13:20 UTC, 14 November 2023
 X_ID = str(int((NOW - 1288834974.657) * 1000) << 22)
@@ -37,6 +49,8 @@ def tweet(tweet_id="t1", **changes):
         curve=[CurvePoint(0, 0, 14), CurvePoint(60, 6, 70), CurvePoint(180, 22, 160)],
         alerted_at=NOW - 120,
         viral_at=None,
+        viral=100,
+        total=31,
     )
     return replace(made, **changes)
 
@@ -55,6 +69,28 @@ def alert(tweet_id="t1", **changes):
     return replace(made, **changes)
 
 
+def group(**changes):
+    made = Group(
+        id="group:1",
+        kind="text",
+        time=NOW - 500,
+        end=NOW - 140,
+        accounts=43,
+        items=1,
+        seconds=360,
+        evidence="43 accounts posted nearly the same text within 6 minutes",
+        users=["copy1", "copy2"],
+        tweet_id="t8",
+        user="copy1",
+        text="Ballots were found in a skip",
+        tweet_ids=["t8"],
+        links=[],
+        automated=0.0,
+        alerted=True,
+    )
+    return replace(made, **changes)
+
+
 def topic(number=3, **changes):
     made = Topic(
         number=number,
@@ -65,6 +101,8 @@ def topic(number=3, **changes):
         trend=340,
         authors=[Ranked("harbour_news", 0.9)],
         readers=[Ranked("night_owl", 0.8)],
+        lower_bound=0.5,
+        accounts=40,
     )
     return replace(made, **changes)
 
@@ -77,7 +115,7 @@ def health(**changes):
 
 
 def snapshot(**changes):
-    thresholds = [Threshold(0.3, 17, 9, 9), Threshold(0.5, 10, 8, 7), Threshold(0.7, 6, 6, 4)]
+    thresholds = [Threshold(0.3, 17, 9, 9, 0, 8, 0, 600), Threshold(0.5, 10, 8, 7, 1, 2, 1, 420)]
     made = Snapshot(
         time=NOW,
         viral=100,
@@ -91,7 +129,7 @@ def snapshot(**changes):
         went_viral=[tweet("t3", text="Polls have closed", time=NOW - 4000, retweets=950, viral_at=NOW - 3000)],
         surprising=[tweet("t4", text="A dog has been elected", author_lift=None, usual=None, curve=[], words=[])],
         firing=[alert()],
-        topics=[topic(), topic(4, words=["turnout", "queue"], popularity=0.3, virality=0.2, trend=5)],
+        topics=[topic(), topic(4, words=["turnout", "queue"], popularity=0.3, virality=0.9, lower_bound=0.1)],
         accuracy=Accuracy(
             tweets=900,
             viral=9,
@@ -101,8 +139,14 @@ def snapshot(**changes):
             recall=8 / 9,
             median_lead=420,
             thresholds=thresholds,
+            early=7,
+            late=1,
+            false=2,
+            missed=1,
         ),
         health=health(),
+        viral_range=(100, 100),
+        started=NOW - 890,
     )
     return replace(made, **changes)
 
@@ -115,6 +159,8 @@ def nasty_snapshot():
         moments=[moment(words=[NASTY], tweet_id=NASTY, user=NASTY, text=NASTY)],
         rising=[bad],
         went_viral=[bad],
+        most_retweeted=[bad],
+        groups=[group(users=[NASTY], user=NASTY, text=NASTY, links=[f"javascript:{NASTY}"])],
         firing=[alert(NASTY, user=NASTY, text=NASTY)],
         topics=[topic(words=[NASTY], authors=people, readers=people)],
         health=health(source=NASTY),

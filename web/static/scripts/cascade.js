@@ -76,7 +76,9 @@ function cascadeChart(nodes, data, width) {
 }
 
 function cascadePart(id, data, width) {
-  const { nodes, total } = past.cascade(id).data ?? {};
+  const answer = past.cascade(id);
+  const { nodes, total } = answer.data ?? {};
+  if (!nodes && !report) return part("How it spread", awaiting(answer));
   if (!(nodes?.length > 1)) return null;
   const has = (kind) => nodes.some((node) => node.kind === kind);
   return part("How it spread",

@@ -19,7 +19,7 @@ const groupRow = (group, data) =>
   el("li.group", opens("group", group.id),
     el("h3", el("a.title", { href: detailAddress("group", group.id) }, group.evidence)),
     el("div.quote", tweetText(group.text)),
-    el("p.byline", el("span", `last at ${when(group.end, data)}`), shareMarks({ automated: group.automated })));
+    el("p.byline", el("span", `last at ${when(group.end, data)}`)));
 
 function groupPanel(data) {
   const items = listedGroups(data);

@@ -59,11 +59,6 @@ const tweetCardBody = (selector, list, title, tweet, data, big, remark) =>
     tweetText(tweet.text),
     el("p.byline", handle(tweet.user, tweet.user_id), shareMarks(tweet), el("span", remark)));
 
-const sourceWords = (tweet) => tweet.reported != null && `source says ${short(tweet.reported)} in all`;
-
-const seenWords = (tweet, data) =>
-  plural(tweet.total, "retweet") + (tweet.first_seen != null ? ` seen since ${when(tweet.first_seen, data)}` : tweet.reported != null ? " seen" : "");
-
 function biggestTweetCard(data) {
   const top = past.search("top-tweet", { sort: "total", limit: 1 }).data?.tweets[0];
   const chosen = top ? fromHistory(top, data) : data.most_retweeted[0];

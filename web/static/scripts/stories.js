@@ -104,7 +104,7 @@ function storyPanel(data, moments) {
     el("div.timeline-head",
       el("div.about",
         el("h2", { id: "stories-title" }, "Stories"),
-        note("What the stream ", data.ended ? "talked" : "is talking", " about, largest first. Each curve is drawn to its own peak."),
+        note("Most important first. Each curve is drawn to its own peak."),
         legend({ "dot.wows": "moment", "dot.viral": "tweet went viral" }),
         past.searchable() && el("p.note.on-screen", "Drag across the chart to look at a stretch of time."),
         rangeButtons(data)),

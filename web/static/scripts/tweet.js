@@ -49,7 +49,7 @@ function hourChart(tweet, data, width) {
       el("path.forecast", { d: trace(curve.map((point) => at(point.age, point.forecast))) }),
       el("path.actual", { d: trace(curve.map((point) => at(point.age, point.retweets))) }),
       el("circle.now", { cx: x(age), cy: y(tweet.retweets), r: 3.5 })),
-    legend({ tweets: "retweets seen", forecast: "the hour's forecast, as it stood", retweets: ahead && "80% range" }),
+    legend({ tweets: tweet.reported == null ? "retweets" : "retweets, by the source's count", forecast: "the hour's forecast, as it stood", retweets: ahead && "80% range" }),
   ];
 }
 

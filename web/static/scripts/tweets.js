@@ -40,18 +40,21 @@ function warning(tweet) {
   return tweet.alerted_at == null ? "no alert" : leadWords(tweet.viral_at - tweet.alerted_at);
 }
 
-/** What was seen and since when, beside the source's total. */
-function totalFigure(tweet, data) {
-  const seen = tweet.first_seen != null ? ` seen since ${when(tweet.first_seen, data)}` : tweet.reported != null ? " seen" : "";
-  return figure(short(tweet.total), plural(tweet.total, "retweet") + seen,
-    tweet.reported != null && el("span", `source says ${short(tweet.reported)}`));
-}
+const seenWords = (tweet, data) =>
+  plural(tweet.total, "retweet") + (tweet.first_seen != null ? ` seen since ${when(tweet.first_seen, data)}` : tweet.reported != null ? " seen" : "");
 
+const sourceWords = (tweet) => tweet.reported != null && `source says ${short(tweet.reported)} in all`;
+
+/** What was seen and since when, beside the source's total. */
+const totalFigure = (tweet, data) => figure(short(tweet.total), seenWords(tweet, data), el("span", sourceWords(tweet)));
+
+/** A count within the hour is the source's, where that is higher than what was seen. */
 function hourFigure(tweet, data) {
-  const hour = tweet.joined_at == null ? "its first hour" : `the hour from ${when(tweet.joined_at, data)}`;
-  if (hourIsOver(tweet, data)) return figure(short(tweet.retweets), `${tweet.first_seen == null ? "" : "seen "}in ${hour}`);
-  if (data.ended) return figure(short(tweet.retweets), `in ${hour}, cut short by the end`);
-  return figure(short(tweet.forecast), `forecast for ${hour}`, el("span", `${short(tweet.low)} to ${short(tweet.high)}`));
+  const hour = tweet.joined_at == null ? "first hour" : `hour from ${when(tweet.joined_at, data)}`;
+  const bySource = tweet.reported != null && el("span", "by the source's count");
+  if (hourIsOver(tweet, data)) return figure(short(tweet.retweets), `in the ${hour}`, bySource);
+  if (data.ended) return figure(short(tweet.retweets), `in ${duration(data.time - hourStart(tweet))} of the ${hour}`, bySource);
+  return figure(short(tweet.forecast), `forecast, ${hour}`, el("span", `${short(tweet.low)} to ${short(tweet.high)}`));
 }
 
 /** Each tweet is judged by the threshold that it had, which need not be today's. */
@@ -65,14 +68,13 @@ function verdictFigure(tweet, data) {
     return figure("Not viral", `short of ${threshold}`, tweet.alerted_at != null && el("span", "a false alert"));
   }
   const tone = tweet.p_viral >= data.alert_probability ? "hot" : "";
-  return figure(chance(tweet.p_viral), `chance of ${threshold}${data.ended ? ", at the end" : " in the hour"}`, bar(tweet.p_viral, tone));
+  return figure(chance(tweet.p_viral), `chance of ${threshold}${data.ended ? ", at the end" : ""}`, bar(tweet.p_viral, tone));
 }
 
 function firstHourFigure(tweet, data) {
-  if (tweet.first_seen != null && !tweet.retweets_1h) return figure(UNKNOWN, "first hour not seen");
-  const over = data.time - tweet.time >= HOUR;
-  const rest = over ? "" : data.ended ? ", cut short by the end" : " so far";
-  return figure(short(tweet.retweets_1h), `${tweet.first_seen == null ? "" : "seen "}in its first hour${rest}`);
+  if (tweet.first_seen != null) return figure(tweet.retweets_1h ? `${short(tweet.retweets_1h)}+` : UNKNOWN, "first hour not seen whole");
+  const age = data.time - tweet.time;
+  return figure(short(tweet.retweets_1h), `seen in its first ${age >= HOUR ? "hour" : duration(age)}`);
 }
 
 const postedWords = (tweet, data, style) => `${tweet.dated === false ? "first seen " : ""}${timeAndAge(tweet.time, data, style)}`;
