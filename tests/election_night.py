@@ -9,7 +9,7 @@ from wowcast.streams.formats.native import to_json
 START = NOW - 7200
 RECOUNT = "Recount ordered in Eastport after a margin of nine votes"
 LINK = "https://harbour.example/recount?a=1&b=2"
-WORDS = ["queue", "rain", "turnout", "ballot", "pencil", "hall", "tea", "volunteer", "postal", "clerk", "evening", "station", "box", "seal", "van"]
+WORDS = ["queue", "rain", "turnout", "ballot", "pencil", "hall", "tea", "postal", "clerk", "evening", "box", "van"]
 
 
 def events():
