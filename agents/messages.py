@@ -101,8 +101,8 @@ def choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Arra
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Sent once when it fires, and once more, with the same id, when it resolves."""
 
-    id: str  # "viral:<tweet id>", with ":2" for its second, "moment:<whole second>" or "group:<number>"
-    kind: Literal["viral", "moment", "coordination"]
+    id: str  # "viral:<tweet id>", with ":2" for its second, "moment:<whole second>", "group:<n>" or "story:<n>"
+    kind: Literal["viral", "moment", "coordination", "story"]
     status: Literal["firing", "resolved"]
     time: float  # stream time of this message
     tweet_id: str
@@ -115,7 +115,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     forecast: float | None = None
     p_viral: float | None = None
     viral: int | None = None  # the count that made a tweet viral at that time
-    outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for other kinds, "over"
+    outcome: str | None = None  # on resolving: "viral", "fizzled", "deleted" or, for other kinds, "over" or "merged"
     lead: float | None = None  # seconds from firing to going viral
     number: int | None = None  # of a viral alert, counting from 1; its resolution has the same
     posted: float | None = None  # the tweet's time, if known
@@ -127,6 +127,14 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     accounts: int | None = None
     coordinated: float | None = None  # the share of its spread that came from groups acting together
     automated: float | None = None  # and from automated clients
+    story: int | None = None  # the story that it is about, or that its tweet belongs to
+    tweets: int | None = None  # a story's, so far
+
+
+class StoryChanges(NamedTuple):
+    members: pa.RecordBatch  # tweet_id, story: once for each tweet that gets a story, maybe a while after it came
+    merges: pa.RecordBatch  # story, into: from now on, the one is part of the other
+    rows: pa.RecordBatch  # of stories.csv, with a whole tweet for a title: each story that changed in this batch
 
 
 class Results(NamedTuple):
@@ -142,6 +150,7 @@ class Results(NamedTuple):
     groups: pa.RecordBatch | None = None  # the rows of groups.csv
     shares: pa.RecordBatch | None = None  # tweet_id, and its coordinated and automated counts whenever they change
     reads: np.ndarray | None = None  # with `deliveries`: see `Delivered`
+    stories: StoryChanges | None = None
 
 
 class Counts(msgspec.Struct):
@@ -163,6 +172,7 @@ class Counts(msgspec.Struct):
     ahead: int = 0  # events that were dated too far ahead to move the stream's clock when they came
     withheld: int = 0  # events that were left out because an erasure covers them
     coordination_alerts: int = 0
+    story_alerts: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))

@@ -21,6 +21,8 @@ from .results.stage import Collector
 from .settings import Settings
 from .shard.dispatch import apply_events
 from .shard.stage import Shard
+from .stories.stage import StoryTracker
+from .stories.tracker import follow_stories
 
 
 class Stage(Stateful, Protocol):
@@ -53,7 +55,8 @@ STAGES = [
     StageSpec("groups", GroupFinder, ("annotate",), MONITOR, follow_actions),
     StageSpec("moments", MomentDetector, ("annotate",), MONITOR),
     StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
-    StageSpec("results", Collector, ("annotate", "shard", "moments", "cascades", "groups"), MONITOR),
+    StageSpec("stories", StoryTracker, ("annotate", "groups", "moments", "cascades"), MONITOR, follow_stories),
+    StageSpec("results", Collector, ("annotate", "shard", "cascades", "groups", "stories"), MONITOR),
 ]
 AGENTS = tuple(dict.fromkeys(spec.agent for spec in STAGES))
 

@@ -56,6 +56,7 @@ class Tweet(msgspec.Struct, kw_only=True):
     interest: float = 0.0  # its rank among the most surprising
     coordinated: float | None = None  # the share of its posting and retweets that came from groups acting together
     automated: float | None = None  # and from automated clients
+    story: int | None = None
 
 
 class Moment(msgspec.Struct, kw_only=True):
@@ -69,6 +70,7 @@ class Moment(msgspec.Struct, kw_only=True):
     text: str
     coordinated: float | None = None  # as for its tweet
     automated: float | None = None
+    story: int | None = None
 
 
 class Group(msgspec.Struct, kw_only=True):
@@ -90,6 +92,46 @@ class Group(msgspec.Struct, kw_only=True):
     links: list[str]
     automated: float  # the share of its actions that came from automated clients
     alerted: bool
+
+
+class StoryTweet(msgspec.Struct):
+    id: str
+    user: str
+    text: str
+    time: float
+    retweets: int
+
+
+class StoryPoint(msgspec.Struct):
+    time: float  # when the step begins
+    tweets: int
+    retweets: int
+
+
+class StoryLink(msgspec.Struct):
+    url: str
+    tweets: int  # at least
+
+
+class Story(msgspec.Struct, kw_only=True):
+    id: int
+    title: str  # one of its tweets, tidied
+    words: list[str]
+    first_time: float  # when it was first seen
+    peak_time: float
+    last_time: float
+    tweets: int
+    retweets: int
+    accounts: int  # that tweeted or retweeted; an estimate above 1,024
+    rising: bool
+    alerted_at: float | None
+    step: float  # seconds from one point of the curve to the next
+    curve: list[StoryPoint]
+    first: StoryTweet | None  # the earliest posted
+    leading: list[StoryTweet]  # the most retweeted
+    links: list[StoryLink]
+    coordinated: float | None = None  # shares of its tweets and retweets
+    automated: float | None = None
 
 
 class Topic(msgspec.Struct, kw_only=True):
@@ -180,3 +222,5 @@ class Snapshot(msgspec.Struct, kw_only=True):
     started: float | None = None  # the first event's time
     groups: list[Group] = []  # the largest first
     groups_total: int = 0  # found so far
+    stories: list[Story] = []  # the most important first
+    stories_total: int = 0

@@ -64,6 +64,9 @@ def _chance(alert: Alert) -> str:
 def _alert_lines(alert: Alert) -> Iterator[str]:
     if alert.kind == "moment":
         yield f"{_when(alert.time)}  MOMENT  {plain(', '.join(alert.words))}"
+    elif alert.kind == "story":
+        facts = [*alert.words, *describe_shares(alert.coordinated, alert.automated)]
+        yield f"{_when(alert.time)}  STORY   {_count(alert.accounts or 0, 'account')} so far: {plain(', '.join(facts))}"
     elif alert.kind == "coordination":
         yield f"{_when(alert.time)}  GROUP   {alert.evidence}"
     else:
@@ -85,6 +88,25 @@ def _largest(snapshot: Snapshot, name: str) -> tuple[list[Tweet], str]:
     tweets = getattr(snapshot, name)[:_SHOWN]
     there_are = snapshot.list_totals.get(name, 0)
     return tweets, f": the {len(tweets)} largest of {there_are:,}" if there_are > len(tweets) else ""
+
+
+def _stories(snapshot: Snapshot) -> Iterator[str]:
+    shown = snapshot.stories[: 2 * _SHOWN]
+    if shown:
+        cut = f" (the first {len(shown)} of {snapshot.stories_total:,})" if snapshot.stories_total > len(shown) else ""
+        yield f"Stories{cut}"
+    for story in shown:
+        facts = [
+            _count(story.tweets, "tweet"),
+            _count(story.retweets, "retweet"),
+            _count(story.accounts, "account"),
+            f"busiest at {_when(story.peak_time)}",
+            *describe_shares(story.coordinated, story.automated),
+        ]
+        yield f"  {plain(story.title)}"
+        yield f"    story:{story.id}  {', '.join(facts)}" + (
+            f": {plain(', '.join(story.words))}" if story.words else ""
+        )
 
 
 def _went_viral(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
@@ -225,6 +247,7 @@ class Terminal:
     def summary(self, snapshot: Snapshot, counts: Counts, rejected: int, out: Path | None) -> None:
         lines = ["", *_totals(snapshot, counts, rejected)]
         for part in (
+            _stories(snapshot),
             _went_viral(snapshot, counts),
             _most_retweeted(snapshot),
             _moments(snapshot, counts),

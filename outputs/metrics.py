@@ -146,6 +146,7 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
         viral=counts.viral_alerts,
         moment=counts.moments,
         coordination=counts.coordination_alerts,
+        story=counts.story_alerts,
     )
     yield _gauge("surprise_wows", "Surprise of the latest tweets against the recent past.", surprise)
     yield _gauge("viral_threshold_retweets", "Retweets within an hour that count as viral.", snapshot.viral)

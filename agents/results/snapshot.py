@@ -12,6 +12,8 @@ from ..cascades.stage import LATEST_ALERTS, CascadeTracker
 from ..groups.stage import GroupFinder
 from ..messages import Factors
 from ..moments.stage import MomentDetector
+from ..stories import views as stories
+from ..stories.stage import StoryTracker
 from ..views import Health, Snapshot
 from .shares import mark_snapshot
 from .stage import Collector
@@ -26,10 +28,12 @@ def take_snapshot(
     cascades: CascadeTracker = stages["cascades"]
     detector: MomentDetector = stages["moments"]
     finder: GroupFinder = stages["groups"]
+    tracker: StoryTracker = stages["stories"]
     clock, moments = collector.notes.clock, detector.moments()
-    group_alerts = finder.latest_alerts()
-    latest = [*cascades.latest_alerts(), *map(leaderboards.moment_alert, moments), *group_alerts]
-    firing = detector.firing(), cascades.firing(), [alert for alert in group_alerts if alert.status == "firing"]
+    others = [*finder.latest_alerts(), *stories.latest_alerts(tracker.state, LATEST_ALERTS)]
+    others.sort(key=attrgetter("time"))
+    latest = [*cascades.latest_alerts(), *map(leaderboards.moment_alert, moments), *others]
+    firing = detector.firing(), cascades.firing(), [alert for alert in others if alert.status == "firing"]
     snapshot = Snapshot(
         time=clock if clock > -math.inf else None,
         alert_probability=collector.settings.alert_probability,
@@ -45,5 +49,7 @@ def take_snapshot(
         late=collector.notes.late_share > 0.5,
         groups=finder.groups(),
         groups_total=finder.total(),
+        stories=stories.leading_stories(tracker.state, whole=health.finished),
+        stories_total=stories.total(tracker.state),
     )
-    return mark_snapshot(collector.state, snapshot)
+    return mark_snapshot(collector.state, tracker.mark_snapshot(snapshot))

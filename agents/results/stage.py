@@ -1,8 +1,6 @@
 """The stage object, whose output is the pipeline's."""
 
-import heapq
 import math
-from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -14,6 +12,7 @@ from ..cascades.stage import Tracked
 from ..groups.stage import Grouped
 from ..messages import Alert, Annotated, Counts, Results, Scored, total_audiences
 from ..settings import Settings
+from ..stories.stage import Told
 from .events import kept_events
 from .shares import follow_shares, new_shares
 from .tables import DELIVERIES, FORECASTS, GROUPS, TWEETS, NewTweets
@@ -33,11 +32,10 @@ class Collector:
         self.state, self.notes = new_shares(), Notes()
 
     def step(
-        self, annotated: Annotated, scored: list[Scored], moments: list[Alert], tracked: Tracked, grouped: Grouped
+        self, annotated: Annotated, scored: list[Scored], tracked: Tracked, grouped: Grouped, told: Told
     ) -> Results:
         events, rows = annotated.events, annotated.rows
-        alerts = list(heapq.merge(moments, tracked.alerts, grouped.alerts, key=attrgetter("time")))
-        alerts = follow_shares(self.state, grouped.changes, alerts)
+        alerts = follow_shares(self.state, grouped.changes, told.alerts)
         deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
         counts = _counts(annotated, scored, alerts)
         self.notes.counts += counts
@@ -62,6 +60,7 @@ class Collector:
             erased_until=rows["time"][erasures].tolist(),
             groups=GROUPS.conformed(grouped.members),
             shares=grouped.counts,
+            stories=told.changes,
         )
 
 
@@ -88,4 +87,5 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         ahead=int(np.count_nonzero(annotated.rows["ahead"])),
         withheld=annotated.withheld,
         coordination_alerts=fired.count("coordination"),
+        story_alerts=fired.count("story"),
     )

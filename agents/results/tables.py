@@ -112,6 +112,21 @@ GROUPS = Table(
     Column("user_id", TEXT, "their account id"),
     Column("time", TIME, "of the action by which they joined"),
 )
+STORIES = Table(
+    "stories",
+    Column("story", COUNT, "its id"),
+    Column("title", TEXT, "one of its tweets, tidied"),
+    Column("first_time", TIME, "when it was first seen"),
+    Column("peak_time", TIME, "when it was busiest"),
+    Column("tweets", COUNT, "with those seen only inside retweets"),
+    Column("retweets", COUNT, "of those tweets"),
+    Column("accounts", COUNT, "that tweeted or retweeted; an estimate above 1,024"),
+    Column("last_time", TIME, "of its last tweet or retweet"),
+    Column("coordinated", SCORE, "the share of its tweets and retweets from groups acting together"),
+    Column("automated", SCORE, "and from automated clients"),
+    Column("tweet_id", TEXT, "the title's tweet"),
+    Column("user_id", TEXT, "that tweet's author"),
+)
 USERS = Table(
     "users",
     Column("user", TEXT, "the handle"),

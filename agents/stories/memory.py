@@ -35,7 +35,6 @@ _WAITING = record(
     log=(record(time=np.float64, account=np.uint32, tweet=np.int32), WAITING_EVENTS),  # tweet: a slot, or -1
 )
 _COPY = record(fingerprint=np.int64, tweet=np.int64)
-MARK = record(row=np.int64, tweet=np.int64, coordinated=np.int64, automated=np.int64)
 
 
 class Memory(NamedTuple):
@@ -54,7 +53,7 @@ class Memory(NamedTuple):
 class Batch(NamedTuple):
     rows: Array
     terms: Array
-    marks: Array  # MARK
+    marks: Array  # as in `Grouped`
     followers: Array  # of the author of each row's tweet
     ids: Utf8  # these strings are about each row's tweet too
     user_ids: Utf8

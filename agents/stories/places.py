@@ -101,7 +101,7 @@ def lead_merit(tweet: Row) -> float:
 
 @subroutine
 def recount(memory: Memory, slot: int, known: int) -> bool:
-    """After a tweet's retweets or copies have changed. Returns whether it has a claim to lead that `offer` must settle."""
+    """After a tweet's retweets have changed. Returns whether it has a new claim to lead, for `offer` to settle."""
     story, tweet = memory.stories.rows[slot], memory.known.rows[known]
     shown = hash_table.find(memory.shown.keys, memory.known.keys.key[known])
     place = _contested(story, LEADING, TELLING, shown)

@@ -1,7 +1,10 @@
 """The stage object: runs the kernel, and turns what it writes into tables and alerts."""
 
-from typing import Any, NamedTuple
+import heapq
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -9,19 +12,25 @@ from ...kernels.compiler import kernel
 from ...kernels.hashing import id_keys, utf8
 from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table
-from ...state.stories import follow_merges
+from ...state.stories import Merges, follow_merges
+from ...state.story_tweets import Known
 from ...streams.events import Kind
+from ..cascades.stage import Tracked
+from ..groups.stage import Grouped
 from ..messages import Alert, Annotated, StoryChanges, choose
 from ..settings import Settings
+from ..views import Moment, Snapshot, Tweet
 from . import views
-from .memory import MARK, Batch, Memory, new_memory
+from .memory import Batch, new_memory
 from .outbox import FIRED, MERGED, new_outbox, take
 from .tracker import follow_stories, report_changes
+
+View = TypeVar("View", Alert, Moment, Tweet)
 
 
 class Told(NamedTuple):
     changes: StoryChanges
-    alerts: list[Alert]
+    alerts: list[Alert]  # of every kind, in order, each with its story
 
 
 class StoryTracker:
@@ -29,8 +38,14 @@ class StoryTracker:
         self.state, self.notes = new_memory(settings), NoNotes()
         self._outbox = new_outbox()
 
-    def step(self, annotated: Annotated) -> Told:
-        batch = _batch(annotated, np.zeros(0, MARK))
+    def step(self, annotated: Annotated, grouped: Grouped, moments: list[Alert], tracked: Tracked) -> Told:
+        changes, own = self.follow(annotated, grouped.marks)
+        alerts = list(heapq.merge(moments, tracked.alerts, grouped.alerts, own, key=attrgetter("time")))
+        return Told(changes, self._with_stories(alerts, [alert.time for alert in alerts]))
+
+    def follow(self, annotated: Annotated, marks: np.ndarray) -> Told:
+        """With only the stories' own alerts."""
+        batch = _batch(annotated, marks)
         alerts, parts, done = [], [], 0
         while done < len(batch.rows):
             done = follow_stories(self.state, self._outbox, batch, done, int(np.searchsorted(batch.marks["row"], done)))
@@ -43,13 +58,26 @@ class StoryTracker:
         parts.append(self._changes())
         return Told(StoryChanges(*map(pa.concat_batches, zip(*parts, strict=True))), alerts)
 
-    def stories_of(self, tweet_ids: list[str], before: Any = np.inf) -> list[int | None]:
-        """Each tweet's story, as it stood before a time. What came later in a batch then makes no difference."""
-        if not tweet_ids:
+    def mark_snapshot(self, snapshot: Snapshot) -> Snapshot:
+        lists = {
+            name: self._with_stories(listed, np.inf)
+            for name, listed in msgspec.structs.asdict(snapshot).items()
+            if isinstance(listed, list) and listed and isinstance(listed[0], Alert | Moment | Tweet)
+        }
+        return msgspec.structs.replace(snapshot, **lists)
+
+    def _with_stories(self, listed: list[View], before: float | list[float]) -> list[View]:
+        """Each with its tweet's story as it stood before a time, so that the rest of a batch makes no difference."""
+        if not listed:
             return []
-        keys = id_keys(pa.array(tweet_ids, pa.string()))
-        _look_up(self.state, keys, np.full(len(keys), before, float))
-        return [story or None for story in keys.tolist()]
+        keys = id_keys(
+            pa.array([each.id if isinstance(each, Tweet) else each.tweet_id for each in listed], pa.string())
+        )
+        _look_up(self.state.known, self.state.merges, keys, np.full(len(keys), before, float))
+        return [
+            msgspec.structs.replace(each, story=story) if story and each.story is None else each
+            for each, story in zip(listed, keys.tolist(), strict=True)
+        ]
 
     def _alert(self, story: int, what: int) -> Alert:
         outcome = None if what == FIRED else "merged" if what == MERGED else "over"
@@ -70,13 +98,13 @@ class StoryTracker:
 
 
 @kernel
-def _look_up(memory: Memory, keys: np.ndarray, before: np.ndarray) -> None:
+def _look_up(tweets: Known, merges: Merges, keys: np.ndarray, before: np.ndarray) -> None:
     """Replace tweets' keys with their stories."""
     for i in range(len(keys)):
-        known = hash_table.find(memory.known.keys, keys[i])
-        tweet = memory.known.rows[max(known, 0)]
+        known = hash_table.find(tweets.keys, keys[i])
+        tweet = tweets.rows[max(known, 0)]
         given = known != hash_table.ABSENT and tweet["story"] != 0 and tweet["given_at"] < before[i]
-        keys[i] = follow_merges(memory.merges, tweet["story"], before[i]) if given else 0
+        keys[i] = follow_merges(merges, tweet["story"], before[i]) if given else 0
 
 
 def _first_links(links: Any) -> pa.Array:

@@ -82,6 +82,7 @@ def alert(memory: Memory, number: int, time: float, outcome: str | None) -> Aler
         shown = _shown(memory, story)
         told.story, told.words, told.accounts = int(story["id"]), _words(shown), accounts
         told.tweets, told.retweets = int(story["tweets"]), int(story["retweets"])
+        told.coordinated, told.automated = _share(story, "coordinated"), _share(story, "automated")
         if title in shown:
             tweet = shown[title].tweet
             told.tweet_id, told.user, told.user_id = tweet.id, tweet.user, shown[title].user_id

@@ -16,8 +16,8 @@ import numpy as np
 from ...kernels.compiler import Row, inline
 
 FIELDS = "weight", "tweets", "retweets", "copies", "focus", "burst"  # that `importance` reads
-_LEAST_HEAT = 15.0
-_LEAST_SHARE = 0.015  # of the stream's heat
+_LEAST_HEAT = 20.0
+_LEAST_SHARE = 0.03  # of the stream's heat
 _FEWEST_TEXTS = 8
 _BURSTING = 2.5  # its words are about five times as common as they were
 _FOCUSED = 4.0  # bits
@@ -28,7 +28,7 @@ _SETTLING = 4  # ticks. Before that every story is new
 def is_taking_off(story: Row, heat: float, stream_heat: float, tick: int) -> bool:
     """Many people are writing about it in their own words, and it is news: its words burst, or it is young and clear."""
     large = heat >= max(_LEAST_HEAT, _LEAST_SHARE * stream_heat) and story["tweets"] - story["copies"] >= _FEWEST_TEXTS
-    young = heat >= 0.7 * story["weight"] and story["focus"] >= _FOCUSED and heat >= 2 * _LEAST_SHARE * stream_heat
+    young = heat >= 0.7 * story["weight"] and story["focus"] >= _FOCUSED
     return large and tick >= _SETTLING and (story["burst"] >= _BURSTING or young)
 
 

@@ -104,6 +104,7 @@ def _about_tweets(results: Sequence[Results]) -> dict[str, pa.RecordBatch]:
     parts = {
         "forecasts": [each.forecasts for each in results],
         "shares": [each.shares for each in results if each.shares is not None],
+        "stories": [each.stories.members for each in results if each.stories],
     }
     return {table: pa.concat_batches(batches) for table, batches in parts.items() if batches}
 
@@ -132,5 +133,7 @@ def record(tables: Mapping[str, Any], manifest: Manifest, results: Sequence[Resu
     tables["alerts"].add(rows.alert_rows(alerts, found.numbers[codes["alerts"]]))
     for table, batch in others.items():
         tables[table].add(rows.numbered_rows(table, batch, found.numbers[codes[table]]))
+    if merges := [each.stories.merges for each in results if each.stories]:
+        tables["merges"].add(pa.concat_batches(merges))
     _note_removals(manifest, events, tweets)
     _note_span(manifest, events)

@@ -54,6 +54,12 @@ def copy_out(strings: Strings, string: int, data: np.ndarray, at: int) -> int:
     return at + (string & _LENGTH)
 
 
+@inline
+def start_of(string: int) -> int:
+    """Where a string's bytes begin in `scratch`."""
+    return 4 * (string >> _LENGTH_BITS)
+
+
 @kernel
 def _gather(source: np.ndarray, wanted: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
     for i in range(len(wanted)):
