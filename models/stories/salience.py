@@ -26,7 +26,7 @@ _SETTLING = 4  # ticks. Before that every story is new
 
 @inline
 def is_taking_off(story: Row, heat: float, stream_heat: float, tick: int) -> bool:
-    """Many people are writing about it in their own words, and it is news: its words burst, or it is young and clear."""
+    """Many are writing about it in their own words, and it is news: its words burst, or it is young and clear."""
     large = heat >= max(_LEAST_HEAT, _LEAST_SHARE * stream_heat) and story["tweets"] - story["copies"] >= _FEWEST_TEXTS
     young = heat >= 0.7 * story["weight"] and story["focus"] >= _FOCUSED
     return large and tick >= _SETTLING and (story["burst"] >= _BURSTING or young)
