@@ -22,7 +22,7 @@ pc: Any = pyarrow.compute
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
 _FILE_BYTES = 1 << 26  # of text, so that long tweets do not make a file too large to index in memory
 _ASCENDING = "tweet", "number"
-_HASHES = "key", "user_key", "handle_key"  # they do not compress
+_COMPRESSION = {"text": "zstd", "links.list.element": "zstd", "key": "none", "user_key": "none", "handle_key": "none"}
 
 
 def write_file(path: Path, rows: pa.RecordBatch, layout: Layout) -> None:
@@ -33,7 +33,7 @@ def write_file(path: Path, rows: pa.RecordBatch, layout: Layout) -> None:
             pa.Table.from_batches([rows]),
             draft,
             row_group_size=layout.group_rows,
-            compression={name: "none" if name in _HASHES else "zstd" for name in leaves},
+            compression={name: _COMPRESSION.get(name, "lz4") for name in leaves},
             use_dictionary=list(layout.repetitive),
             column_encoding={name: "DELTA_BINARY_PACKED" for name in _ASCENDING if name in names},
             write_statistics=list(layout.searched),

@@ -17,16 +17,13 @@ from ...models.forecast.timing import HOUR
 from ...streams.files import replacing
 from .postings import invert
 from .terms import tweet_terms
-from .words import LAST_POSITION
 
 pc: Any = pyarrow.compute
-POSITION_BITS = LAST_POSITION.bit_length()  # the rest of a place's 32 bits are the row
 CHANGE_BITS = 2
 
 
 def _terms(tweets: pa.RecordBatch) -> pa.RecordBatch:
-    terms, rows, positions = tweet_terms(tweets)
-    return invert(terms, rows.astype(np.uint32) << POSITION_BITS | positions)
+    return invert(*tweet_terms(tweets))
 
 
 def _tweets(tweets: pa.RecordBatch) -> pa.RecordBatch:

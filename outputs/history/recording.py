@@ -115,10 +115,11 @@ def record(tables: Mapping[str, Any], manifest: Manifest, results: Sequence[Resu
     scores = pa.concat_batches([each.tweets.drop_columns(["tweet_id", "user", "user_id", "text"]) for each in results])
     alerts = [alert for each in results for alert in each.alerts]
     others = _about_tweets(results)
+    references = {name: id_keys(events[name]) for name in REFERENCES}
     keys = {
         "events": events["tweet_key"].to_numpy(),
         "alerts": id_keys(pa.array([alert.tweet_id for alert in alerts], pa.string())),
-        **{name: id_keys(events[name]) for name in REFERENCES},
+        **{name: references[name][references[name] != NO_KEY] for name in REFERENCES},
         **{table: id_keys(batch["tweet_id"]) for table, batch in others.items()},
     }
     coded = pa.array(np.concatenate(list(keys.values()))).dictionary_encode()
@@ -126,7 +127,8 @@ def record(tables: Mapping[str, Any], manifest: Manifest, results: Sequence[Resu
     codes = dict(zip(keys, np.split(coded.indices.to_numpy(), ends[:-1]), strict=True))
     found = _look_up(tables["tweets"], coded.dictionary)
     for name in REFERENCES:
-        events = blanked(events, (name,), found.detail[codes[name]] == ERASED)
+        erased = keys[name][found.detail[codes[name]] == ERASED]
+        events = blanked(events, (name,), np.isin(references[name], erased))
 
     tweets = _add_tweets(tables["tweets"], events, scores, codes["events"], found)
     tables["retweets"].add(rows.retweet_rows(events, tweets, tables["retweets"].rows))

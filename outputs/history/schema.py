@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ...streams.errors import UserError
 from ...streams.files import HISTORY_MANIFEST, replacing
+from .words import MOST_ROWS
 
 FORMAT = 1
 FOLDER = "history"  # within --out
@@ -92,8 +93,7 @@ _ALERTS = {
 }
 
 TABLES = {
-    # The index has 17 bits for the place of a tweet in its file.
-    "tweets": Layout(pa.schema(_TWEETS), 1 << 17, 1 << 12, ("tweet", "time"), ("lang", "client", "topic", "detail")),
+    "tweets": Layout(pa.schema(_TWEETS), MOST_ROWS, 1 << 12, ("tweet", "time"), ("lang", "client", "topic", "detail")),
     "retweets": Layout(pa.schema(_RETWEETS), 1 << 18, 1 << 13, ("tweet", "time"), ("change", "client"), True),
     "forecasts": Layout(pa.schema(_FORECASTS), 1 << 19, 1 << 15, repetitive=("age", "retweets", "viral")),
     "alerts": Layout(pa.schema(_ALERTS), 1 << 16, repetitive=("kind", "status")),

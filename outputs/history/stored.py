@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from .engine import Engine
-from .indexes import CHANGE_BITS, POSITION_BITS, read_index
+from .indexes import CHANGE_BITS, read_index
 from .picking import Picker
 from .postings import below_zero, look_up
 from .removal import clean_retweets, clean_tweets
 from .schema import files_of, read_manifest
 from .terms import salted
-from .words import LAST_POSITION
+from .words import LAST_POSITION, POSITION_BITS
 
 Numbers = np.ndarray | Sequence[int]
 

@@ -14,7 +14,7 @@ import xxhash
 
 from ...kernels.hashing import NO_KEY, id_keys, user_keys
 from .query import Field
-from .words import split_words
+from .words import POSITION_BITS, split_words
 
 pc: Any = pyarrow.compute
 _SIGN_BIT = np.int64(-(2**63))
@@ -62,7 +62,7 @@ def field_terms(field: Field) -> list[int]:
 def phrase_terms(text: str) -> list[tuple[int, int]]:
     """Each word's position and term. A word with # or @ matches only with it."""
     words = split_words(pa.array([text], pa.string()))
-    return list(dict(zip(words.positions.tolist(), words.keys.tolist(), strict=True)).items())
+    return list(dict(zip(words.places.tolist(), words.keys.tolist(), strict=True)).items())
 
 
 def _domains(links: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -96,10 +96,10 @@ def _fields(tweets: pa.RecordBatch) -> dict[str, tuple[pa.Array, np.ndarray]]:
 
 
 def tweet_terms(tweets: pa.RecordBatch) -> tuple[np.ndarray, ...]:
-    """Terms, with the row and the position of each."""
+    """Terms, and the place of each, as in `Words`."""
     parts = [tuple(split_words(tweets["text"]))]
     for field, (values, rows) in _fields(tweets).items():
         keys = _keys(field, values)
         given = keys != NO_KEY
-        parts.append((salted(field, keys[given]), rows[given].astype(np.int32), np.zeros(given.sum(), np.uint16)))
+        parts.append((salted(field, keys[given]), rows[given].astype(np.uint32) << POSITION_BITS))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))

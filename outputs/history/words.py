@@ -28,8 +28,9 @@ _UNSPACED_RANGES = (
 _CODES = 0x40000  # above this there are only tags and private characters
 _BLOCK = 128
 _BASE = 0x9E3779B97F4A7C15
-_BUFFER = 1 << 20
-LAST_POSITION = 0x7FFF  # a text has at most 30,000 characters
+POSITION_BITS = 15  # a text has at most 30,000 characters
+LAST_POSITION = (1 << POSITION_BITS) - 1
+MOST_ROWS = 1 << 32 - POSITION_BITS
 
 
 class _Alphabet(NamedTuple):
@@ -44,8 +45,7 @@ class Words(NamedTuple):
     """A word that follows # or @ is listed twice at one position: bare, and then with its sign."""
 
     keys: np.ndarray  # never negative
-    rows: np.ndarray
-    positions: np.ndarray
+    places: np.ndarray  # a row, and in the last POSITION_BITS a position in it
 
 
 _alphabet = _Alphabet(np.zeros(_CODES, np.uint8), np.zeros(_CODES, np.uint64), np.zeros(_CODES, np.uint64))
@@ -101,8 +101,7 @@ def _decode(data: np.ndarray, at: int) -> tuple[int, int]:
 @inline
 def _put(out: Words, count: int, key: int, row: int, position: int) -> int:
     out.keys[u64(count)] = mix(key) & 0x7FFFFFFFFFFFFFFF
-    out.rows[u64(count)] = row
-    out.positions[u64(count)] = min(position, LAST_POSITION)
+    out.places[u64(count)] = row << POSITION_BITS | min(position, LAST_POSITION)
     return count + 1
 
 
@@ -146,9 +145,8 @@ def _split_row(alphabet: _Alphabet, texts: Utf8, row: int, out: Words, count: in
 
 
 @kernel
-def _split(alphabet: _Alphabet, texts: Utf8, first: int, out: Words) -> tuple[int, int, int]:
+def _split(alphabet: _Alphabet, texts: Utf8, first: int, out: Words, count: int) -> tuple[int, int, int]:
     """Returns the row at which it stopped, the count of words, and a code point to be learned, or -1."""
-    count = 0
     for row in range(first, len(texts.offsets) - 1):
         if count + texts.offsets[row + 1] - texts.offsets[row] > len(out.keys):
             return row, count, -1
@@ -160,19 +158,22 @@ def _split(alphabet: _Alphabet, texts: Utf8, first: int, out: Words) -> tuple[in
 
 
 def split_words(texts: pa.Array) -> Words:
-    """
+    """Of at most MOST_ROWS texts.
+
     >>> words = split_words(pa.array(["Own #GOAL!", "goal"]))
-    >>> words.rows.tolist(), words.positions.tolist(), bool(words.keys[1] == words.keys[3])
-    ([0, 0, 0, 1], [0, 1, 1, 0], True)
+    >>> [divmod(place, LAST_POSITION + 1) for place in words.places.tolist()], bool(words.keys[1] == words.keys[3])
+    ([(0, 0), (0, 1), (0, 1), (1, 0)], True)
     """
+    assert len(texts) <= MOST_ROWS
     column = utf8(texts)
-    size = max(min(_BUFFER, len(column.data)), int(np.diff(column.offsets).max(initial=0)))
-    out = Words(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.uint16))
-    parts = []
+    size = int(column.offsets[-1] - column.offsets[0]) // 4 + 1024
+    out = Words(np.empty(size, np.int64), np.empty(size, np.uint32))
     row = 0
-    while not parts or row < len(texts):
-        row, count, unknown = _split(_alphabet, column, row, out)
-        parts.append([array[:count].copy() for array in out])
+    count = 0
+    while row < len(texts):
+        row, count, unknown = _split(_alphabet, column, row, out, count)
         if unknown >= 0:
             _learn_block(unknown)
-    return Words(*map(np.concatenate, zip(*parts, strict=True)))
+        elif row < len(texts):
+            out = Words(*(np.resize(array, 2 * len(array)) for array in out))
+    return Words(out.keys[:count], out.places[:count])
