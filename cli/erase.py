@@ -1,4 +1,4 @@
-"""`wowcast erase`: removes people from stored state."""
+"""`wowcast erase`: removes people from stored state and from results."""
 
 import time
 from pathlib import Path
@@ -7,9 +7,12 @@ import cloup
 
 from ..agents.local import saving
 from ..agents.warmup import warm_up
+from ..outputs.exports import is_marked_by
+from ..outputs.history.erasing import erase_history, erase_results, find_accounts
 from ..state.checkpoints.store import Store, exists
 from ..streams.errors import UserError
 from ..streams.events import Event, Kind, to_batch
+from ..streams.files import outputs_in
 from ..streams.kafka.broker import Broker
 from ..streams.live.selection import erase_follows
 from .cluster import with_broker
@@ -40,24 +43,33 @@ def _accounts(names: list[str], found: list[tuple[str, str]]) -> list[str]:
 def _in_folder(folder: Path, names: list[str], terminal: Terminal) -> list[tuple[str, str]]:
     if not exists(folder):
         workers = ". A worker's is only a copy: use --broker" * (folder / "worker").is_dir()
-        raise UserError(f"{folder} holds no state{workers}")
+        results = ". It holds results: use --out" * bool(outputs_in(folder))
+        raise UserError(f"{folder} holds no state{workers}{results}")
     with Store(folder) as store:
         warm_up(terminal.notice)
         pipeline, progress = saving.load(store)
-        accounts = _accounts(names, found := pipeline.shard.accounts(names))
+        found = [*pipeline.shard.accounts(names), *find_accounts(folder, names)]
+        last_out = Path(progress.destination.partition("\n")[0])
+        goes_on = bool(progress.destination and progress.files and is_marked_by(last_out, progress.files))
+        found += find_accounts(last_out, names) if goes_on else []
+        accounts = _accounts(names, found)
         pipeline.step(to_batch(Event(Kind.ERASE, time.time(), user=account) for account in accounts))
         if store.note():
             saving.save(store, pipeline, progress)
+        erase_history(folder, accounts)
+        if goes_on:
+            erase_results(last_out, accounts, time.time())
+            terminal.notice(f"The results in {last_out}, which go on with this state, have been cleaned too.")
     for account in accounts:
         erase_follows(folder, account)
     return found
 
 
 def _on_kafka(broker: Broker, state: Path | None, names: list[str]) -> list[tuple[str, str]]:
-    from ..agents.kafka.erase import erase, find_accounts
+    from ..agents.kafka import erase as kafka
 
-    accounts = _accounts(names, found := find_accounts(broker, names))
-    erase(broker, accounts)
+    accounts = _accounts(names, found := kafka.find_accounts(broker, names))
+    kafka.erase(broker, accounts)
     if state:  # a live feeder's
         for account in accounts:
             erase_follows(state, account)
@@ -69,16 +81,23 @@ def _on_kafka(broker: Broker, state: Path | None, names: list[str]) -> list[tupl
     "users", nargs=-1, required=True, type=Checked(_name), metavar="USER...", help="handles, or account ids"
 )
 @cloup.option("--state", type=Path, metavar="DIR", help="the state of replay or watch, which must be stopped")
+@cloup.option("--out", type=Path, metavar="DIR", help="a results folder, to which no run may be writing")
 @with_broker(required=False)
-def erase(users: tuple[str, ...], state: Path | None, broker: Broker | None) -> int:
+def erase(users: tuple[str, ...], state: Path | None, out: Path | None, broker: Broker | None) -> int:
     terminal = Terminal()
+    if not (state or out or broker):
+        raise UserError("say where to erase from: --state DIR, --out DIR or --broker HOST:PORT")
+    if out and not outputs_in(out):
+        raise UserError(f"{out} holds no results")
+    found = find_accounts(out, users) if out else []
     if broker:
-        found = _on_kafka(broker, state, list(users))
+        found += _on_kafka(broker, state, list(users))
     elif state:
-        found = _in_folder(state, list(users), terminal)
-    else:
-        raise UserError("say where to erase from: --state DIR, or --broker HOST:PORT")
+        found += _in_folder(state, list(users), terminal)
+    if out:
+        erase_results(out, _accounts(list(users), found), time.time())
     known = {name for name, _ in found}
+    place = "state" if state or broker else "history"
     for name in users:
-        terminal.notice(f"Erased {name}." if name in known else f"The state holds nobody called {name}.")
+        terminal.notice(f"Erased {name}." if name in known else f"The {place} holds nobody called {name}.")
     return int(not known.issuperset(users))

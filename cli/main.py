@@ -26,7 +26,7 @@ COMMANDS = {
     "fit": "fit V2S to archives by the paper's batch method",
     "worker": "run the pipeline on Kafka",
     "feed": "send archives or a live source to Kafka",
-    "erase": "remove a person from stored state",
+    "erase": "remove a person from stored state or results",
 }
 _PREFIX = "WOWCAST"
 

@@ -120,7 +120,7 @@ def test_words_are_found_in_any_script_case_and_spelling(tmp_path):
         "german": "Die Straße",
         "turkish": "İSTANBUL",
         "accent": "cafe\u0301 ❤️gol",
-        "bold": "𝐁𝐑𝐄𝐀𝐊𝐈𝐍𝐆: Ed's plan",
+        "wide": "ＢＲＥＡＫＩＮＧ: Ed's plan",
         "mail": "write to bo@ana.org",
         "named": "hello @Ana'; DROP TABLE tweets",
     }
@@ -134,7 +134,7 @@ def test_words_are_found_in_any_script_case_and_spelling(tmp_path):
         "german": ["STRASSE"],
         "turkish": ["istanbul"],
         "accent": ["CAFÉ", "❤", "gol"],
-        "bold": ["breaking", "ed", "“ed’s plan”"],
+        "wide": ["breaking", "ed", "“ed’s plan”"],
         "named": ["@ana", '"\'; DROP TABLE tweets"'],
         None: ["京北", "भा", "cafe", "break", "#gol", 'from:"\' OR 1=1 --"', 'link:"{tweets} $since"'],
     }

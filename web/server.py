@@ -28,6 +28,7 @@ from . import connections, lookups
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
 from .page import page
+from .report import report
 
 USUAL_ADDRESS = "127.0.0.1", 8000
 _WATCH_SECONDS = 0.25
@@ -103,6 +104,7 @@ class Server:
     async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(middlewares=[self._guard], handler_args={"max_line_size": _LONGEST_ADDRESS})
         app.router.add_get("/", self._dashboard)
+        app.router.add_get("/report.html", self._report)
         app.router.add_get("/api/snapshot", self._whole)
         app.router.add_get("/api/tweets/{id:(?s:.+)}", self._tweet)
         for path, lookup in lookups.ROUTES.items():
@@ -158,6 +160,13 @@ class Server:
 
     async def _dashboard(self, request: web.Request) -> web.Response:
         return web.Response(body=self._page, content_type="text/html", charset="utf-8")
+
+    async def _report(self, request: web.Request) -> web.Response:
+        """The run so far, as one file to save."""
+        if (snapshot := self._latest()) is None:
+            raise web.HTTPServiceUnavailable(reason="Starting")
+        text = await asyncio.get_running_loop().run_in_executor(self._queries, report, snapshot, self.history)
+        return web.Response(text=text, content_type="text/html", charset="utf-8")
 
     async def _whole(self, request: web.Request) -> web.Response:
         return _json(self._current())

@@ -54,12 +54,19 @@ def detail(events: pa.RecordBatch) -> np.ndarray:
     return (8 * own + 4 * _given(events["text"]) + 2 * (own | _given(events["ref_user"])) + dated).astype(np.int8)
 
 
-def _links(listed: pa.Array, texts: pa.Array) -> pa.Array:
+def _links(events: pa.RecordBatch) -> pa.Array:
     """Those that the source lists, or otherwise those in the text."""
-    unlisted = pc.and_(pc.equal(pc.list_value_length(listed), 0), pc.match_substring_regex(texts, "://"))
+    listed = events["links"]
+    unlisted = pc.and_(pc.equal(pc.list_value_length(listed), 0), pc.match_substring_regex(events["text"], "://"))
     if not len(rows := np.flatnonzero(unlisted.to_numpy(zero_copy_only=False))):
         return listed
-    found = pa.array([_LINK.findall(text) for text in texts.take(rows).to_pylist()], listed.type)
+    # A source that gives the client or the language lists links too. A t.co that it leaves out is the tweet's photo.
+    detailed = (_given(events["client"]) | _given(events["lang"]))[rows].tolist()
+    in_texts = [
+        [link for link in _LINK.findall(text) if not (skip and "://t.co/" in link)]
+        for text, skip in zip(events["text"].take(rows).to_pylist(), detailed, strict=True)
+    ]
+    found = pa.array(in_texts, listed.type)
     order = np.arange(len(listed))
     order[rows] = len(listed) + np.arange(len(rows))
     return pa.concat_arrays([listed, found]).take(order)
@@ -91,7 +98,7 @@ def tweet_rows(
         "user": pc.if_else(_given(handle), handle, user_id),
         "user_id": user_id,
         "followers": _known(either("followers").to_numpy()),
-        "links": _links(events["links"], events["text"]),
+        "links": _links(events),
         "client": pc.if_else(own, events["client"], ""),
         "key": events["tweet_key"],
         "detail": detail(events),

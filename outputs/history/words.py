@@ -69,7 +69,8 @@ def _class_of(character: str) -> int:
 def _folded(character: str) -> str:
     if character == "İ":  # its lower case is i with a second dot, which nobody types
         return "i"
-    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    form = "NFKD" if "\uff00" <= character <= "\uffef" else "NFD"  # full and half widths are the usual letters
+    return unicodedata.normalize(form, unicodedata.normalize(form, character).casefold())
 
 
 def _learn_block(code: int) -> None:
