@@ -53,7 +53,7 @@ STAGES = [
     StageSpec("annotate", Annotator, ("events",), ANNOTATE, annotate),
     StageSpec("shard", Shard, ("annotate",), SHARD, apply_events),
     StageSpec("groups", GroupFinder, ("annotate",), MONITOR, follow_actions),
-    StageSpec("moments", MomentDetector, ("annotate",), MONITOR),
+    StageSpec("moments", MomentDetector, ("annotate", "groups"), MONITOR),
     StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
     StageSpec("stories", StoryTracker, ("annotate", "groups", "moments", "cascades"), MONITOR, follow_stories),
     StageSpec("results", Collector, ("annotate", "shard", "cascades", "groups", "stories"), MONITOR),

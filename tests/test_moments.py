@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from wowcast.agents.annotate.stage import Annotator
+from wowcast.agents.groups.stage import GroupFinder
 from wowcast.agents.moments.stage import MomentDetector
 from wowcast.agents.settings import Settings
 from wowcast.models.stories import moments
@@ -44,9 +45,15 @@ def in_order(*parts):
     return sorted((event for part in parts for event in part), key=lambda event: event.time)
 
 
+def upstream():
+    """Turns batches of events into the moments stage's arguments."""
+    annotator, finder = Annotator(SMALL), GroupFinder(SMALL)
+    return lambda events: (annotated := annotator.step(events), finder.step(annotated))
+
+
 def watch_over(events):
     watch = MomentDetector()
-    return watch, watch.step(Annotator(SMALL).step(to_batch(events)))
+    return watch, watch.step(*upstream()(to_batch(events) if isinstance(events, list) else events))
 
 
 def saved(watch):
@@ -75,6 +82,52 @@ def test_more_of_the_same_is_no_moment():
 
 def test_a_flood_from_two_accounts_is_no_moment():
     assert watch_over(in_order(chatter(1000, 1), news(START + 600, 100, 0.5, users=2)))[1] == []
+
+
+HEADLINE = "Business owner savages minister over missing money joke"
+
+
+@pytest.mark.parametrize(
+    ("write", "client"),
+    [
+        (lambda n: f"{HEADLINE} {WORDS[n % 100]}", ""),
+        (lambda n: f"Quellport floods https://feed.example/{n}", ""),
+        (lambda n: "#quake #volcano #flood #storm #deals", ""),
+        (lambda n: f"Quellport floods {WORDS[n % 100]}", "twitterfeed"),
+    ],
+    ids=["near copies", "a short headline", "a string of hashtags", "feeds"],
+)
+def test_copies_and_feeds_are_no_moment(write, client):
+    posts = news(START + 600, 100, 0.3)
+    for n, post in enumerate(posts):
+        post.text, post.client = write(n), client
+    assert watch_over(in_order(chatter(1000, 1), posts))[1] == []
+
+
+def saying(text, time, count, gap):
+    return [
+        msgspec.structs.replace(e, id=f"{text}{e.id}", user=f"{text}{e.user}") for e in news(time, count, gap, text)
+    ]
+
+
+def test_a_goal_just_after_its_penalty_is_a_moment_of_its_own():
+    parts = saying("penalty", START + 600, 200, 0.2), saying("scored by Zorbino", START + 640, 200, 0.1)
+    fired = [alert for alert in watch_over(in_order(chatter(4000, 0.2), *parts))[1] if alert.status == "firing"]
+    assert [alert.words[0] for alert in fired] == ["penalty", "Zorbino"] and fired[1].time < START + 650
+
+
+def test_a_name_that_comes_late_improves_the_moment():
+    parts = saying("goal", START + 600, 100, 0.1), saying("goal by Zorbino", START + 610, 100, 0.1)
+    watch, (fired, resolved) = watch_over(in_order(chatter(4000, 0.2), *parts))
+    assert "Zorbino" not in fired.words and resolved.words[0] == "Zorbino" and "Zorbino" in resolved.text
+    assert watch.moments()[0].words == resolved.words
+
+
+def test_an_erasure_spares_a_moment_s_later_tweet():
+    events = in_order(chatter(600, 1), news(START + 600, 80, 0.2))
+    (fired,) = watch_over(events)[1]
+    for until, left in (START + 599, fired.text), (START + 700, ""):
+        assert watch_over([*events, Event(Kind.ERASE, until, user=fired.user_id)])[0].firing()[0].text == left
 
 
 def test_replies_to_one_person_are_no_moment():
@@ -129,10 +182,10 @@ def eventful():
 @given(cuts=st.lists(st.integers(0, 1330), max_size=8))
 def test_cuts_and_restarts_change_nothing(eventful, cuts):
     events, whole, expected = eventful
-    annotator, watch, alerts, clock = Annotator(SMALL), MomentDetector(), [], -math.inf
+    prepare, watch, alerts, clock = upstream(), MomentDetector(), [], -math.inf
     for first, end in pairwise([0, *sorted(cuts), len(events)]):
-        annotated = annotator.step(to_batch(events[first:end]))
-        new = watch.step(annotated)
+        annotated, grouped = prepare(to_batch(events[first:end]))
+        new = watch.step(annotated, grouped)
         assert all(clock < alert.time <= annotated.rows["clock"][-1] for alert in new)
         alerts, clock = alerts + new, max([clock, *annotated.rows["clock"]])
         (manifest, parts), watch = saved(watch), MomentDetector()
@@ -156,14 +209,15 @@ def plain_surprise(beats, lengths):
         parts[term] = max(c * math.log2(c / e) - (c - e) / math.log(2) - moments.TOLL, 0) / c if c > e else 0
     ends = range(11, len(beats) + 1)
     rates = [math.log(sum(map(len, beats[end - 10 : end])) / sum(lengths[end - 10 : end])) for end in ends]
-    surge = math.exp(rates[-1] - np.average(rates, weights=0.99 ** np.arange(len(rates))[::-1]))
+    surge = math.exp(rates[-1] - np.average(rates, weights=0.93 ** np.arange(len(rates))[::-1]))
     return sum(min(max(parts[term] for term in tweet), moments.MOST) for tweet in window) * min(max(surge, 0.5), 4)
 
 
 @pytest.mark.parametrize("count", [100, 2200])  # the longer passes a rescaling
 def test_surprise_agrees_with_a_plain_version(count):
     events = in_order(chatter(count, 1), news(START + count - 12.25, 12, 1))
-    annotated = Annotator(SMALL).step(to_batch(events))
+    annotated, grouped = upstream()(to_batch(events))
+    grouped.copy_of[:] = 0
     beats, lengths, began = [[]], [], START
     for row in annotated.rows:
         if len(beats[-1]) >= 4 and row["clock"] - began >= 2:
@@ -171,7 +225,7 @@ def test_surprise_agrees_with_a_plain_version(count):
         codes = annotated.terms["code"][row["first_term"] :][: row["terms"]].tolist()
         beats[-1].append({term_of.py_func(code) for code in codes})
     watch = MomentDetector()
-    watch.step(annotated)
+    watch.step(annotated, grouped)
     expected = plain_surprise(beats[:-1], lengths)
     assert expected > 2 and watch.state.watch["surprise"][0] == pytest.approx(expected, rel=1e-3)
 
@@ -204,8 +258,8 @@ def test_the_live_chart_slides_over_a_long_busy_stream():
 def test_goals_are_found_and_named_in_simulated_matches():
     goals = found = false = 0
     for seed in range(200, 204):
-        match, watch = Match(seed), MomentDetector()
-        watch.step(Annotator(SMALL).step(match.events))
+        match = Match(seed)
+        watch = watch_over(match.events)[0]
         for goal in (incident for incident in match.incidents if incident.kind == "goal"):
             names = [" ".join(each.words).lower() for each in watch.moments() if 0 < each.time - goal.time <= 30]
             goals, found = goals + 1, found + any(goal.player.lower() in name for name in names)
@@ -215,15 +269,15 @@ def test_goals_are_found_and_named_in_simulated_matches():
 
 
 def test_the_moments_of_a_real_conference_are_its_talks(shared):
-    annotator, watch = Annotator(SMALL), MomentDetector()
+    prepare, watch = upstream(), MomentDetector()
     for chunk in Archive([shared / "streams" / "conference2019.jsonl.gz"]).read():
-        watch.step(annotator.step(chunk.events))
+        watch.step(*prepare(chunk.events))
     assert {"tidyr", "shinymeta", "keynote"} <= {word for moment in watch.moments() for word in moment.words}
     assert len(watch.moments()) <= 20
 
 
 def test_a_goal_told_again_in_other_words_is_one_moment():
     match = Match(1)
-    times = [a.time for a in MomentDetector().step(Annotator(Settings()).step(match.events)) if a.status == "firing"]
+    times = [a.time for a in watch_over(match.events)[1] if a.status == "firing"]
     goals = [incident.time for incident in match.incidents if incident.kind == "goal"]
     assert [sum(0 < time - goal <= 60 for time in times) for goal in goals] == [1] * len(goals)

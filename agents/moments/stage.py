@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from ...kernels.compiler import Row, inline, kernel
 from ...kernels.hashing import NO_KEY, Utf8, utf8
@@ -13,16 +12,22 @@ from ...models.stories.moments import SLOTS
 from ...state.containers.memory import record
 from ...state.series import Series, new_series, plot
 from ...streams.events import Kind
+from ..examples import Example, Removals, examples_at
+from ..groups.stage import Grouped
 from ..messages import Alert, Annotated
 from ..settings import Settings
 from ..views import Moment, Point
-from .naming import WindowTweet, name
+from . import naming
 
 KEPT = 200  # moments
-# A moment must clear two bars: one that chance does not reach, and one that rises in a stream that is often surprised.
-_FLOOR, _FLOOR_PER_TWEET = 9.0, 0.05  # wows
-_HASTE = 240.0  # wows times seconds: a short window gets many more tries in an hour, so it needs more
-_TIMES_USUAL = 1.25  # times the root mean square of past surprise
+# The level must clear two bars: one that chance does not reach, and one that rises in a stream that is often surprised.
+_FLOOR, _FLOOR_PER_TWEET = 15.0, 0.02  # wows
+_HASTE = 120.0  # wows times seconds: a short window gets many more tries in an hour, so it needs more
+_TIMES_USUAL = 1.0  # times the root mean square of past surprise
+_RISE, _RISE_PER_TWEET = 0.3, 0.035  # of that bar, and wows: what the surprise must clear, for the level to be rising
+# People go on about an event in ever new words. For so many seconds after a peak (or two windows, if longer), a
+# new moment needs one new term with so much evidence, or so many times that peak's surprise.
+_AFTERMATH, _NEW_TERM, _TIMES_PEAK = 160.0, 55.0, 1.4
 _USUAL_DECAY = 0.5 ** (1 / 1000)  # by beat
 _LONGEST, _LONGEST_WINDOWS = 120.0, 2  # a moment lasts at most these seconds past its peak, or these windows if longer
 _LIVE_EVENTS = 20_000  # the live chart reaches back at least this far
@@ -39,7 +44,7 @@ _WATCH = record(
     peak=np.float64,  # of the moment that is going on, or 0
     trough=np.float64,  # the least surprise since the last moment
     deadline=np.float64,
-    echo=np.float64,  # what a new moment must pass, so soon after the last that it may be the same news in other words
+    echo=np.float64,  # the surprise that is enough for a new moment in the aftermath of the last
     echo_until=np.float64,
 )
 
@@ -56,8 +61,9 @@ class Named(msgspec.Struct):
     time: float
     surprise: float
     words: list[str]
-    tweet: WindowTweet
+    tweet: Example
     end: float | None = None
+    weights: dict[str, float] = {}  # of its words and the runners-up, while it lasts
 
     @property
     def id(self) -> str:
@@ -80,8 +86,8 @@ class Named(msgspec.Struct):
 
 
 class Notes(msgspec.Struct):
-    tweets: dict[int, WindowTweet] = {}  # the window's tweets, by number
-    moments: list[Named] = []  # each as it was named at its peak
+    tweets: dict[int, Example] = {}  # the window's tweets, by number
+    moments: list[Named] = []  # each under its best name so far
     firing: list[Named] = []  # the one that is going on, as it was first named
 
 
@@ -89,21 +95,30 @@ class Notes(msgspec.Struct):
 def _judge(watch: Row, window: moments.Window) -> int:
     """End a beat, and say what it means."""
     tally = window.tally[0]
-    floor = _FLOOR + _FLOOR_PER_TWEET * (tally["next"] - tally["oldest"])
-    surprise = moments.end_beat(window, watch["beat_tweets"], watch["clock"] - watch["beat_began"])
+    tweets = tally["next"] - tally["oldest"]
+    surprise, level, leading = moments.end_beat(window, watch["beat_tweets"], watch["clock"] - watch["beat_began"])
     watch["surprise"], watch["beat_began"], watch["beat_tweets"] = surprise, watch["clock"], 0
-    seconds, usual = moments.seconds(window), np.sqrt(watch["squares"] / max(watch["squares_weight"], 1.0))
-    bar = max(floor + _HASTE / seconds, _TIMES_USUAL * usual)
+    seconds = moments.seconds(window)
+    usual = np.sqrt(watch["squares"] / max(watch["squares_weight"], 1.0))
+    bar = max(_FLOOR + _FLOOR_PER_TWEET * tweets + _HASTE / seconds, _TIMES_USUAL * usual)
     watch["squares"] = _USUAL_DECAY * watch["squares"] + surprise**2
     watch["squares_weight"] = _USUAL_DECAY * watch["squares_weight"] + 1
     watch["trough"], watch["stale_at"] = min(watch["trough"], surprise), watch["clock"] + seconds
-    going_on = watch["peak"] > 0
-    echo = watch["echo"] * (watch["clock"] < watch["echo_until"])
-    if surprise > (watch["peak"] if going_on else max(bar, 2 * watch["trough"], echo)):
-        watch["peak"], watch["echo"], watch["echo_until"] = surprise, surprise / 2, watch["clock"] + 2 * seconds
-        watch["deadline"] = watch["clock"] + max(_LONGEST, _LONGEST_WINDOWS * seconds)
-        return _PEAKED if going_on else _BEGAN
-    return _ENDED if going_on and surprise < max(bar / 2, watch["peak"] / 4) else _DONE
+    if watch["peak"] > 0:
+        if surprise <= watch["peak"]:
+            return _ENDED if surprise < max(bar / 4, watch["peak"] / 3) else _DONE
+        news = _PEAKED
+    else:
+        rising = surprise > max(_RISE * bar + _RISE_PER_TWEET * tweets, 2 * watch["trough"])
+        aftermath = watch["clock"] < watch["echo_until"] and leading <= _NEW_TERM and surprise <= watch["echo"]
+        if level <= bar or not rising or aftermath:
+            return _DONE
+        news = _BEGAN
+    watch["peak"] = surprise
+    watch["echo"] = _TIMES_PEAK * surprise
+    watch["echo_until"] = watch["clock"] + max(_AFTERMATH, _LONGEST_WINDOWS * seconds)
+    watch["deadline"] = watch["clock"] + max(_LONGEST, _LONGEST_WINDOWS * seconds)
+    return news
 
 
 @inline
@@ -125,12 +140,15 @@ def _advance(watch: Row, window: moments.Window, clock: float) -> int:
 def _forget(window: moments.Window, row: Row) -> None:
     for number in range(window.tally[0]["oldest"], window.tally[0]["next"]):
         heard = window.heard[number % SLOTS]
-        if heard["tweet"] == row["tweet"] if row["kind"] == Kind.DELETE else heard["author"] == row["user"]:
+        erased = heard["author"] == row["user"] and not heard["time"] > row["time"]
+        if heard["tweet"] != NO_KEY and (heard["tweet"] == row["tweet"] if row["kind"] == Kind.DELETE else erased):
             moments.release(window, number % SLOTS, False)
 
 
 @kernel
-def _watch(state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, first: int) -> tuple[int, int]:
+def _watch(
+    state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, voices: np.ndarray, first: int
+) -> tuple[int, int]:
     """Returns where it stopped and why. News comes only as the clock advances, before that event is taken in."""
     watch, window = state.watch[0], state.window
     for i in range(first, len(rows)):
@@ -140,18 +158,16 @@ def _watch(state: State, rows: np.ndarray, terms: np.ndarray, texts: Utf8, first
             return i, news
         if row["clock"] == -np.inf:
             continue
-        tweets, retweets = (
-            int(row["kind"] == Kind.TWEET),
-            int(row["kind"] == Kind.RETWEET or row["kind"] == Kind.RETWEET_AGAIN),
-        )
+        tweets = int(row["kind"] == Kind.TWEET)
+        retweets = int(row["kind"] == Kind.RETWEET or row["kind"] == Kind.RETWEET_AGAIN)
         surprise = watch["surprise"] * (row["clock"] <= watch["stale_at"])
         plot(state.whole, row["clock"], tweets, retweets, surprise)
         plot(state.live, row["clock"], tweets, retweets, surprise)
-        if tweets and row["first_sight"] and row["terms"]:
+        own = terms[row["first_term"] : row["first_term"] + row["terms"]]
+        if tweets and row["first_sight"] and len(own) and voices[i] and not moments.is_repeat(window, row, own):
             watch["beat_tweets"] += 1
             if watch["beat_tweets"] <= moments.SAMPLE:
                 state.scratch[window.tally[0]["next"] % SLOTS] = i
-                own = terms[row["first_term"] : row["first_term"] + row["terms"]]
                 moments.hear(window, row, own, texts.data[texts.offsets[i] : texts.offsets[i + 1]])
         elif row["kind"] == Kind.DELETE or row["kind"] == Kind.ERASE:
             _forget(window, row)
@@ -167,14 +183,15 @@ class MomentDetector:
         )
         self.notes = Notes()
 
-    def step(self, annotated: Annotated) -> list[Alert]:
+    def step(self, annotated: Annotated, grouped: Grouped) -> list[Alert]:
         rows, texts = annotated.rows, utf8(annotated.events["text"])
+        voices = ~grouped.automated & (grouped.copy_of == NO_KEY)  # a text counts once, however many post it
         alerts, done = [], 0
         while done < len(rows):
             first, unheard = done, int(self.state.window.tally["next"][0])
-            done, news = _watch(self.state, rows, annotated.terms, texts, first)
-            self._note_tweets(annotated.events, unheard)
-            self._redact(rows[first:done])
+            done, news = _watch(self.state, rows, annotated.terms, texts, voices, first)
+            self._note_tweets(annotated, unheard)
+            self._redact(Removals(rows[first:done]))
             if news != _DONE:
                 alerts += self._tell(news)
         return alerts
@@ -206,38 +223,42 @@ class MomentDetector:
     def firing(self) -> list[Alert]:
         return [each.alert("firing") for each in self.notes.firing]
 
-    def _note_tweets(self, events: pa.RecordBatch, unheard: int) -> None:
+    def _note_tweets(self, annotated: Annotated, unheard: int) -> None:
         """Make `tweets` match the window, which has heard the tweets from number `unheard` on in these events."""
         window, tweets = self.state.window, self.notes.tweets
         oldest, end = window.tally[["oldest", "next"]][0].tolist()
         if new := range(max(oldest, unheard), end):
-            slots = np.arange(new.start, new.stop) % SLOTS
-            columns = events.select(["id", "handle", "user", "text"]).take(self.state.scratch[slots]).to_pydict()
-            keys = window.heard[["tweet", "author"]][slots].tolist()
-            for number, tweet_id, handle, user, text, own in zip(new, *columns.values(), keys, strict=True):
-                tweets[number] = WindowTweet(tweet_id, handle or user, user, text, *own)
+            indices = self.state.scratch[np.arange(new.start, new.stop) % SLOTS]
+            tweets.update(zip(new, examples_at(annotated, indices), strict=True))
         present = (window.heard["tweet"] != NO_KEY).tolist()
         self.notes.tweets = {n: tweet for n, tweet in tweets.items() if n >= oldest and present[n % SLOTS]}
 
-    def _redact(self, rows: np.ndarray) -> None:
+    def _redact(self, removals: Removals) -> None:
         """A moment outlives its tweet, and keeps its words: several people wrote each of them."""
-        deleted = set(rows["tweet"][rows["kind"] == Kind.DELETE].tolist())
-        erased = set(rows["user"][rows["kind"] == Kind.ERASE].tolist())
-        if deleted or erased:
+        if removals:
             for each in self.notes.moments + self.notes.firing:
-                if each.tweet.tweet in deleted or each.tweet.author in erased:
-                    each.tweet = WindowTweet()
+                if removals.cover(each.tweet):
+                    each.tweet = Example()
+
+    def _rename(self, moment: Named) -> None:
+        window, tweets = self.state.window, self.notes.tweets
+        moment.weights = naming.weigh_words(window, tweets, moment.weights)
+        moment.words = naming.choose_words(moment.weights)
+        latest = naming.choose_tweet(window, tweets, moment.words, moment.weights)
+        moment.tweet = max(moment.tweet, latest, key=lambda tweet: naming.telling(tweet, moment.words, moment.weights))
 
     def _tell(self, news: int) -> list[Alert]:
         notes, watch = self.notes, self.state.watch[0]
+        if news == _BEGAN:
+            notes.moments = [*notes.moments, Named(float(watch["clock"]), 0.0, [], Example())][-KEPT:]
+        moment = notes.moments[-1]
+        self._rename(moment)
         if news == _ENDED:
             notes.firing.clear()
-            notes.moments[-1].end = float(min(watch["clock"], watch["deadline"]))
-            return [notes.moments[-1].alert("resolved")]
-        time = float(watch["clock"]) if news == _BEGAN else notes.moments.pop().time
-        named = Named(time, round(float(watch["peak"]), 2), *name(self.state.window, notes.tweets))
-        notes.moments = [*notes.moments, named][-KEPT:]
+            moment.end, moment.weights = float(min(watch["clock"], watch["deadline"])), {}
+            return [moment.alert("resolved")]
+        moment.surprise = round(float(watch["peak"]), 2)
         if news == _PEAKED:
             return []
-        notes.firing = [msgspec.structs.replace(named)]
+        notes.firing = [msgspec.structs.replace(moment)]
         return self.firing()

@@ -7,10 +7,18 @@ searched all terms:
 
     evidence = c log2(c / e) - (c - e) log2(exp(1)) - TOLL
 
-The past has a long memory and a short one, and e comes from whichever knows the term better, so news surprises only
-while it is rising. Each of the c tweets earns an equal part of the evidence. A tweet counts only for its best term,
-and for half a wow at most, so neither a long sentence that five people copied nor one very rare name weighs much. The
-stream's surprise is the sum over tweets, times the surge: how much busier than usual the window is.
+Each of the c tweets earns an equal part of the evidence. A tweet counts only for its best term, and for half a wow at
+most, so one very rare name does not weigh much. The parts are summed over tweets, and multiplied by the surge: how much
+busier the window is than it lately was.
+
+The past has a long memory and a short one. The stream's *level* takes e from the long one, and stays high while people
+talk about some news. Its *surprise* takes e from whichever knows the term better, and is high only while news
+is rising.
+
+Twenty people using a word that one would have used is news, and three is not:
+
+>>> round(evidence(20.0, 1.0)), evidence(3.0, 1.0)
+(54, 0.0)
 """
 
 from typing import NamedTuple
@@ -20,7 +28,8 @@ import numpy as np
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.hashing import mix
 from ...kernels.maths import LOG2_E, log2
-from ..text.terms import term_of
+from ...state.containers.memory import record
+from ..text.terms import Trait, is_bigram, term_of
 
 BEAT_SECONDS, BEAT_TWEETS = 2.0, 4
 WINDOW = 10  # beats
@@ -31,9 +40,11 @@ TOLL = 5.0
 MOST = 0.5  # wows from one tweet
 _LEEWAY = 1.5  # a term may be this many times as common as usual, and be no news
 _FEWEST = 3  # people, for a term to count
+_ALIKE_BY_CHANCE = 4  # people do write the very same text, if it has at most this many words and no link
+_REPEAT_BEATS = 300
 _UNSEEN = 1.0  # the uses that the long memory grants every term
 _GROWTH = 2 ** (1 / 300), 2 ** (1 / 10)  # by half-life in beats. New uses weigh ever more, so old ones need no visit
-_RATE_DECAY = 0.99  # by beat
+_RATE_DECAY = 0.93  # by beat
 _SURGE_LIMITS = 0.5, 4.0
 _RESCALE = 512  # beats
 _CELLS, _VOICES = 1 << 17, 1 << 16
@@ -42,9 +53,7 @@ _USE = np.dtype([("term", np.int32), ("part", np.float32), ("start", np.uint16),
 _BEAT = np.dtype([("tweets", np.float64), ("seconds", np.float64)])
 _CELL = np.dtype([("now", np.int32), ("long", np.float32), ("short", np.float32)])
 _VOICE = np.dtype([("mark", np.int32), ("beat", np.int32)])
-_HEARD = np.dtype(
-    [("tweet", np.int64), ("author", np.int64), ("beat", np.int64), ("followers", np.int32), ("terms", np.int32)]
-)
+_HEARD = record(tweet=np.int64, author=np.int64, beat=np.int64, followers=np.int32, terms=np.int32, time=np.float64)
 _TALLY = np.dtype(
     [
         ("beat", np.int64),
@@ -63,10 +72,10 @@ _TALLY = np.dtype(
 class Window(NamedTuple):
     tally: np.ndarray
     heard: np.ndarray  # a ring of tweets
-    uses: np.ndarray  # their terms, by slot, each with the tweet's part of its evidence
+    uses: np.ndarray  # their terms, by slot, each with the tweet's part of its evidence for the level
     beats: np.ndarray  # a ring
     cells: np.ndarray  # uses, by a hash of the term
-    voices: np.ndarray  # when someone last used a term, by a hash of both
+    voices: np.ndarray  # when someone last used a term, by a hash of both, or anyone a whole text
 
 
 def new_window() -> Window:
@@ -102,6 +111,22 @@ def _holds_name(text: np.ndarray, term: Row) -> bool:
     return found
 
 
+@inline
+def is_repeat(window: Window, row: Row, terms: np.ndarray) -> bool:
+    """Whether a tweet has just the words of a recent one, in any order, as a headline or a string of hashtags does."""
+    mark = words = 0
+    for term in terms:
+        if not is_bigram(term["code"]):
+            mark += mix(term_of(term["code"]))
+            words += 1
+    if words <= _ALIKE_BY_CHANCE and not row["traits"] & Trait.LINK:
+        return False
+    voice, beat = window.voices[mark & (_VOICES - 1)], window.tally[0]["beat"]
+    seen = voice["mark"] == mark >> 32 and beat - voice["beat"] < _REPEAT_BEATS
+    voice["mark"], voice["beat"] = mark >> 32, beat
+    return seen
+
+
 @subroutine
 def hear(window: Window, row: Row, terms: np.ndarray, text: np.ndarray) -> None:
     """Add a tweet. Names are left out, and so are terms that its author has already used in the window."""
@@ -119,7 +144,7 @@ def hear(window: Window, row: Row, terms: np.ndarray, text: np.ndarray) -> None:
             kept += 1
     heard = window.heard[slot]
     heard["tweet"], heard["author"], heard["followers"] = row["tweet"], row["user"], row["followers"]
-    heard["beat"], heard["terms"] = tally["beat"], kept
+    heard["beat"], heard["terms"], heard["time"] = tally["beat"], kept, row["time"]
     tally["next"] += 1
 
 
@@ -137,7 +162,7 @@ def release(window: Window, slot: int, remember: bool) -> None:
         use["term"] = use["part"] = 0
     tally["long"] += long
     tally["short"] += short
-    heard["tweet"] = heard["author"] = heard["followers"] = heard["terms"] = 0
+    heard["tweet"] = heard["author"] = heard["followers"] = heard["terms"] = heard["time"] = 0
 
 
 @inline
@@ -186,28 +211,38 @@ def _surge(window: Window) -> float:
 
 
 @inline
-def _weigh(window: Window) -> float:
-    tally, total = window.tally[0], 0.0
+def _weigh(window: Window) -> tuple[float, float, float]:
+    tally = window.tally[0]
     size = _LEEWAY * (tally["next"] - tally["oldest"])
     long, short, unseen = size / tally["long"], size / tally["short"], _UNSEEN * tally["long_weight"]
+    surprise = level = leading = 0.0
     for number in range(tally["oldest"], tally["next"]):
-        slot, best = number % SLOTS, 0.0
+        slot, best, best_rising = number % SLOTS, 0.0, 0.0
         for i in range(window.heard[slot]["terms"]):
             use = window.uses[slot, i]
             cell, part = _cell(window, use), 0.0
             if cell["now"] >= _FEWEST:
-                part = evidence(cell["now"], max((cell["long"] + unseen) * long, cell["short"] * short)) / cell["now"]
+                expected = (cell["long"] + unseen) * long
+                part = evidence(cell["now"], expected) / cell["now"]
+                if part > 0:
+                    rising = evidence(cell["now"], max(expected, cell["short"] * short))
+                    best_rising, leading = max(best_rising, rising / cell["now"]), max(leading, rising)
             use["part"], best = part, max(best, part)
-        total += min(best, MOST)
-    return total
+        surprise += min(best_rising, MOST)
+        level += min(best, MOST)
+    return surprise, level, leading
 
 
 @subroutine
-def end_beat(window: Window, tweets: int, length: float) -> float:
-    """Returns the stream's surprise in wows, and leaves each use in the window marked with its part."""
+def end_beat(window: Window, tweets: int, length: float) -> tuple[float, float, float]:
+    """Returns the stream's surprise and level in wows, and the evidence of the term that surprises most, each times the
+    surge. It leaves each use in the window marked with its part."""
     tally = window.tally[0]
     beat = window.beats[tally["beat"] % WINDOW]
     beat["tweets"], beat["seconds"] = tweets, length
-    surprise = _weigh(window) * _surge(window) if tally["short"] > 0 else 0.0
+    surprise = level = leading = surge = 0.0
+    if tally["short"] > 0:
+        surprise, level, leading = _weigh(window)
+        surge = _surge(window)
     _next_beat(window)
-    return surprise
+    return surprise * surge, level * surge, leading * surge
