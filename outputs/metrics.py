@@ -51,7 +51,8 @@ class AlertSeries:
     """Which alerts Prometheus is shown, and under what labels.
 
     Each is shown while it fires and for at least HOLD_SECONDS, since a fast replay fires and resolves it between two
-    scrapes. Its labels never change and once gone it stays gone, for either would page somebody a second time.
+    scrapes. Changed labels, or coming back once gone, would page somebody a second time. So the only change is that an
+    alert which fired before its tweet arrived gains the text.
     """
 
     def __init__(self) -> None:
@@ -64,7 +65,8 @@ class AlertSeries:
         if self._known is None:
             self._known = alerts.keys() - firing  # resolved before this process began
         for alert in sorted(alerts.values(), key=lambda alert: alert.time):
-            if alert.id not in self._known:
+            gained_text = alert.text and alert.id in self._shown and not self._shown[alert.id][1].text
+            if alert.id not in self._known or (gained_text and _excerpt(alert.text)):
                 self._shown[alert.id] = now, _labels(alert)
         self._known = set(alerts)
 

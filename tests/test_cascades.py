@@ -244,8 +244,11 @@ def test_a_backfill_is_counted_but_gets_no_row_that_cannot_be_known(behind):
 def test_an_alert_gains_the_text_of_a_tweet_that_arrives_after_it(resolved):
     tweet, *retweets = without_text(cascade("a", START, range(40)))
     run = Run(retweets, viral=20).wait(2 * HOUR * resolved)
+    (series := AlertSeries()).update(run.snapshot(), 0)
     assert [alert.text for alert in run.snapshot().alerts] == [""]
     assert [alert.text for alert in run.feed([tweet]).snapshot().alerts] == ["Polls close soon"]
+    series.update(run.snapshot(), 1)
+    assert [labels.text for labels in series.labels()] == ["Polls close soon"] * (not resolved)
     assert len(run.wait().alerts) == 2
 
 
@@ -282,3 +285,44 @@ def test_an_erasure_spares_the_tweets_that_are_dated_after_it():
     snapshot, spared = run.snapshot(), {"at://did:zq7/5000", "at://did:zq7/10000"}
     assert {tweet.id for tweet in snapshot.went_viral if tweet.text} == spared
     assert {alert.tweet_id for alert in snapshot.alerts if alert.kind == "viral"} == spared
+
+
+def random_events(rng, count):
+    """Every kind of event, some late and some far apart, about few tweets and people."""
+    time, posted = float(START), {}
+    for n in range(count):
+        time += rng.choice([0, 1, 5, 40, 40, 900] * 30 + [2 * DAY])
+        tweet = max(n // 8 - int(rng.expovariate(rng.choice([1, 0.03]))), 0)
+        author, when = f"by{tweet % 20}", time - rng.choice([0] * 20 + [30, 700, 2 * HOUR])
+        about = {"ref_id": str(tweet), "ref_user": author, "ref_time": posted.setdefault(tweet, when)}
+        fan = f"fan{rng.randrange(40)}"
+        choices = {
+            10: Event(Kind.TWEET, posted[tweet], str(tweet), author, text="Polls close soon"),
+            70: Event(Kind.RETWEET, when, f"r{n}", fan, ref_count=rng.choice([-1, -1, rng.randrange(30)]), **about),
+            5: Event(Kind.RETWEET, when, f"r{n}", fan, ref_id=str(tweet)),
+            14: Event(Kind.UNRETWEET, when, user=fan, ref_id=str(tweet)),
+            0.6: Event(Kind.DELETE, time, ref_id=str(tweet)),
+            0.3: Event(Kind.ERASE, when, user=author),
+        }
+        yield rng.choices(list(choices.values()), list(choices))[0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_fuzzed_streams_keep_the_table_the_alerts_and_the_forecasts_sound(seed):
+    rng, run = random.Random(seed), Run(viral=6 * (seed % 2), max_tweets=64)
+    events = list(random_events(rng, 4000))
+    for first in range(0, len(events), 500):
+        snapshot = run.feed(events[first : first + 500]).snapshot()
+        for tweet in snapshot.rising + snapshot.went_viral + snapshot.most_retweeted:
+            assert 0 <= tweet.retweets <= tweet.low <= tweet.forecast + 0.05 and tweet.forecast <= tweet.high
+            assert tweet.total >= 0 and 0 <= tweet.p_viral <= 1 and all(0 <= p.age <= HOUR for p in tweet.curve)
+    assert all(0 <= row["retweets"] <= row["forecast"] < 1e6 for row in run.rows.values())
+    run.wait(3 * HOUR)
+    fired = [alert.number for alert in run.fired()]
+    assert sorted(alert.number for alert in run.alerts if alert.outcome) == fired != []
+    assert len({alert.id for alert in run.fired()}) == len(fired)
+    run.feed([Event(Kind.DELETE, START, ref_id=str(tweet)) for tweet in range(len(events) // 8)])
+    state = run.pipeline.stages["cascades"].state
+    store = state.cascades
+    left = store.table.rows["id"], store.author_heads, store.leaderboards["rank"], state.learner.threshold["open"]
+    assert not any(array.any() for array in left)

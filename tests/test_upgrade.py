@@ -29,7 +29,7 @@ from wowcast.state.checkpoints.pages import NoNotes
 from wowcast.state.checkpoints.store import Store
 from wowcast.state.containers.memory import Default, record
 from wowcast.streams.errors import UserError
-from wowcast.streams.events import to_batch
+from wowcast.streams.events import Event, Kind, to_batch
 
 FROZEN = Path(__file__).parent / "frozen/format_1.tar.xz"
 FLAGS = ["--viral", "10", "--max-users", "2048", "--max-tweets", "4096"]
@@ -165,3 +165,19 @@ def test_weights_follow_their_names():
 def test_any_other_mismatch_is_refused(later, words):
     with pytest.raises(UserError, match=words):
         restored(stage(**later), saved(stage()))
+
+
+def test_tweets_in_mid_hour_and_their_firing_alerts_go_on(frozen):
+    with Store(frozen / "state") as store:
+        pipeline = saving.load(store)[0]
+    before = pipeline.snapshot()
+    erased, *others = firing = [alert for alert in before.firing if alert.kind == "viral"]
+    largest = next(tweet for tweet in before.went_viral if tweet.id != erased.tweet_id)
+    events = [Event(Kind.ERASE, before.time, user=erased.user_id)]
+    events += [Event(Kind.TICK, before.time + seconds) for seconds in range(500, 4500, 500)]
+    events.append(Event(Kind.RETWEET, before.time + 4000, "new", "latecomer", ref_id=largest.id))
+    resolved = [alert for alert in pipeline.step(to_batch(events)).alerts if alert.kind == "viral"]
+    assert len(resolved) == len(firing) and {alert.status for alert in resolved} == {"resolved"}
+    assert {alert.id for alert in resolved} == {"viral:"} | {a.id for a in others if a.user_id != erased.user_id}
+    after = {tweet.id: tweet.total for tweet in pipeline.snapshot().went_viral}
+    assert after[largest.id] == largest.total + 1 > 10 and erased.tweet_id not in after
