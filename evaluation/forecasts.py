@@ -26,9 +26,13 @@ class AtAge(msgspec.Struct):
 
 class Alerting(msgspec.Struct):
     alerts: int
-    precision: float | None
+    precision: float | None  # early / (early + false)
     recall: float | None  # an alert counts only if it came before the tweet was viral
     median_lead: float | None  # seconds
+    early: int
+    late: int
+    false: int
+    missed: int
 
 
 class Tweets(msgspec.Struct):
@@ -69,12 +73,17 @@ def alerting(fired: np.ndarray, crossed: np.ndarray) -> Alerting:
     """From when each tweet's alert fired and when it went viral, either being NaN for never."""
     leads = crossed - fired
     leads = leads[~np.isnan(leads)]
-    alerts, viral = np.count_nonzero(~np.isnan(fired)), np.count_nonzero(~np.isnan(crossed))
+    alerts, viral = int(np.count_nonzero(~np.isnan(fired))), int(np.count_nonzero(~np.isnan(crossed)))
+    early, false = int(np.count_nonzero(leads > 0)), alerts - len(leads)
     return Alerting(
-        int(alerts),
-        float(len(leads) / alerts) if alerts else None,
-        float(np.count_nonzero(leads > 0) / viral) if viral else None,
-        float(np.median(leads)) if len(leads) else None,
+        alerts=alerts,
+        precision=early / (early + false) if early + false else None,
+        recall=early / viral if viral else None,
+        median_lead=float(np.median(leads)) if len(leads) else None,
+        early=early,
+        late=len(leads) - early,
+        false=false,
+        missed=viral - len(leads),
     )
 
 

@@ -53,10 +53,16 @@ def _forecasts(tweets: Tweets) -> Iterator[str]:
 def _alerts(tweets: Tweets) -> Iterator[str]:
     yield "Alerts on those tweets"
     rows = (
-        [NAMES[name], f"{rule.alerts:,}", cell(rule.precision), cell(rule.recall), cell(rule.median_lead, ",.0f")]
+        [
+            NAMES[name],
+            *(f"{count:,}" for count in (rule.alerts, rule.early, rule.late, rule.false, rule.missed)),
+            cell(rule.precision),
+            cell(rule.recall),
+            cell(rule.median_lead, ",.0f"),
+        ]
         for name, rule in tweets.alerts.items()
     )
-    yield from table(["", "alerts", "precision", "recall", "median lead, s"], rows)
+    yield from table(["", "alerts", "early", "late", "false", "missed", "precision", "recall", "median lead, s"], rows)
 
 
 def describe(size: Size) -> str:

@@ -85,7 +85,7 @@ def test_cascades_end_at_an_hour_and_need_a_whole_one():
     assert np.array_equal(found.time_of(np.array([2, 2])), [60, np.nan], equal_nan=True)
 
 
-def test_an_alert_that_comes_too_late_is_right_but_not_recalled():
+def test_an_alert_that_comes_too_late_counts_for_neither_precision_nor_recall():
     nan = np.nan
-    assert alerting(np.array([10, 50, 5, nan]), np.array([40, 50, nan, 9])) == Alerting(3, 2 / 3, 1 / 3, 15)
-    assert alerting(np.array([nan]), np.array([nan])) == Alerting(0, None, None, None)
+    assert alerting(np.array([10, 50, 5, nan]), np.array([40, 50, nan, 9])) == Alerting(3, 1 / 2, 1 / 3, 15, 1, 1, 1, 1)
+    assert alerting(np.array([nan]), np.array([nan])) == Alerting(0, None, None, None, 0, 0, 0, 0)
