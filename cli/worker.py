@@ -21,6 +21,7 @@ from aiokafka.errors import KafkaError
 
 from ..agents.kafka.checkpoints import Damaged
 from ..agents.kafka.history import HistoryFollower, remove_history
+from ..agents.kafka.quarantine import Crashed
 from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
@@ -182,7 +183,7 @@ def worker(flags: _Flags, broker: Broker, settings: Settings) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _serve(flags, broker, settings)
-    except (Interrupted, Overtaken, Damaged, KafkaError) as error:
+    except (Interrupted, Overtaken, Damaged, Crashed, KafkaError) as error:
         # Faust cannot be started twice in a process, and a new one is the way of recovery that is tested most.
         log.error("%s; starting again", f"Kafka failed with {error!r}" if isinstance(error, KafkaError) else error)
         time.sleep(1)

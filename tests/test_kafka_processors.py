@@ -19,6 +19,8 @@ from wowcast.agents.kafka.feeder import pieces
 from wowcast.agents.kafka.parse import Parse
 from wowcast.agents.kafka.processor import sequence_of
 from wowcast.agents.kafka.processors import PROCESSORS
+from wowcast.agents.kafka.quarantine import Crashed, Quarantine
+from wowcast.agents.kafka.takeover import alerts_in
 from wowcast.agents.kafka.topics import LOGS, Plan
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.messages import ANNOTATION, Annotated, Counts
@@ -197,18 +199,22 @@ def test_one_live_date_in_an_old_stream_moves_no_clock_but_a_live_stream_does():
 class Runner:
     """A processor that reads a few records at a time, and can go back to its checkpoint."""
 
-    def __init__(self, logs, stage, number):
+    def __init__(self, logs, stage, number, plan=PLAN):
+        self.plan, self.quarantine = plan, Quarantine()
         self.logs, self.stage, self.number, self.saved = logs, stage, number, None
         self.log = logs[LOGS[stage], number]
         self.crash()
 
     def crash(self):
-        self.processor = processor = PROCESSORS[self.stage](PLAN, self.number)
+        self.processor = processor = PROCESSORS[self.stage](self.plan, self.number)
         processor.published = {topic: sequence_of((self.logs[topic, 0] or [None])[-1]) for topic in processor.public}
         if self.saved:
             progress, checkpoint = self.saved
             processor.progress = msgspec.msgpack.decode(progress, type=type(processor.progress))
             restored(processor.stages, checkpoint)
+        processor.quarantine = self.quarantine
+        if self.stage == "monitor":
+            processor.sent = alerts_in(self.logs["results", 0], processor.progress.batches)
 
     def save(self):
         self.saved = msgspec.msgpack.encode(self.processor.progress), saved(self.processor.stages)
@@ -255,3 +261,71 @@ def test_crashes_anywhere_lose_nothing_repeat_nothing_and_change_nothing_already
     scores = [json.loads(record.value) for record in logs["scores", 0]]
     assert [score["tweet_id"] for score in scores] == expected.tweets["tweet_id"].to_pylist()
     assert len(logs["forecasts", 0]) == len(expected.forecasts)
+
+
+def small_plan(**settings):
+    return Plan(Settings(max_users=4096, max_tweets=8192, viral=6, **settings), shards=1)
+
+
+def fed(events, plan):
+    """Logs with the events as plain messages, and a runner for each agent."""
+    logs = collections.defaultdict(list)
+    logs["input", 0] = [logged(i, None, to_json(Event(**row))) for i, row in enumerate(events.to_pylist())]
+    return logs, [Runner(logs, agent, 0, plan) for agent in LOGS]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_alert(seed):
+    """Far more differently than rounding would make it, so that many alerts move between batches, come and go."""
+    chance, events = random.Random(seed), Match(seed=seed, size=700).events
+    logs, (*upstream, monitor) = fed(events, small_plan())
+    end = to_batch([Event(Kind.TICK, np.nanmax(events["time"]) + 40 * 86_400)])
+    logs["input", 0].append(logged(len(events), None, *pack(end, Label())))
+    for runner in upstream:
+        while runner.unread():
+            runner.read(40)
+    disagreements = 0
+    while monitor.unread():
+        luck = chance.random()
+        monitor.read(4, dies_after=chance.randint(0, 200) if luck < 0.1 else None)
+        reconciler = monitor.processor.progress.reconciler
+        disagreements += bool(reconciler.unsent or reconciler.unmatched)
+        if luck < 0.1:
+            monitor.plan = small_plan(alert_probability=chance.choice([0.2, 0.5, 0.9]))
+            monitor.crash()
+        elif luck < 0.25:
+            monitor.save()
+    sent = [(alert["id"], alert["status"]) for alert in (json.loads(record.value) for record in logs["alerts", 0])]
+    assert disagreements and len(set(sent)) == len(sent) > 20
+    assert sent == [(alert.id, alert.status) for batch in alerts_in(logs["results", 0], 0).values() for alert in batch]
+    assert all(sent.index((id, "firing")) < sent.index((id, "resolved")) for id, _ in sent)
+    found = monitor.processor.stages["results"].notes.counts.viral_alerts
+    assert sum(id.startswith("viral:") and status == "firing" for id, status in sent) >= found
+    assert not monitor.processor.progress.reconciler.unsent
+
+
+@pytest.mark.parametrize("name", ["annotate", "shard", "moments"])
+def test_an_event_that_crashes_a_stage_becomes_a_dead_letter_and_the_rest_go_on(name, monkeypatch):
+    events = [Event(Kind.TWEET, NOW + n, str(n), f"u{n}", text="Goal", mentions=(f"m{n}",)) for n in range(12)]
+    events[3].text = events[7].text = "poison"
+    logs, runners = fed(to_batch(events), small_plan())
+    stage = type(next(runner.processor.stages[name] for runner in runners if name in runner.processor.stages))
+    method = "steps" if name == "shard" else "step"
+
+    def fragile(self, batch, *others, real=getattr(stage, method)):
+        if "poison" in getattr(batch, "events", batch)["text"].to_pylist():
+            raise IndexError
+        return real(self, batch, *others)
+
+    monkeypatch.setattr(stage, method, fragile)
+    letters, restarts = [], 0
+    for runner in runners:
+        while runner.unread():
+            try:
+                runner.read(100)
+            except Crashed as crash:
+                letters, restarts = letters + crash.letters, restarts + 1
+                runner.crash()
+    assert [json.loads(letter.record)["id"] for letter in letters] == ["3", "7"] and restarts == 2
+    scored = [json.loads(record.value)["tweet_id"] for record in logs["scores", 0]]
+    assert [id for id in scored if id not in ("", "3", "7")] == [str(n) for n in range(12) if n not in (3, 7)]

@@ -6,7 +6,7 @@ import pytest
 from archives import POSTED, RETWEET_ID, SHARED, TWEET_ID, jetstream, lines, read, table, tweet
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Event, Kind, to_batch
-from wowcast.streams.packing import to_bytes, unpack
+from wowcast.streams.kafka.packing import to_bytes, unpack
 
 PAGE = "https://news.example/a?b=1&c=2"
 SHORT = {"url": "https://t.co/abc", "expanded_url": PAGE}

@@ -3,6 +3,7 @@
     <era>/<name>    a page of a stage's arrays, or a part of the contents
     head/<era>      the keys of the contents' parts. Writing it commits, and the greatest era is the checkpoint
     owner           written on taking the task over, so that a worker that still thinks it has it is overtaken
+    quarantine      the batches in which a stage has crashed
 
 An era is the changelog's offset at that takeover, then a count.
 """
@@ -22,6 +23,7 @@ from .wire import compress, expand
 
 _HEAD = "head/"
 _OWNER = "owner", b""
+QUARANTINE = "quarantine"
 _DELETIONS = 2000  # fit in one atomic batch
 
 
@@ -42,7 +44,7 @@ class TableBackend:
 
     async def take_over(self) -> None:
         await self._table.write([_OWNER])
-        self._keys = await asyncio.to_thread(lambda: set(self._table.keys()) - {_OWNER[0]})
+        self._keys = await asyncio.to_thread(lambda: set(self._table.keys()) - {_OWNER[0], QUARANTINE})
 
     def read_page(self, key: str) -> bytes:
         if (value := self._table.get(key)) is None:

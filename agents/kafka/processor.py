@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from .quarantine import Quarantine
 from .topics import Plan
 from .wire import Inbox, Record
 
@@ -57,6 +58,7 @@ class Processor:
         self.progress: Any = Progress()
         self.published: dict[str, tuple[int, int]] = {}  # the last sequence in each public topic, when this began
         self.save_now = False
+        self.quarantine = Quarantine()
 
     def read(self, records: Sequence[Logged]) -> list[Send]:
         return [send for sends in self.read_in_turns(records) for send in sends]

@@ -1,5 +1,6 @@
 """The processors of the annotate, shard and monitor agents."""
 
+import functools
 from collections.abc import Generator, Iterator
 
 import msgspec
@@ -9,7 +10,7 @@ import pyarrow as pa
 from ...streams.events import Kind
 from ..annotate.stage import Annotator
 from ..health import Meter
-from ..messages import Delivered, Factors, Results
+from ..messages import Alert, Delivered, Factors, Results
 from ..results.snapshot import take_snapshot
 from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
@@ -18,6 +19,7 @@ from ..views import Health, Snapshot
 from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part, Piece
 from .parse import Parse
 from .processor import FLUSH, Processor, Progress, Send
+from .reconcile import Reconciler
 from .topics import LOGS, Plan, task_name
 from .wire import cut, decode, encode
 
@@ -39,9 +41,10 @@ class Annotate(Processor):
         had = int(np.searchsorted(parsed.offsets, progress.reached))
         events, envelope = parsed.events.slice(had), parsed.envelope
         produced = parsed.produced[had:][events["kind"].to_numpy() != Kind.TICK]
-        batch = AnnotatedBatch(
-            envelope, self._annotator.step(events), produced, self.view() if envelope.label.report else None
-        )
+        step = functools.partial(run_agent, ANNOTATE, self.stages)
+        with self.quarantine.guarded(envelope.end, {"events": events}, step) as inputs:
+            annotated = step(inputs)["annotate"]
+        batch = AnnotatedBatch(envelope, annotated, produced, self.view() if envelope.label.report else None)
         records = cut(encode(batch), "annotate", progress.batches)
         progress.batches, progress.reached = progress.batches + 1, envelope.end
         self.save_now |= envelope.label.save
@@ -76,7 +79,10 @@ class Score(Processor):
             self._shard.absorb(decode(body, ShardUpdate))
             return
         progress, batch, name = self.progress, decode(body, AnnotatedBatch), task_name("shard", self.number)
-        part = yield from self._score(batch, name)
+        step = functools.partial(run_agent, SHARD, self.stages)
+        with self.quarantine.guarded(batch.envelope.end, {"annotate": batch.annotated}, step) as inputs:
+            batch.annotated = inputs["annotate"]
+            part = yield from self._score(batch, name)
         if batch.envelope.label.report:
             part.factors, part.users = self.view(), self._shard.users()
         if batch.envelope.label.find:
@@ -117,6 +123,7 @@ class MonitorProgress(Progress):
     # By source: messages about batches that another source has yet to answer.
     waiting: dict[str, list[bytes]] = msgspec.field(default_factory=dict)
     intake: Intake = msgspec.field(default_factory=Intake)
+    reconciler: Reconciler = msgspec.field(default_factory=Reconciler)
 
 
 class Monitor(Processor):
@@ -128,6 +135,7 @@ class Monitor(Processor):
         sources = ["annotate", *(task_name("shard", i) for i in range(plan.shards))]
         self.progress = MonitorProgress(waiting={source: [] for source in sources})
         self.stages = make_stages(plan.settings, MONITOR)
+        self.sent: dict[int, list[Alert]] = {}  # by batch, the alerts that earlier runs sent after the checkpoint
         # The rest is for the dashboard only, and is not saved.
         self.words: list[list[str]] = []
         self.factors: dict[int, Factors] = {}
@@ -148,18 +156,25 @@ class Monitor(Processor):
         first, *others = (queue.pop(0) for queue in progress.waiting.values())
         batch, parts = decode(first, AnnotatedBatch), [decode(body, Part) for body in others]
         inputs = {"annotate": batch.annotated, "shard": [part.scored for part in parts]}
-        outcome = Outcome(batch.envelope, run_agent(MONITOR, self.stages, inputs)["results"])
+        step = functools.partial(run_agent, MONITOR, self.stages)
+        with self.quarantine.guarded(batch.envelope.end, inputs, step) as guarded:
+            results: Results = step(guarded)["results"]
+        sent = self.sent.pop(progress.batches, None)
+        alerts = progress.reconciler.alerts(results, sent, self.stages["results"].notes.clock)
+        outcome = Outcome(batch.envelope, results._replace(alerts=alerts))
         outcome.accounts = [account for part in parts for account in part.accounts]
         progress.reached, progress.intake = batch.envelope.end, batch.envelope.intake
         self.save_now |= batch.envelope.label.save
         if batch.words is not None:
             self.words, self.factors = batch.words, {i: part.factors for i, part in enumerate(parts) if part.factors}
             outcome.snapshot, outcome.users = self.view(finished=True), merged_users([part.users for part in parts])
-        yield from self._public(outcome.results)
-        yield Send("results", 0, cut(encode(outcome), "monitor", progress.batches))
-        if progress.batches >= self.published.get("scores", (0, 0))[0]:  # not just catching up with its old self
+        if sent is None:  # and so it is not just catching up with an earlier run
+            yield Send("results", 0, cut(encode(outcome), "monitor", progress.batches))
             for since, events in zip(*np.unique(batch.produced.round(2), return_counts=True), strict=True):
                 self._meter.note(int(events), float(since))
+        if alerts:
+            yield FLUSH  # the results topic decides which alerts a batch has
+        yield from self._public(outcome.results)
         progress.batches += 1
 
     def _public(self, results: Results) -> Iterator[Send]:

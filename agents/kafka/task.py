@@ -14,14 +14,16 @@ from faust.types import TP
 from ...state.checkpoints.commit import Checkpoints, Draft
 from ...streams.errors import UserError
 from ...streams.kafka.broker import Broker, Unreachable
-from .checkpoints import Damaged, TableBackend
-from .processor import Send, sequence_of
-from .processors import PROCESSORS
+from .checkpoints import QUARANTINE, Damaged, TableBackend
+from .processor import Send
+from .processors import PROCESSORS, Monitor
+from .quarantine import Crashed, Quarantine
 from .status import TaskStatus
 from .tables import TablePartition
+from .takeover import last_sequence, sent_alerts
 from .topics import LOGS, task_name
 from .transport import Fetch
-from .wire import Record
+from .wire import Record, compress, expand
 
 T = TypeVar("T")
 log = logging.getLogger("wowcast")
@@ -54,8 +56,13 @@ class Task:
         if note := await asyncio.to_thread(self._checkpoints.load, self.processor.stages):
             self.processor.progress = msgspec.msgpack.decode(note, type=type(self.processor.progress))
         for topic in self.processor.public:
-            self.processor.published[topic] = sequence_of(await patiently(self._broker.record_at, topic, -1))
+            self.processor.published[topic] = await patiently(last_sequence, self._broker, topic)
         progress = self.processor.progress
+        if isinstance(self.processor, Monitor):
+            self.processor.sent = await patiently(sent_alerts, self._broker, progress.batches)
+        if stored := self.table.get(QUARANTINE):
+            self.processor.quarantine = msgspec.msgpack.decode(expand(stored), type=Quarantine)
+            self.processor.quarantine.forget_before(progress.reached)
         self.status = TaskStatus(progress.reached, progress.reached, progress.checkpoints)
         self._saved_position = progress.position
         log.info("running %s from offset %d", self.name, progress.position)
@@ -80,9 +87,19 @@ class Task:
             if records[0].offset > position:
                 await self._explain_gap(position, records[0].offset)
             turns = self.processor.read_in_turns(records)
-            while self.processor.progress.position <= records[-1].offset:
-                await self._send(await asyncio.to_thread(next, turns))
+            try:
+                while self.processor.progress.position <= records[-1].offset:
+                    await self._send(await asyncio.to_thread(next, turns))
+            except Crashed as crash:
+                await self._quarantine(crash)
+                raise
             self.status.reached, self._moved_at = self.processor.progress.reached, time.monotonic()
+
+    async def _quarantine(self, crash: Crashed) -> None:
+        letters = [Record(b"%d" % letter.line, msgspec.json.encode(letter)) for letter in crash.letters]
+        await self._send([Send("dead-letters", 0, letters)])
+        async with self.writing:
+            await self.table.write([(QUARANTINE, compress(msgspec.msgpack.encode(self.processor.quarantine)))])
 
     async def _explain_gap(self, position: int, offset: int) -> None:
         if self.agent != "parse":
