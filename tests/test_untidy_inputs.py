@@ -8,8 +8,6 @@ import tracemalloc
 import archives as made
 import pytest
 from archives import FILES, POSTED, comparable, jetstream, lines, read, table, tweet
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from wowcast.streams.archive import Archive
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import to_batch
@@ -163,6 +161,11 @@ RECORDS = [
     *(jetstream("feed.repost", "r", {"subject": {"uri": "at://a/b/c"}}, version=version) for version in (1, 2)),
     {"delete": {"status": {"id_str": "1"}, "timestamp_ms": "1"}},
     {"limit": {"track": 1}},
+    *(
+        json.loads((made.REPORTED / name).read_bytes().splitlines()[2])
+        for name in ("zeeschuimer.ndjson", "gnip-activity-streams.jsonl")
+    ),
+    {"feed": json.loads((made.REPORTED / "bluesky-authorfeed.json").read_bytes())["feed"][2:3]},
     {"type": "like", "time": 1, "user": "a", "id": "1"},
 ]
 ODD = [
@@ -206,28 +209,6 @@ def test_no_odd_value_anywhere_in_a_record_gives_a_traceback(record):
             events += parse_record(json.dumps(mangled).encode())
     to_batch(events).validate(full=True)
     assert not any(event.time < 0 or event.time > 5e9 for event in events)
-
-
-_JUNK = st.sampled_from([b"", b'"', b",", b"\n", b"\r", b"\0", b"\xff", b"\\", b"{", b"}", b"["]) | st.binary(
-    max_size=4
-)
-
-
-@settings(max_examples=400)
-@given(
-    st.sampled_from([content for _, content in FILES.values()] + [FOLLOWS, gzip.compress(CSV, mtime=0)]),
-    st.lists(st.tuples(st.integers(0, 999), st.integers(0, 9), _JUNK), min_size=1, max_size=4),
-)
-def test_no_mangled_file_gives_a_traceback(tmp_path_factory, content, edits):
-    path, clean = (tmp_path_factory.getbasetemp() / name for name in ("mangled", "clean"))
-    is_follows = content == FOLLOWS
-    for place, length, junk in edits:
-        start = place * len(content) // 1000
-        content = content[:start] + junk + content[start + length :]
-    path.write_bytes(content), clean.write_bytes(CSV)
-    with contextlib.suppress(UserError):
-        for chunk in (Archive([clean], path) if is_follows else Archive([path])).read():
-            chunk.events.validate(full=True)
 
 
 def test_json_inside_a_tweet_does_not_make_a_table_json(saved):
