@@ -30,7 +30,7 @@ from .timing import Deletes, Strays, are_removals, with_end
 
 
 def _rejects(file: Input, rejects: Iterable[Bad]) -> list[Reject]:
-    return [Reject(file.name, reject.line, reject.reason, reject.record) for reject in rejects]
+    return [Reject(file.name, *reject) for reject in rejects]
 
 
 def _is_same(path: Path, other: PathLike) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .events import Kind
 from .formats.fields import NOT_UTF8
-from .formats.part import Bad, Part, kind_of
+from .formats.part import Bad, BadRetweet, Part, kind_of
 
 PATIENCE = 10_000  # rejects, with nothing usable before them, after which a file is given up
 # Each limit is a least number of rejects, and the share that they must pass.
@@ -41,7 +41,7 @@ class Losses:
         self._retweets += int(np.count_nonzero(part.events["kind"].to_numpy() == Kind.RETWEET))
         for reject in part.rejects:
             self._all.add(reject)
-            if reject.is_retweet:
+            if isinstance(reject, BadRetweet):
                 self._of_retweets.add(reject)
             if reject.reason == NOT_UTF8:
                 self._not_utf8.add(reject)

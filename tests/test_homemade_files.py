@@ -97,6 +97,11 @@ def test_a_table_gives_the_clean_result(content, saved):
     assert (summary(events), rejects) == (CLEAN, [])
 
 
+def test_the_text_is_found_where_every_row_retweets_one_tweet(saved):
+    rows = [(f"2020-09-13 12:26:{n:02}", f"u{n}", f"RT @ana: {TEXTS[0]}") for n in range(50)]
+    assert {event.text for event in read(saved(table("a,b,c", *rows)))[0]} == {TEXTS[0]}
+
+
 def test_what_was_chosen_is_said(saved):
     notes = notes_of(saved(columns("a,b", TEXTS, DATES)))
     for assumed in "text was taken from the column 'a'", "time was taken from the column 'b'", "no author", "no id":

@@ -24,7 +24,9 @@ _WHOLE_LINE = re.compile(rb'^ ?\{ *"[^"][^\r\n]*\}[ \t\r]*$', re.MULTILINE)  # C
 _WRAPPED_LINE = re.compile(
     rb"""\s*("\{\\"|b?'\{"|\{u?'[^\r\n]*(\}[ \t]*[\r\n]+(\{|\Z)|\Z))"""
 )  # in a string, or printed
-_OPENS_DOCUMENT = re.compile(rb"((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.|[\w. ]+=\s*\[\s*\{)")
+_OPENS_DOCUMENT = re.compile(
+    rb"(//|```).*\n\s*\{\s*\n|((//|```).*\n)?\s*(\[\s*[\[\]{]|window\.YTD\.|[\w. ]+=\s*\[\s*\{)"
+)
 _ONLY_WHOLE = re.compile(
     rb"""\s*(\[\s*"\{|"\[\{\\"|[\[\s]*\{\s*u?')"""
 )  # JSON in a string or a list of them, or what Python printed

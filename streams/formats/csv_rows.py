@@ -73,9 +73,8 @@ def _by_shape(lines: list[str]) -> Header:
     delimiter, width = max(shapes, key=lambda shape: (shapes[shape], shape[1]), default=(",", 1))
     for header in _candidates(lines, delimiter):
         if len(header.names) >= width - 1 and sum(map(bool, header.names)) >= min(width, max(2, width // 3)):
-            row = next(iter(_cells(lines[header.line - 1 :], delimiter)), [])
-            if any(map(is_time, row)):
-                return Header(header.line - 1, "", delimiter, [str(number + 1) for number in range(width)])
+            if any(map(is_time, next(iter(_cells(lines[header.line - 1 :], delimiter)), []))):
+                return Header(0, "", delimiter, [str(number + 1) for number in range(width)])
             return header
     return next(_candidates(lines or [""], delimiter))
 

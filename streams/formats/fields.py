@@ -35,7 +35,7 @@ _ODD = f"^[{_PADDING}@'=]|[{_PADDING}']$|^({_ROUNDED}|{_DRESSED})$"
 _TAG = re.compile(r"<[^<>]*>")
 _LETTER = "0-9A-Za-z_À-ɏ"
 _LABEL = "[A-Za-z0-9][A-Za-z0-9-]{0,62}+"
-_DOMAIN = rf"(?:{_LABEL}\.){{1,8}}[a-z]{{2,24}}(?![\w/-]|\.[a-z]+/)"
+_DOMAIN = rf"(?:{_LABEL}\.){{1,8}}[a-z]{{2,24}}(?![\w-]|[\w.]{{0,64}}/)"
 # `@ana.See you` names ana, so off Bluesky a handle with one dot must have a common ending.
 _SURE_DOMAIN = rf"(?={_LABEL}\.(?:{_LABEL}\.[a-z]|(?:com|org|net|social|app|dev|io|edu|gov)\b)){_DOMAIN}"
 _MENTIONS = [
@@ -111,7 +111,9 @@ def client_name(source: str | None) -> str:
 
 @functools.lru_cache(1 << 10)
 def language(code: str | None) -> str:
-    return code[:MAX_NAME] if code and code != "und" else ""
+    """A code like `en` or `pt-BR`. Twitter's `und` means that it is unknown."""
+    main, dash, region = (code or "")[:MAX_NAME].strip().partition("-")
+    return "" if main == "und" else main.lower() + dash + region
 
 
 def distinct_links(addresses: Sequence[str | None]) -> tuple[str, ...]:

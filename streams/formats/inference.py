@@ -96,7 +96,7 @@ def find_time(columns: Sequence[Column]) -> Column | None:
         for column in columns
         if not column.named(_NOT_TIME)
         and column.mostly(is_time)
-        and (column.named(_TIME) or not column.mostly(str.isdecimal))
+        and (column.named(_TIME) or column.mostly(lambda cell: ":" in cell))
     ]
     ids = _twitter_ids(columns)
     if confirmed := [column for column in candidates if any(_fit(id, column) for id in ids)]:
@@ -113,10 +113,11 @@ def find_date_and_clock(columns: Sequence[Column]) -> tuple[Column | None, Colum
 
 
 def find_text(columns: Sequence[Column]) -> Column | None:
-    candidates = [column for column in columns if not column.named(_NOT_TEXT) and column.is_varied(0.2)]
+    candidates = [column for column in columns if not column.named(_NOT_TEXT)]
     candidates = [each for each in candidates if not each.mostly(lambda cell: cell[0] in "[{" or is_time(cell))]
     words = {column.number: fmean(len(_WORD.findall(value)) for value in column.values) for column in candidates}
     candidates = [column for column in candidates if words[column.number] >= (0.5 if column.named(_TEXT) else 2)]
+    candidates = [column for column in candidates if column.is_varied(0.2)] or candidates  # unlike a search's terms
     candidates = [column for column in candidates if column.named(_TEXT)] or candidates
     most = max((words[column.number] for column in candidates), default=0)
     if named := [column for column in candidates if column.named(_TEXT) and words[column.number] >= most / 2]:

@@ -51,6 +51,7 @@ class Layout:
         skip_empty: bool = True,  # whether to pass over a column that is empty in the sample
     ) -> None:
         self.dialect, self.notes, self._header = dialect_of(header), list[str](), header
+        sample = list(dict.fromkeys(map(tuple, sample)))
         self._columns = [Column(number, name, sample) for number, name in enumerate(header)]
         self.roles = self._by_name(chosen, skip_empty)
         if infer and sample:

@@ -24,7 +24,10 @@ class Bad(NamedTuple):
     line: int
     reason: str
     record: str
-    is_retweet: bool = False  # as far as can be told
+
+
+class BadRetweet(Bad):
+    """A rejected record that looks like a retweet."""
 
 
 class Part(NamedTuple):
@@ -40,7 +43,7 @@ def bad(line: int, reason: str, record: Any) -> Bad:
     elif not isinstance(record, bytes):
         record = msgspec.json.encode(record)
     is_retweet = reason.startswith("in a retweet") or bool(_RETWEET.search(record, 0, 1 << 16))
-    return Bad(line, reason, record[:KEPT].decode(errors="replace").strip(), is_retweet)
+    return (BadRetweet if is_retweet else Bad)(line, reason, record[:KEPT].decode(errors="replace").strip())
 
 
 def kind_of(reason: str) -> str:

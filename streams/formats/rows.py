@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -172,7 +173,8 @@ class RowReader:
     def _derived_id(self, event: Event) -> str:
         """The same in every file that has the row."""
         self._context.notes[DERIVED_IDS] = None
-        key = f"{event.time:.3f} {event.user.lower()} {event.ref_id} {event.text}".encode()
+        text = unicodedata.normalize("NFC", " ".join(event.text.split()))
+        key = f"{event.time:.3f} {event.user.lower()} {event.ref_id} {text}".encode()
         if event.kind == Kind.RETWEET and event.user == UNNAMED:  # two people may well retweet in the same second
             if len(self._unnamed_retweets) > _REMEMBERED_ROWS:
                 self._unnamed_retweets.clear()
