@@ -125,6 +125,11 @@ def read(path: Path) -> int:
     return sum(len(chunk.events) for chunk in Archive([path]).read())
 
 
+def cpu_seconds() -> float:
+    """With that of the process which reads a workbook."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def rates(samples: Path, events: int, folder: Path) -> None:
     times._spelled = times._spelled.__wrapped__  # repeats would make its cache look better than it is
     print(f"{'format':<24}{'MB':>6}{'events/s':>11}{'per CPU s':>11}")
@@ -132,9 +137,9 @@ def rates(samples: Path, events: int, folder: Path) -> None:
     for name, content, repeat in inputs(samples):
         path.write_bytes(repeat(content, 1))
         size = path.write_bytes(repeat(content, math.ceil(events / read(path))))
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), cpu_seconds()
         count = read(path)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
         print(f"{name:<24}{size / 1e6:>6.0f}{count / wall:>11,.0f}{count / cpu:>11,.0f}", flush=True)
 
 

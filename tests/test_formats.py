@@ -195,6 +195,8 @@ def test_a_recorded_event_reads_back_the_same():
         "13.09.2020 12:26:40",
         "13.9.20, 12:26:40",
         "Sun Sep 13 12:26:40 +0000 2020",
+        "Sun Sep 13 05:26:40 PDT 2020",
+        "2020-09-13 14:26:40 CEST",
         "Sun, 13 Sep 2020 12:26:40 GMT",
         "Sep 13, 2020 8:26:40 AM EDT",
         "13 September 2020 14:26:40 GMT+2",

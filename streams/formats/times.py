@@ -14,7 +14,8 @@ FIRST_TWEET = 1_142_974_214  # 21 March 2006
 Time = float | str | None
 
 _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(), 1)}  # noqa: SIM905
-_TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}|[A-Z]{3,4}) (\d{4})")
+_WITH_ABBREVIATION = re.compile(r"(\d{4}-\d\d-\d\d[T ][\d:.]{5,}) ([A-Z]{3,4})")
 _EPOCH = datetime(1970, 1, 1)
 _UTC_ENDINGS = frozenset(("", "Z", ".000Z", "+00:00"))
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
@@ -28,6 +29,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-]?)(\d\d?):?(00|30|45)?(?:\.0)?")
 _DAYS_SINCE_1900 = re.compile(r"(39|4[0-9])[0-9]{3}(?:[.,][0-9]{4,})")
 # Abbreviations that mean one thing. CST, IST and BST each mean several.
 _HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+_HOURS |= {"UTC": 0, "GMT": 0, "Z": 0}
 
 
 def unknown_order(date: str) -> Unreadable:
@@ -83,8 +85,8 @@ def without_zone(text: str) -> str:
 
 @functools.lru_cache(256)
 def _zone(name: str) -> tzinfo | None:
-    if name in _HOURS or name in ("UTC", "GMT", "Z"):
-        return timezone(timedelta(hours=_HOURS.get(name, 0)))
+    if name in _HOURS:
+        return timezone(timedelta(hours=_HOURS[name]))
     if (found := _OFFSET.fullmatch(name)) and int(found[2]) <= 14:
         return timezone(timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) * (-1 if found[1] == "-" else 1))
     with contextlib.suppress(ValueError, LookupError, OSError):
@@ -151,7 +153,10 @@ def _spelled(text: str, day_first: bool | None) -> float:
             moment = datetime.fromisoformat(text)
         elif found := _TWITTER.fullmatch(text):
             month, day, clock, zone, year = found.groups()
-            moment = datetime.fromisoformat(f"{year}-{_MONTHS.get(month.title())}-{day}T{clock}{zone}")
+            offset = _offset_of(zone) if zone.isalpha() else zone
+            moment = datetime.fromisoformat(f"{year}-{_MONTHS.get(month.title())}-{day}T{clock}{offset}")
+        elif found := _WITH_ABBREVIATION.fullmatch(text):
+            moment = datetime.fromisoformat(found[1] + _offset_of(found[2]))
         elif _NUMBER.fullmatch(text):
             return float(text.replace(",", "."))
         elif found := _GROUPED.fullmatch(text):
@@ -163,6 +168,12 @@ def _spelled(text: str, day_first: bool | None) -> float:
         raise
     except (ValueError, ArithmeticError):
         raise Unreadable(f"the time {shown(text)} is neither Unix seconds nor a date with a time of day") from None
+
+
+def _offset_of(abbreviation: str) -> str:
+    if abbreviation not in _HOURS:
+        raise Unreadable(f"the time zone {shown(abbreviation)} is unknown or ambiguous; write its offset, as +01:00")
+    return f"{_HOURS[abbreviation]:+03}"
 
 
 def _date(text: str, day_first: bool | None) -> datetime:
@@ -182,11 +193,7 @@ def _in_words(text: str) -> datetime:
     from dateutil import parser
 
     def zone(abbreviation: str | None, offset: int | None) -> int | None:
-        if abbreviation and offset is None and abbreviation not in _HOURS:
-            raise Unreadable(
-                f"the time zone {shown(abbreviation)} is unknown or ambiguous; write its offset, as +01:00"
-            )
-        return _HOURS[abbreviation] * 3600 if abbreviation and offset is None else offset
+        return int(_offset_of(abbreviation)) * 3600 if abbreviation and offset is None else offset
 
     # dateutil reads GMT+2 as POSIX does, two hours behind, and fills in from `default` whatever is left out.
     text = re.sub(r"(GMT|UTC)(?=[+-])|·| \([^()]*\)$", "", text)
