@@ -1,5 +1,6 @@
 """The event: what every source produces and the pipeline takes, as Arrow columns."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from enum import IntEnum
@@ -54,5 +55,7 @@ SCHEMA = pa.schema([(field.name, _TYPES[field.type]) for field in msgspec.struct
 
 
 def to_batch(events: Iterable[Event]) -> pa.RecordBatch:
-    columns = list(zip(*map(msgspec.structs.astuple, events), strict=True)) or [()] * len(SCHEMA)
-    return pa.RecordBatch.from_arrays(list(map(pa.array, columns, SCHEMA.types)), schema=SCHEMA)
+    # One flat list, so that no object is kept for each row, and the garbage collector has nothing to do.
+    values = list(itertools.chain.from_iterable(map(msgspec.structs.astuple, events)))
+    columns = [pa.array(values[number :: len(SCHEMA)], kind) for number, kind in enumerate(SCHEMA.types)]
+    return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)
