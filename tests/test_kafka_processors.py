@@ -311,8 +311,9 @@ def test_an_event_that_crashes_a_stage_becomes_a_dead_letter_and_the_rest_go_on(
     logs, runners = fed(to_batch(events), small_plan())
     stage = type(next(runner.processor.stages[name] for runner in runners if name in runner.processor.stages))
     method = "steps" if name == "shard" else "step"
+    real = getattr(stage, method)
 
-    def fragile(self, batch, *others, real=getattr(stage, method)):
+    def fragile(self, batch, *others):
         if "poison" in getattr(batch, "events", batch)["text"].to_pylist():
             raise IndexError
         return real(self, batch, *others)
