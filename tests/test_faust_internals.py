@@ -78,7 +78,7 @@ def test_the_contract_covers_every_private_name_and_no_other_module_uses_one():
     others = [private_names(other) for other in path.parent.glob("*.py") if other != path]
     used, defined = (set().union(*names) for names in zip(*others, strict=True))
     assert used - defined - {"_replace", "_asdict", "_fields", "_make"} == set()
-    assert defined & contract == set()
+    assert defined.isdisjoint(name for names in METHODS.values() for name in names)
 
 
 def test_the_app_has_an_agent_and_a_table_for_each_log(tmp_path):

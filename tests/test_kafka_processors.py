@@ -1,6 +1,7 @@
 """The Kafka processors, with lists for logs. The tests on real Kafka are in test_kafka_*.py beside this."""
 
 import collections
+import itertools
 import json
 import random
 from types import SimpleNamespace
@@ -274,7 +275,7 @@ def fed(events, plan):
     return logs, [Runner(logs, agent, 0, plan) for agent in LOGS]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_alert(seed):
     """Far more differently than rounding would make it, so that many alerts move between batches, come and go."""
     chance, events = random.Random(seed), Match(seed=seed, size=700).events
@@ -284,16 +285,16 @@ def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_al
     for runner in upstream:
         while runner.unread():
             runner.read(40)
-    disagreements = 0
+    disagreements, probabilities = 0, itertools.cycle([0.05, 0.95])
     while monitor.unread():
         luck = chance.random()
-        monitor.read(4, dies_after=chance.randint(0, 200) if luck < 0.1 else None)
+        monitor.read(4, dies_after=chance.randint(0, 200) if luck < 0.25 else None)
         reconciler = monitor.processor.progress.reconciler
         disagreements += bool(reconciler.unsent or reconciler.unmatched)
-        if luck < 0.1:
-            monitor.plan = small_plan(alert_probability=chance.choice([0.2, 0.5, 0.9]))
+        if luck < 0.25:
+            monitor.plan = small_plan(alert_probability=next(probabilities))
             monitor.crash()
-        elif luck < 0.25:
+        elif luck < 0.5:
             monitor.save()
     sent = [(alert["id"], alert["status"]) for alert in (json.loads(record.value) for record in logs["alerts", 0])]
     assert disagreements and len(set(sent)) == len(sent) > 20
