@@ -326,3 +326,11 @@ def test_fuzzed_streams_keep_the_table_the_alerts_and_the_forecasts_sound(seed):
     store = state.cascades
     left = store.table.rows["id"], store.author_heads, store.leaderboards["rank"], state.learner.threshold["open"]
     assert not any(array.any() for array in left)
+
+
+def test_a_skew_is_remembered_through_a_lull():
+    late = [Event(Kind.TWEET, START - 300, f"late{n}", "bo") for n in range(3)]
+    sparse = [Event(Kind.TWEET, START + 2 * DAY * n, f"rare{n}", "bo") for n in range(1, 4)]
+    tweet, *retweets = cascade("a", START + 6 * DAY, [10, 20, 200])
+    run = Run().feed([Event(Kind.TICK, START), *late, *sparse, tweet, *retweets[::-1]]).wait()
+    assert run.rows["a", 60]["retweets"] == 2

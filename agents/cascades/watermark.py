@@ -13,8 +13,8 @@ from ...state.containers.memory import record
 
 _RANK = 3
 _MARGIN = 1.25
-# A window ends after so many events and so many seconds, or else after the longest time.
-_WINDOW_EVENTS, _WINDOW_SECONDS, _LONGEST_WINDOW = 1000, 600, 24 * HOUR
+# A window lasts for at least so many events and seconds. Time alone ends none, since a lull hides a skew.
+_WINDOW_EVENTS, _WINDOW_SECONDS = 1000, 600
 
 WATERMARK = record(
     delay=np.float64,  # behind the clock
@@ -35,7 +35,7 @@ def new_watermark() -> np.ndarray:
 @inline
 def observe(watermark: Row, clock: float, lateness: float) -> None:
     greatest, seconds = watermark["greatest"], clock - watermark["window_start"]
-    if (watermark["events"] >= _WINDOW_EVENTS and seconds >= _WINDOW_SECONDS) or seconds >= _LONGEST_WINDOW:
+    if watermark["events"] >= _WINDOW_EVENTS and seconds >= _WINDOW_SECONDS:
         watermark["previous"] = greatest[_RANK - 1]
         watermark["window_start"] = clock
         watermark["events"] = 0
