@@ -34,7 +34,7 @@ function accountDetail(name, data) {
     el("div.figures",
       figure(short(account.tweets), `${plural(account.tweets, "tweet")} seen`),
       figure(short(account.retweets_received), `${plural(account.retweets_received, "retweet")} received`),
-      account.usual_retweets != null && figure(rough(account.usual_retweets), "usual reach: median retweets"),
+      account.tweets > 1 && figure(rough(account.usual_retweets), "usual reach", el("span", `median of ${count(account.tweets, "tweet")}`)),
       figure(short(account.retweets_made), `${plural(account.retweets_made, "retweet")} made`)),
     accountSubjects(account, data),
     account.top_tweets.length > 0 && part("Most retweeted tweets",

@@ -12,9 +12,12 @@ const serveAdvice = () => [el("code", "wowcast serve"), " on the results folder 
 /** The snapshot, with whether the run has `ended` and the stream time at which it `began`. */
 function currentData(state) {
   if (!latest) return null;
-  const starts = [past.span().data?.first, latest.started].filter((time) => time != null);
-  const began = starts.length ? Math.min(...starts) : (latest.series[0]?.time ?? latest.time);
-  return { stories: [], stories_total: 0, ...latest, state, ended: hasEnded(state), began };
+  const span = past.span().data;
+  const time = latest.time ?? span?.last; // a folder may have a history and no snapshot
+  const starts = [span?.first, latest.started].filter((start) => start != null);
+  const began = starts.length ? Math.min(...starts) : (latest.series[0]?.time ?? time);
+  const counts = latest.time == null && span ? { ...latest.counts, tweets: span.tweets, retweets: span.retweets } : latest.counts;
+  return { stories: [], stories_total: 0, ...latest, state, time, began, counts, ended: hasEnded(state) };
 }
 
 function topBar(data, state) {

@@ -1,6 +1,7 @@
 // The picture of a cascade: time runs to the right, and each account hangs from the one it probably had the tweet from.
 
 const NAMED_NODES = 6;
+const CROWDED_NODES = 100; // past which edges are drawn fainter
 
 const INFERENCES = {
   retweeted_before: "inferred: had retweeted that account before",
@@ -54,7 +55,7 @@ function cascadeChart(nodes, data, width) {
     descendants: descendants[index],
     x: node.time >= from ? x(node.time) : 10,
     y: y(rows[index]),
-    radius: Math.max(index ? 2 : 5, 9 * Math.sqrt((node.followers ?? 0) / mostFollowers)),
+    radius: Math.max(index === 0 ? 5 : node.inferred ? 2 : 3.5, 9 * Math.sqrt((node.followers ?? 0) / mostFollowers)),
   }));
   const edge = (point) => {
     const parent = points[point.node.parent];
@@ -67,9 +68,9 @@ function cascadeChart(nodes, data, width) {
     node.time != null && `${node.kind} at ${when(node.time, data, "second")}`,
     node.inferred && INFERENCES[node.basis],
   ].filter(Boolean).join(", ");
-  return chart(width, height + 36, `A tree of ${count(nodes.length - 1, "account")} that passed the tweet on`, { class: "cascade" },
+  return chart(width, height + 36, `A tree of ${count(nodes.length - 1, "account")} that passed the tweet on`, { class: nodes.length > CROWDED_NODES ? "cascade crowded" : "cascade" },
     points.slice(1).map(edge),
-    points.map((point) => el("circle.node", { class: `by-${point.node.kind}`, cx: point.x, cy: point.y, r: point.radius },
+    points.toSorted((a, b) => a.radius - b.radius).map((point) => el("circle.node", { class: `by-${point.node.kind}`, cx: point.x, cy: point.y, r: point.radius },
       el("title", describe(point.node)))),
     nodeNames(points, width),
     timeAxis(from, to, x, height + 33));

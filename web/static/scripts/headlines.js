@@ -18,7 +18,7 @@ const cardHeading = (title, aside) => el("div.heading", el("h2", title), aside);
 /** A card shows `chosen`, but keeps to what it showed while it is in use. */
 function card(name, chosen, others, data, show, otherwise) {
   const items = chosen ? [chosen, ...others.filter((item) => item.id !== chosen.id)] : [];
-  const item = steadyEntries(name, String(data.ended), items, 1, data).entries[0]?.item;
+  const item = steadyEntries(name, String(data.ended), items, 1, data).entries[0]?.item ?? chosen;
   return el("section.headline", { id: name }, item ? show(item, { "data-list": name }) : el("div.card", { "data-list": name }, otherwise));
 }
 

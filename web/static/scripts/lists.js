@@ -2,9 +2,11 @@
 
 const HOLD_MS = 30000; // after the last movement or key, so that a pointer left on a list does not stop it all night
 const TOUCH_HOLD_MS = 5000; // a finger has no position between touches, so every list holds
+const ANSWER_AGE_MS = 60000; // how far behind the stream a list may be
 const PRINTED_ROWS = 20;
 
 const lastInput = { time: -Infinity, touch: false };
+const deletions = { count: null, time: -Infinity }; // the stream's count of them, and when it last changed
 const shownLists = new Map();
 
 function noteInput(event) {
@@ -27,14 +29,16 @@ function isInUse(name) {
  * `question` is whatever the reader chose that made this list: when it changes, so does the list.
  *
  * Gives entries of {id, item}. An item that has left `items` may have left by being deleted, so it is kept only
- * until the stream's next deletion. From then its entry has no item, and only keeps the place.
+ * if the stream has had no deletion lately. Otherwise its entry has no item, and only keeps the place.
  */
 function steadyEntries(name, question, items, rows, data) {
   const before = shownLists.get(name);
-  const deletes = data.counts.deletes;
-  const current = new Map(items.map((item) => [item.id, { id: item.id, item, deletes }]));
+  const now = performance.now();
+  if (data.counts.deletes !== (deletions.count ??= data.counts.deletes)) Object.assign(deletions, { count: data.counts.deletes, time: now });
+  const current = new Map(items.map((item) => [item.id, { id: item.id, item, listedAt: now }]));
+  const departed = (entry) => (deletions.time < entry.listedAt - ANSWER_AGE_MS ? entry : { id: entry.id });
   const holding = before?.question === question && isInUse(name);
-  const held = !holding ? [] : before.entries.map((entry) => current.get(entry.id) ?? (entry.deletes === deletes ? entry : { id: entry.id }));
+  const held = !holding ? [] : before.entries.map((entry) => current.get(entry.id) ?? departed(entry));
   const others = [...current.values()].filter(({ id }) => !held.some((entry) => entry.id === id));
   const entries = [...held, ...others].slice(0, rows);
   shownLists.set(name, { question, entries, shown: true });

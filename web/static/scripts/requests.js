@@ -20,6 +20,7 @@ async function getJson(url) {
 
 async function send(question) {
   const began = performance.now();
+  const ended = hasEnded(latest?.state);
   const fail = (answer) => {
     const hasAnswer = question.answer.data && !question.answer.outdated;
     if (!hasAnswer) question.answer = answer; // a passing failure leaves what is shown as it is
@@ -32,7 +33,7 @@ async function send(question) {
   } catch {
     fail({ error: "wowcast did not answer." });
   }
-  const rest = Math.max(REFRESH_MS, REST_PER_WORK * (performance.now() - began));
+  const rest = Math.max(ended ? 10 * REFRESH_MS : REFRESH_MS, REST_PER_WORK * (performance.now() - began));
   question.due = performance.now() + rest;
   renderSoon();
 }

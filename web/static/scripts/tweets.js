@@ -53,7 +53,7 @@ function hourFigure(tweet, data) {
   const hour = tweet.joined_at == null ? "first hour" : `hour from ${when(tweet.joined_at, data)}`;
   const bySource = tweet.reported != null && el("span", "by the source's count");
   if (hourIsOver(tweet, data)) return figure(short(tweet.retweets), `in the ${hour}`, bySource);
-  if (data.ended) return figure(short(tweet.retweets), `in ${duration(data.time - hourStart(tweet))} of the ${hour}`, bySource);
+  if (data.ended) return figure(short(tweet.retweets), `in ${duration(Math.min(data.time - hourStart(tweet), HOUR - 60))} of the ${hour}`, bySource);
   return figure(short(tweet.forecast), `forecast, ${hour}`, el("span", `${short(tweet.low)} to ${short(tweet.high)}`));
 }
 
@@ -74,7 +74,7 @@ function verdictFigure(tweet, data) {
 function firstHourFigure(tweet, data) {
   if (tweet.first_seen != null) return figure(tweet.retweets_1h ? `${short(tweet.retweets_1h)}+` : UNKNOWN, "first hour not seen whole");
   const age = data.time - tweet.time;
-  return figure(short(tweet.retweets_1h), `seen in its first ${age >= HOUR ? "hour" : duration(age)}`);
+  return figure(short(tweet.retweets_1h), `seen in its first ${age >= HOUR ? "hour" : duration(Math.min(age, HOUR - 60))}`);
 }
 
 const postedWords = (tweet, data, style) => `${tweet.dated === false ? "first seen " : ""}${timeAndAge(tweet.time, data, style)}`;

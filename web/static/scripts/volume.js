@@ -27,14 +27,14 @@ function columnsOf(series, narrowest, data, width) {
   return { columns, step, unit, from, to, width, x: scale(from, to, AXIS_WIDTH, width) };
 }
 
-/** What the chart shows: the snapshot's series or, under a filter, the history's. Null if there is nothing. */
+/** What the chart shows: the snapshot's series or, under a filter, the history's, which has no surprise. Null if there is nothing. */
 function volumeOf(data, width) {
-  if (!isFiltered()) {
-    const { series } = data;
-    return series.length > 1 ? columnsOf(series, series[1].time - series[0].time, data, width) : null;
+  const { series } = data;
+  if (!isFiltered() && series.length > 1) {
+    return { ...columnsOf(series, series[1].time - series[0].time, data, width), hasSurprise: true };
   }
   const found = past.volume("volume", { ...filter(), steps: VOLUME_STEPS }).data;
-  return found?.series.length ? columnsOf(found.series, found.step, data, width) : null;
+  return found?.series.length > (isFiltered() ? 0 : 1) ? columnsOf(found.series, found.step, data, width) : null;
 }
 
 /** Every moment gets a pin; the latest and the most surprising get their first word too, as far as there is room. */
@@ -94,7 +94,7 @@ function volumeControls({ from, to, step, width }) {
   };
 }
 
-function volumeReadout({ columns, step, unit }, hasSurprise, data) {
+function volumeReadout({ columns, step, unit, hasSurprise }, data) {
   const chosen = view.cursor !== null && (columns.findLast((column) => column.time <= view.cursor) ?? columns[0]);
   const key = chosen
     ? { tweets: `${rough(chosen.tweets)} tweets ${unit}`, retweets: `${rough(chosen.retweets)} retweets`, wows: `${rough(chosen.surprise)} wows` }
@@ -108,10 +108,9 @@ function volumeReadout({ columns, step, unit }, hasSurprise, data) {
     ]);
 }
 
-/** `moments` come latest first. Surprise is the whole stream's, so it is left out under a filter. */
+/** `moments` come latest first. */
 function volumeChart(volume, moments, data) {
-  const { columns, step, from, to, width, x } = volume;
-  const hasSurprise = !isFiltered();
+  const { columns, step, from, to, width, x, hasSurprise } = volume;
   const bottom = VOLUME_HEIGHT - 20;
   const mostVolume = ceiling(Math.max(1, ...columns.map((column) => column.tweets + column.retweets)));
   const mostSurprise = ceiling(Math.max(1, ...columns.map((column) => column.surprise)));
@@ -120,7 +119,7 @@ function volumeChart(volume, moments, data) {
   const marked = view.cursor !== null && (view.anchor === null ? { from: view.cursor, to: view.cursor + step } : dragged(step));
   const keys = past.searchable() ? "; with Shift they mark a stretch, and Enter looks at it" : "";
   return [
-    volumeReadout(volume, hasSurprise, data),
+    volumeReadout(volume, data),
     chart(width, VOLUME_HEIGHT, `Volume from ${stretch(from, to)}. The arrow keys read out values${keys}.`,
       { id: "chart", class: past.searchable() && "draggable", ...volumeControls(volume) },
       gridLines([0, mostVolume / 2, mostVolume], y, width),
