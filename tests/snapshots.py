@@ -13,6 +13,10 @@ from wowcast.agents.views import (
     Moment,
     Point,
     Snapshot,
+    Story,
+    StoryLink,
+    StoryPoint,
+    StoryTweet,
     Threshold,
     Topic,
     Tweet,
@@ -66,6 +70,29 @@ def moment(**changes):
 def alert(tweet_id="t1", **changes):
     made = Alert(id=f"viral:{tweet_id}", kind="viral", status="firing", time=NOW - 120, tweet_id=tweet_id)
     made = replace(made, user="harbour_news", text="Recount ordered", retweets=14, forecast=1200.4, p_viral=0.6)
+    return replace(made, **changes)
+
+
+def story(number=7, **changes):
+    first = StoryTweet("t1", "harbour_news", "Recount ordered in Eastport", NOW - 240, 31)
+    made = Story(
+        id=number,
+        title="Eastport goes to a recount",
+        words=["recount", "Eastport"],
+        first_time=NOW - 240,
+        peak_time=NOW - 120,
+        last_time=NOW,
+        tweets=52,
+        retweets=300,
+        accounts=310,
+        rising=True,
+        alerted_at=NOW - 100,
+        step=120,
+        curve=[StoryPoint(NOW - 320, 12, 40), StoryPoint(NOW - 200, 40, 260)],
+        first=first,
+        leading=[first],
+        links=[StoryLink("https://harbour.example/recount", 9)],
+    )
     return replace(made, **changes)
 
 
@@ -160,6 +187,7 @@ def nasty_snapshot():
         rising=[bad],
         went_viral=[bad],
         most_retweeted=[bad],
+        stories=[story(title=NASTY, words=[NASTY], leading=[StoryTweet(NASTY, NASTY, NASTY, NOW, 1)])],
         groups=[group(users=[NASTY], user=NASTY, text=NASTY, links=[f"javascript:{NASTY}"])],
         firing=[alert(NASTY, user=NASTY, text=NASTY)],
         topics=[topic(words=[NASTY], authors=people, readers=people)],

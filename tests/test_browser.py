@@ -9,7 +9,7 @@ import pytest
 from browsing import DESKTOP, FITS, PHONE, browser, part, visit  # noqa: F401
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from snapshots import NASTY, NOW, X_ID, group, health, moment, nasty_snapshot, snapshot, tweet
+from snapshots import NASTY, NOW, X_ID, group, health, moment, nasty_snapshot, snapshot, story, tweet
 from wowcast.agents.messages import Counts
 from wowcast.web.report import write_report
 from wowcast.web.server import Server
@@ -41,10 +41,13 @@ def numbered(count, **changes):
 
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
 def test_the_first_screen_has_the_story_the_moment_and_the_next_tweet(visit, live, viewport):
+    live.snapshot = snapshot(stories=[story()])
     page = visit(live.url, viewport)
     cards = page.locator(".card")
-    expect(cards).to_contain_text(["", "exit poll · majority · shock", "Recount ordered in Eastport"])
-    expect(cards.locator("h2")).to_have_text(["Top story", "Just happened", "About to take off"])
+    expect(cards).to_contain_text(
+        ["Eastport goes to a recount", "exit poll · majority · shock", "Recount ordered in Eastport"]
+    )
+    expect(cards.locator("h2")).to_have_text(["Rising story", "Just happened", "About to take off"])
     expect(cards.last).to_be_in_viewport(ratio=1)
     expect(page.locator(".run")).to_contain_text("Since 14 Nov 2023, 22:58")
     page.locator("#feed").scroll_into_view_if_needed()
@@ -78,7 +81,7 @@ def test_a_tweet_older_than_the_stream_says_what_was_seen_and_draws_no_more(visi
     live.snapshot = snapshot(rising=[old, tweet("t2", time=NOW - 188 * 86400, joined_at=NOW - 60)])
     page = visit(live.url)
     figures = page.locator(TWEETS).first.locator(".figure")
-    expect(figures.first).to_have_text("235retweets seen since 23:03source says 1,491 in all")
+    expect(figures.first).to_have_text("235retweets seen since 23:03source says 1,491")
     expect(figures.last).to_have_text("Viralreached 100already when first seen")
     expect(page.locator(TWEETS).last.locator(".opener")).to_have_text("11 May 2023, 00:13")
     page.locator(TWEETS).first.click()
@@ -91,13 +94,21 @@ def test_markup_emoji_and_right_to_left_text_stay_text(visit, live, report, kind
     live.snapshot = nasty_snapshot()
     page = visit(live.url if kind == "dashboard" else report(live.snapshot), PHONE)
     page.locator(f"{TWEETS} .opener").click()
-    for place in (f"{TWEETS} .text", "li.moment .text", "li.group .text", "dialog .text", ".topic h3", "h1"):
+    for place in (
+        f"{TWEETS} .text",
+        "li.moment .text",
+        "li.group .text",
+        ".story h3",
+        "dialog .text",
+        ".topic h3",
+        "h1",
+    ):
         assert page.locator(place).text_content() == NASTY
     assert page.evaluate(FITS)
     page.keyboard.press("Escape")
     page.locator("li.group a").click()
     expect(part(page, "Links")).to_contain_text("javascript:")
-    assert page.locator("img, .text *, a:not([href^='#'])").count() == 0
+    assert page.locator("img, .text *, a:not([href^='#'], [download])").count() == 0
     assert page.locator("script").count() == 3
     assert page.evaluate(FITS)
 
@@ -182,6 +193,24 @@ def test_a_moment_opens_to_its_whole_tweet(visit, live):
     page = visit(live.url)
     page.locator("li.moment").click()
     expect(page.locator("dialog .text")).to_have_text(text)
+
+
+def test_stories_keep_their_rank_and_share_the_charts_time_axis_with_their_moments(visit, live):
+    stories = [story(coordinated=0.4), story(2, title="Long queues", accounts=900, rising=False)]
+    viral = tweet("t5", story=7, viral_at=NOW - 60, total=140)
+    live.snapshot = snapshot(stories=stories, stories_total=9, moments=[moment(story=7)], went_viral=[viral])
+    page = visit(live.url)
+    expect(page.locator(".story h3")).to_have_text(["Eastport goes to a recount", "Long queues"])
+    expect(page.locator("#stories .list-end")).to_have_text("The top 2 of 9 stories.")
+    expect(page.locator(".story .tag")).to_have_text(["Rising", "40% from accounts acting together"])
+    expect(page.locator(".branches")).to_have_text(["23:12 exit poll · majority@harbour_news, 140 retweets", ""])
+    pin, dot = (page.locator(mark).bounding_box() for mark in ("#chart .mark circle", ".lane .moment"))
+    assert dot["x"] == pytest.approx(pin["x"], abs=1.5)
+    page.get_by_role("link", name="Eastport goes to a recount").click()
+    expect(part(page, "Moments")).to_contain_text("exit poll")
+    expect(part(page, "Leading tweets")).to_contain_text("The top 1 of 52 tweets.")
+    part(page, "Went viral").locator("li").click()
+    expect(page.locator("dialog .story-link")).to_have_text("Story: recount · Eastport")
 
 
 def test_groups_have_their_evidence_and_tweets_their_share(visit, live):
@@ -279,5 +308,5 @@ def test_in_print_no_panel_covers_another_and_cut_lists_say_so(visit, report):
 
 def test_a_report_still_gives_its_findings_without_scripts(visit, report):
     page = visit(report(nasty_snapshot()), java_script_enabled=False)
-    assert page.locator("noscript li bdi").all_text_contents() == [NASTY] * 4
+    assert page.locator("noscript li bdi").all_text_contents() == [NASTY] * 5
     assert page.locator("img").count() == 0

@@ -68,6 +68,16 @@ def test_from_a_search_to_who_spread_it_on_a_phone(visit, site):
     follow_the_recount(visit(site, PHONE))
 
 
+def test_a_search_filters_the_stories_and_a_story_opens_to_its_tweets(visit, site):
+    page = visit(f"{site}#?q=ordered")
+    expect(page.locator("li.story .byline b")).to_have_text("1 matching tweet, 80 retweets")
+    page.locator("li.story .title").click()
+    expect(part(page, "Leading tweets").locator(".text").first).to_have_text(RECOUNT)
+    page.get_by_role("link", name="Show all in search").click()
+    expect(page.get_by_role("searchbox")).to_have_value(re.compile(r"story:\d+"))
+    expect(page.locator(TWEETS).first).to_contain_text(RECOUNT)
+
+
 def test_sorts_and_pages_have_addresses_that_can_be_sent(visit, site):
     page = visit(site)
     expect(page.get_by_role("searchbox")).to_be_visible()
@@ -117,12 +127,12 @@ def test_a_link_leads_to_its_tweets_and_only_the_web_is_linked(visit, site):
     expect(page.locator(FOUND)).to_have_text("1 tweet")
     page.goto(f"{site}#?tweet=nasty")
     assert page.locator("dialog .lede .text").text_content() == f"prank {NASTY}"
-    assert page.locator("img, a:not([href^='#'], [href^='https://'])").count() == 0
+    assert page.locator("img, a:not([href^='#'], [href^='https://'], [download])").count() == 0
 
 
 def test_an_old_tweet_is_drawn_only_from_when_it_was_seen(visit, site):
     page = visit(f"{site}#?q=promise")
-    figures = ["12retweets seen since 22:36source says 1,311 in all", "–first hour not seen whole"]
+    figures = ["12retweets seen since 22:36source says 1,311", "–first hour not seen whole"]
     expect(page.locator(f"{TWEETS} .figure")).to_have_text(figures)
     page.locator(TWEETS).click()
     curve = part(page, "Retweets seen over time").get_by_role("img")

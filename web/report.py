@@ -17,7 +17,7 @@ from .page import page
 
 # How much of the history a report holds. Each answer is a query at the end of every run, so few have their own.
 _TWEETS = 100
-_TWEETS_IN_DETAIL = 5
+_TWEETS_IN_DETAIL = 3
 _STORIES = 6
 _STORY_TWEETS = 10
 _TOPICS = 4
@@ -30,7 +30,7 @@ _OUTLINED = 10
 def _answers(snapshot: Snapshot, history: History) -> dict[str, Any]:
     """The answers that static/scripts/past.js gives in the place of a server's. A search is under its sort or query."""
     searches = {sort: history.search(sort=sort, limit=_TWEETS) for sort in ("total", "first_hour")}
-    queries = {f"story:{story.id}": _STORY_TWEETS for story in getattr(snapshot, "stories", [])[:_STORIES]}
+    queries = {f"story:{story.id}": _STORY_TWEETS for story in snapshot.stories[:_STORIES]}
     for order in "popularity", "lower_bound":
         leading = nlargest(_TOPICS, snapshot.topics, key=attrgetter(order))
         queries |= {f"topic:{topic.number}": _TOPIC_TWEETS for topic in leading}
@@ -61,10 +61,7 @@ def _section(title: str, entries: Iterable[str], total: int) -> str:
 def _outline(snapshot: Snapshot, answers: dict[str, Any]) -> str:
     """The findings alone, for mail programs that preview an attachment without running it."""
     counts, health = snapshot.counts, snapshot.health
-    stories = (
-        _entry(each.first_time, f"{each.accounts:,} accounts", "", each.title)
-        for each in getattr(snapshot, "stories", [])
-    )
+    stories = (_entry(each.first_time, f"{each.accounts:,} accounts", "", each.title) for each in snapshot.stories)
     moments = (
         _entry(each.time, ", ".join(each.words), each.user, each.text)
         for each in sorted(snapshot.moments, key=attrgetter("surprise"), reverse=True)
@@ -82,7 +79,7 @@ def _outline(snapshot: Snapshot, answers: dict[str, Any]) -> str:
         f"<h1>{escape(health.source)}</h1>"
         f"<p>{counts.tweets:,} tweets and {counts.retweets:,} retweets{extent}. "
         "Open this file in a browser for the charts and the rest.</p>"
-        + _section("Stories", stories, getattr(snapshot, "stories_total", 0))
+        + _section("Stories", stories, snapshot.stories_total)
         + _section("Biggest moments", moments, counts.moments)
         + _section("Most retweeted", tweets, total)
     )
@@ -94,7 +91,7 @@ def report(snapshot: Snapshot, history: History | None = None) -> str:
     lasting = "source", "finished", "stopped", "rejected", "missed", "gaps"
     health = Health(**{name: getattr(seen, name) for name in lasting})
     state = "stopped" if seen.stopped else "finished" if seen.finished else "live"
-    snapshot = msgspec.structs.replace(snapshot, health=health)
+    snapshot = msgspec.structs.replace(snapshot, health=health, firing=[], alerts=[])  # the page shows neither list
     answers = _answers(snapshot, history) if history else {}
     data = msgspec.json.encode({"snapshot": document(snapshot, state), **answers}).decode()
     return page(data, _outline(snapshot, answers))

@@ -17,7 +17,7 @@ function currentData(state) {
   const starts = [span?.first, latest.started].filter((start) => start != null);
   const began = starts.length ? Math.min(...starts) : (latest.series[0]?.time ?? time);
   const counts = latest.time == null && span ? { ...latest.counts, tweets: span.tweets, retweets: span.retweets } : latest.counts;
-  return { stories: [], stories_total: 0, ...latest, state, time, began, counts, ended: hasEnded(state) };
+  return { ...latest, state, time, began, counts, ended: hasEnded(state) };
 }
 
 function topBar(data, state) {
@@ -39,7 +39,8 @@ const masthead = (data) =>
     el("p.run",
       el("span", data.ended ? stretch(data.began, data.time) : `Since ${dated(data.began)}`),
       el("button", { type: "button", onClick: switchZone, title: "Switch between your time zone and UTC" }, zone(data.time))),
-    el("p.totals", `${count(data.counts.tweets, "tweet")} · ${count(data.counts.retweets, "retweet")}`));
+    el("p.totals", `${count(data.counts.tweets, "tweet")} · ${count(data.counts.retweets, "retweet")}`),
+    !report && el("a.button.on-screen", { href: "report.html", download: "report.html", title: "The whole stream so far, in one file" }, "Save report"));
 
 function splash(state) {
   const texts = {

@@ -1,17 +1,22 @@
 // Groups of accounts that acted together, with the evidence. The page says what they did, and not what they are.
 
 const FIRST_GROUPS = 3;
+const IDS_IN_A_QUERY = 25; // a query's length is limited, and Bluesky's ids are long
 const GROUP_CAUTION = "More alike than chance and popularity explain. That says nothing of who they are, or why.";
 const GROUP_ITEMS = { retweets: "tweet", text: "text", links: "link" };
 
 const groupQuery = (ids) => ids.map((id) => term("id", id)).join(" OR ");
 
-/** Under a search, a group is listed if one of its example tweets matches. */
+/** Under a search, a group is listed if its example tweet matches. */
 function listedGroups(data) {
   const groups = data.groups.filter((group) => group.end >= (address.from ?? -Infinity) && group.time < (address.to ?? Infinity));
+  if (address.q == null) return groups;
   const ids = groups.map((group) => group.tweet_id).filter(Boolean);
-  if (address.q == null || !ids.length) return address.q == null ? groups : [];
-  const found = past.search("groups", { q: `(${address.q}) (${groupQuery(ids)})`, limit: ids.length }).data?.tweets ?? [];
+  const found = [];
+  for (let start = 0; start < ids.length; start += IDS_IN_A_QUERY) {
+    const q = `(${address.q}) (${groupQuery(ids.slice(start, start + IDS_IN_A_QUERY))})`;
+    found.push(...(past.search(`groups ${start}`, { q, limit: IDS_IN_A_QUERY }).data?.tweets ?? []));
+  }
   return groups.filter((group) => found.some((tweet) => tweet.id === group.tweet_id));
 }
 

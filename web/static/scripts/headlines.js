@@ -15,6 +15,9 @@ function nextToTakeOff(data) {
 const calm = (title, text) => [el("p.big.calm", title), note(text)];
 const cardHeading = (title, aside) => el("div.heading", el("h2", title), aside);
 
+/** A card has room for only the larger share. */
+const cardMark = (item) => shareMarks(item.coordinated >= item.automated ? { coordinated: item.coordinated } : item).findLast(Boolean);
+
 /** A card shows `chosen`, but keeps to what it showed while it is in use. */
 function card(name, chosen, others, data, show, otherwise) {
   const items = chosen ? [chosen, ...others.filter((item) => item.id !== chosen.id)] : [];
@@ -23,12 +26,12 @@ function card(name, chosen, others, data, show, otherwise) {
 }
 
 function storyCard(data) {
-  const rising = !data.ended && data.stories.find((story) => story.rising);
+  const rising = !data.ended && data.stories.find((story) => story.rising && story.alerted_at != null);
   const show = (story, list) => el(story.rising && !data.ended ? "div.card.rising" : "div.card", list, opens("story", story.id),
     cardHeading(story.rising && !data.ended ? "Rising story" : "Top story",
       el("a.opener", { href: detailAddress("story", story.id) }, `since ${when(story.first_time, data)}`)),
     el("p.big.sentence", { dir: "auto" }, storyTitle(story)),
-    el("p.byline", el("b", count(story.accounts, "account")), el("span", wordList(story.words.slice(0, 3))), shareMarks(story)));
+    el("p.byline", el("b", count(story.accounts, "account")), cardMark(story) || el("span", wordList(story.words.slice(0, 3)))));
   return card("top-story", rising || data.stories[0], data.stories, data, show, [
     cardHeading("Top story"),
     data.ended ? calm("None", "No subject drew enough accounts.") : calm("Nothing yet", "The subject that most accounts take up shows here."),
@@ -45,7 +48,7 @@ function momentCard(data) {
         moment.tweet_id ? el("a.opener", { href: detailAddress("tweet", moment.tweet_id) }, time) : el("span", time)),
       el("p.big", wordList(moment.words.slice(0, 3))),
       tweetText(moment.text),
-      el("p.byline", handle(moment.user), shareMarks(moment)));
+      el("p.byline", handle(moment.user), cardMark(moment)));
   };
   return card("top-moment", chosen, data.moments, data, show, data.ended
     ? [cardHeading("Biggest moment"), calm("None", "Nothing took the whole stream by surprise.")]
@@ -57,7 +60,7 @@ const tweetCardBody = (selector, list, title, tweet, data, big, remark) =>
     cardHeading(title, el("a.opener", { href: detailAddress("tweet", tweet.id) }, postedWords(tweet, data))),
     el("p.big", big),
     tweetText(tweet.text),
-    el("p.byline", handle(tweet.user, tweet.user_id), shareMarks(tweet), el("span", remark)));
+    el("p.byline", handle(tweet.user, tweet.user_id), cardMark(tweet), el("span", remark)));
 
 function biggestTweetCard(data) {
   const top = past.search("top-tweet", { sort: "total", limit: 1 }).data?.tweets[0];

@@ -43,7 +43,7 @@ function warning(tweet) {
 const seenWords = (tweet, data) =>
   plural(tweet.total, "retweet") + (tweet.first_seen != null ? ` seen since ${when(tweet.first_seen, data)}` : tweet.reported != null ? " seen" : "");
 
-const sourceWords = (tweet) => tweet.reported != null && `source says ${short(tweet.reported)} in all`;
+const sourceWords = (tweet) => tweet.reported != null && `source says ${short(tweet.reported)}`;
 
 /** What was seen and since when, beside the source's total. */
 const totalFigure = (tweet, data) => figure(short(tweet.total), seenWords(tweet, data), el("span", sourceWords(tweet)));
