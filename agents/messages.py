@@ -131,6 +131,21 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     tweets: int | None = None  # a story's, so far
 
 
+class Notification(msgspec.Struct, kw_only=True):
+    """What a watchlist's reader is told. Its title and body are plain text, with strangers' words in them."""
+
+    id: str  # the same whenever this input is scored again
+    time: float
+    watchlist: str
+    title: str
+    body: str
+    tweet_ids: list[str]  # at most three
+    alert_ids: list[str]
+    kind: str = "viral"  # of the news that it leads with, as in `Alert`
+    user_ids: list[str] = []  # the author of each of `tweet_ids`
+    story: int | None = None
+
+
 class StoryChanges(NamedTuple):
     members: pa.RecordBatch  # tweet_id, story: once for each tweet that gets a story, maybe a while after it came
     merges: pa.RecordBatch  # story, into: from now on, the one is part of the other
@@ -151,6 +166,7 @@ class Results(NamedTuple):
     shares: pa.RecordBatch | None = None  # tweet_id, and its coordinated and automated counts whenever they change
     reads: np.ndarray | None = None  # with `deliveries`: see `Delivered`
     stories: StoryChanges | None = None
+    notifications: list[Notification] = []  # noqa: RUF012
 
 
 class Counts(msgspec.Struct):

@@ -1,6 +1,6 @@
 """The Python API: events in, scores out. docs/python.md describes it."""
 
-from ..outputs.history.query import QueryError
+from ..models.search.query import QueryError
 from ..outputs.history.reader import History
 from ..streams.errors import UserError
 from .scorer import Scorer

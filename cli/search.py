@@ -9,7 +9,7 @@ import click
 import cloup
 import msgspec
 
-from ..outputs.history.query import parse_time
+from ..models.search.query import parse_time
 from ..outputs.history.reader import MOST_LISTED, History
 from ..outputs.history.search import SORTS
 from .options import Checked, Decorator

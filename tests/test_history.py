@@ -9,9 +9,9 @@ from made_up_history import START, decoded, file_bytes, retweet, scored, stream,
 from wowcast.agents.kafka.envelopes import Envelope, Intake, Outcome
 from wowcast.agents.kafka.history import HistoryCopy
 from wowcast.agents.kafka.wire import cut, encode
+from wowcast.models.search.terms import phrase_terms
 from wowcast.outputs.history import schema, writer
 from wowcast.outputs.history.reader import History
-from wowcast.outputs.history.terms import phrase_terms
 from wowcast.outputs.history.writer import HistoryWriter
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Event, Kind

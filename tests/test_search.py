@@ -18,7 +18,7 @@ from made_up_history import START, USERS, WORDS, retweet, scored, stream, tweet,
 from made_up_results import snapshot
 from wowcast.api import QueryError, UserError
 from wowcast.cli.main import main
-from wowcast.outputs.history.query import parse
+from wowcast.models.search.query import parse
 from wowcast.streams.events import Event, Kind
 from wowcast.web.server import Server
 

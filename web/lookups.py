@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..outputs.history.query import QueryError
+from ..models.search.query import QueryError
 from ..outputs.history.reader import History, Unreadable
 from ..streams.errors import UserError
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...kernels.hashing import NO_KEY, user_keys
+from ...models.search.terms import term
 from .listing import Json, listed
 from .search import largest
 from .spread import LISTED, PERSON, retweeters
 from .stored import Stored
-from .terms import term
 
 _HASHTAG = re.compile(r"(?<!\w)#(\w*[^\W\d]\w*)")
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...agents.results.tables import OUTCOMES
 from ...agents.views import Snapshot
+from ...models.search.terms import terms_of
 from ...streams.files import HISTORY_MANIFEST, outputs_in, replacing
 from ...web.report import write_report
 from ..erasing import erase_from
@@ -24,7 +25,6 @@ from .in_results import write_outcomes
 from .reader import History
 from .schema import FOLDER, read_manifest
 from .stored import Stored
-from .terms import terms_of
 from .writer import HistoryWriter
 
 

@@ -14,9 +14,9 @@ import pyarrow.compute
 
 from ...kernels.hashing import NO_KEY
 from ...models.forecast.timing import HOUR
+from ...models.search.terms import tweet_terms
 from ...streams.files import replacing
 from .postings import invert
-from .terms import tweet_terms
 
 pc: Any = pyarrow.compute
 CHANGE_BITS = 2

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...models.forecast.timing import HOUR
+from ...models.search.terms import terms_of
 from ..links import link
 from .stored import Stored
-from .terms import terms_of
 
 DAY = 24 * HOUR
 PACE_SECONDS = 600

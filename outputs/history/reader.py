@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import pyarrow as pa
 
+from ...models.search.query import parse, parse_time
 from ...streams.errors import UserError
 from . import accounts, outcomes, search, spread
 from .engine import Engine
 from .listing import Json
 from .network import retweet_network
 from .picking import Picker
-from .query import parse, parse_time
 from .schema import FOLDER, read_manifest
 from .search import SORTS, Selection
 from .stored import Stored

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
+from ...models.search.words import MOST_ROWS
 from ...streams.errors import UserError
 from ...streams.files import HISTORY_MANIFEST, replacing
-from .words import MOST_ROWS
 
 FORMAT = 1
 FOLDER = "history"  # within --out

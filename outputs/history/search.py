@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from ...kernels.hashing import id_keys
 from ...models.forecast.timing import HOUR
+from ...models.search.matching import matches
+from ...models.search.query import All, Query
+from ...models.search.terms import hosts, salted
 from ..links import link
 from .listing import DAY, PACE_SECONDS, Json, listed
-from .matching import matches
-from .query import All, Query
 from .rows import TWEET_ID
 from .stored import Stored
-from .terms import hosts, salted
 
 SORTS = "total", "first_hour", "pace", "latest", "earliest"
 _STEPS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR

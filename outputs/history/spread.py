@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...kernels.hashing import NO_KEY, user_keys
+from ...models.search.terms import term, terms_of
 from .engine import among
 from .listing import Json, listed, responses, rounded
 from .search import alerts_of, largest
 from .stored import Numbers, Stored
-from .terms import term, terms_of
 
 LISTED = 10
 CURVE_POINTS = 200

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from ...models.search.terms import salted
+from ...models.search.words import LAST_POSITION, POSITION_BITS
 from .engine import Engine
 from .indexes import CHANGE_BITS, read_index
 from .picking import Picker
 from .postings import below_zero, look_up
 from .removal import clean_retweets, clean_tweets
 from .schema import files_of, read_manifest
-from .terms import salted
-from .words import LAST_POSITION, POSITION_BITS
 
 Numbers = np.ndarray | Sequence[int]
 

@@ -1,0 +1,1 @@
+"""The query language, and how tweets are matched with it. Searches and watchlists share it."""
