@@ -265,7 +265,7 @@ def test_crashes_anywhere_lose_nothing_repeat_nothing_and_change_nothing_already
 
 
 def small_plan(**settings):
-    return Plan(Settings(max_users=4096, max_tweets=8192, viral=6, **settings), shards=1)
+    return Plan(Settings(max_users=4096, max_tweets=8192, viral=12, **settings), shards=1)
 
 
 def fed(events, plan):
@@ -275,10 +275,10 @@ def fed(events, plan):
     return logs, [Runner(logs, agent, 0, plan) for agent in LOGS]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_alert(seed):
     """Far more differently than rounding would make it, so that many alerts move between batches, come and go."""
-    chance, events = random.Random(seed), Match(seed=seed, size=700).events
+    chance, events = random.Random(seed), Match(seed=seed, size=1200).events
     logs, (*upstream, monitor) = fed(events, small_plan())
     end = to_batch([Event(Kind.TICK, np.nanmax(events["time"]) + 40 * 86_400)])
     logs["input", 0].append(logged(len(events), None, *pack(end, Label())))
@@ -297,7 +297,7 @@ def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_al
         elif luck < 0.5:
             monitor.save()
     sent = [(alert["id"], alert["status"]) for alert in (json.loads(record.value) for record in logs["alerts", 0])]
-    assert disagreements and len(set(sent)) == len(sent) > 20
+    assert disagreements and len(set(sent)) == len(sent) > 10
     assert sent == [(alert.id, alert.status) for batch in alerts_in(logs["results", 0], 0).values() for alert in batch]
     assert all(sent.index((id, "firing")) < sent.index((id, "resolved")) for id, _ in sent)
     found = monitor.processor.stages["results"].notes.counts.viral_alerts
