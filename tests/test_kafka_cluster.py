@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -31,7 +32,7 @@ from cluster import (
 )
 from kafka import KafkaProducer
 from released import NoRelease, differences, halves, resumed_in_process, resumed_on_kafka, run_current
-from wowcast.agents.kafka.wire import expand
+from wowcast.agents.kafka.wire import cut, expand
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +129,16 @@ class TestOneWorker:
         until(lambda: ages()[:2] == [0, 60], "the forecast at one minute", 1)
         until(lambda: cluster.workers["a"].snapshot()["health"]["rejected"] == len(cluster.read("dead-letters")), "it")
 
+    def test_a_status_message_that_cannot_be_read_does_not_stop_the_dashboard(self, cluster):
+        unreadable = [(None, b"nonsense", ()), *cut(b"\x02nonsense", "stranger", 0), *cut(b"\x7f" * 20, "later", 0)]
+        producer = cluster.broker.producer()
+        for key, value, _ in unreadable:
+            producer.send(cluster.broker.topic("status"), value, key).get(30)
+        producer.close()
+        before = cluster.workers["a"].snapshot()["counts"]["tweets"]
+        produce(cluster, {"id": "noticed", "time": time.time(), "user": "ana", "text": "Still here"})
+        until(lambda: cluster.workers["a"].snapshot()["counts"]["tweets"] > before, "the dashboard to move on")
+
     def test_an_erased_person_leaves_the_checkpoints_the_logs_and_the_disk(self, cluster):
         name = "q7zk2xw9vj4mhb6y"  # compression leaves a string like this as it is
         produce(cluster, {"id": "secret", "time": time.time(), "user": "7", "handle": name, "text": f"I am {name}"})
@@ -196,6 +207,26 @@ def test_a_pipeline_that_the_release_began_goes_on_under_these_workers(server, t
     found = resumed_on_kafka(server, first, second, tmp_path / "kafka", flags)
     assert [line for line in differences(found, expected, ["tweets.csv"]) if line.startswith("tweets")] == []
     assert_same_counts(found, expected)
+
+
+FRAGILE = """
+from wowcast.agents.annotate.stage import Annotator
+step = Annotator.step
+Annotator.step = lambda self, events: [][0] if "poison" in events["text"].to_pylist() else step(self, events)
+"""
+
+
+def test_an_event_that_crashes_a_stage_goes_to_the_dead_letters_and_the_worker_goes_on(server, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(FRAGILE)
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    with Cluster(server, tmp_path) as cluster:
+        worker = cluster.run("worker", "--shards", 1, "--state", tmp_path / "a", env=os.environ | {"PYTHONPATH": path})
+        worker.says("running monitor")
+        produce(cluster, *({"id": text, "time": 1e9, "user": "ana", "text": text} for text in ("a", "poison", "b")))
+        until(lambda: list(scores(cluster)) == ["a", "b"], "the other tweets' scores", 1)
+        (letter,) = cluster.messages("dead-letters")
+        assert "IndexError" in letter["reason"] and json.loads(letter["record"])["id"] == "poison"
+        assert worker.running() and "Traceback" not in worker.log
 
 
 def test_a_topic_of_the_wrong_shape_is_refused(server, tmp_path):
