@@ -23,6 +23,9 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     """
     same_input = stored.source == identity
     progress = msgspec.structs.replace(stored) if same_input else Progress(identity)
+    if same_input and not stored.runs and stored.rejected and Archive.digests_in(identity):
+        # Version 0.1.0 rejected records that are now read. Without their chunk, its cursor would skip one of events.
+        progress.cursor, progress.taken = str(max(int(stored.cursor or 0) - 1, 0)), 0
     unrecorded = not stored.runs and _size(learned) > _size(progress.counts)
     progress.runs = [UNRECORDED] if unrecorded else stored.runs
     lately_finished = Archive.digests_in(stored.source) if stored.complete and not same_input else []

@@ -10,7 +10,11 @@ import xxhash
 from live_servers import TOKEN, x_post
 from made_up_results import rows_of
 from released import NoRelease, run_release
+from wowcast.agents.local.saving import Progress
+from wowcast.agents.messages import Counts
 from wowcast.cli.main import main
+from wowcast.cli.resuming import resumed
+from wowcast.streams.archive import Archive
 
 START = 1_400_000_000
 
@@ -133,3 +137,10 @@ def test_a_folder_that_the_release_began_goes_on(tmp_path, format, unavailable):
     assert len(rows_of(tmp_path / f"out/rejected.{format}")) == 1
     assert summary(tmp_path / "out").items() >= {"tweets": 3, "rejected": 1}.items()
     assert not (tmp_path / "out/earlier-1").exists()
+
+
+def test_the_releases_place_in_an_archive_skips_nothing_though_fewer_records_are_rejected(tmp_path):
+    source = Archive([archive(tmp_path, "a.jsonl", 1, 2, 3)])
+    after_its_rejects = Progress(source.identity, cursor="1", rejected=1)
+    progress = resumed(after_its_rejects, Counts(), source.identity, None)
+    assert sum(len(chunk.events) for chunk in source.read(progress.cursor)) == 3

@@ -50,10 +50,10 @@ def test_a_replay_stopped_while_it_reads_does_not_look_complete(match, tmp_path,
 
 
 def test_the_reports_chart_holds_the_whole_of_a_long_run(tmp_path):
-    tweets = [{"id": str(n), "time": 1.4e9 + 20 * n, "user": "ana", "text": "Counting"} for n in range(9000)]
+    tweets = [{"id": str(n), "time": 1.4e9 + 3 * n, "user": "ana", "text": "Counting"} for n in range(40_000)]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, tweets)))
     assert main(["replay", str(tmp_path / "in.jsonl"), "--out", str(tmp_path / "out")]) == 0
-    assert sum(point["tweets"] for point in shown_in(tmp_path / "out")["series"]) == 9000
+    assert sum(point["tweets"] for point in shown_in(tmp_path / "out")["series"]) == 40_000
 
 
 def test_the_report_topics_and_users_can_be_had_during_a_run(match, tmp_path, monkeypatch):
