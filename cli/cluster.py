@@ -12,7 +12,7 @@ from cloup import option, option_group
 
 from ..streams.errors import UserError
 from ..streams.kafka.broker import Broker
-from .options import Checked, Decorator, address, bundle
+from .options import PATH, Checked, Decorator, address, bundle
 
 
 class _Flags(NamedTuple):
@@ -57,10 +57,10 @@ def with_broker(required: bool = True) -> Decorator:
             help="the pipeline's name, with which its topics' names begin",
         ),
         option("--tls", is_flag=True, help="encrypt; the other --tls and --sasl flags imply it"),
-        option("--tls-ca", type=Path, metavar="FILE", help="the certificates to trust, in place of the system's (PEM)"),
-        option("--tls-cert", type=Path, metavar="FILE", help="this client's certificate and its unencrypted key (PEM)"),
+        option("--tls-ca", type=PATH, metavar="FILE", help="the certificates to trust, in place of the system's (PEM)"),
+        option("--tls-cert", type=PATH, metavar="FILE", help="this client's certificate and its unencrypted key (PEM)"),
         option("--sasl-user", default="", metavar="USER", help="its password is in WOWCAST_SASL_PASSWORD, or a file"),
-        option("--sasl-password-file", type=Path, metavar="FILE", help="a file that holds only the password"),
+        option("--sasl-password-file", type=PATH, metavar="FILE", help="a file that holds only the password"),
         option(
             "--sasl-mechanism",
             type=click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]),

@@ -11,7 +11,7 @@ from ..streams.errors import UserError
 from ..streams.events import Event
 from ..streams.formats.native import to_json
 from ..streams.match import Match
-from .options import Checked, with_settings
+from .options import PATH, Checked, with_settings
 from .play import Run, play, with_run
 from .terminal import Terminal
 
@@ -36,7 +36,7 @@ def _save(match: Match, path: Path) -> None:
     epilog=f"It plays at {SPEED:.0f} times real time or, with --no-listen, flat out. --speed overrides both."
 )
 @cloup.option("--seed", type=Checked(_seed), default=SEED, metavar="N", help="another number plays another match")
-@cloup.option("--save", type=Path, metavar="FILE", help="only write the match to a new JSON Lines file")
+@cloup.option("--save", type=PATH, metavar="FILE", help="only write the match to a new JSON Lines file")
 @with_run(listen=True)
 @with_settings(viral=VIRAL)
 def demo(seed: int, save: Path | None, run: Run, settings: Settings) -> int:

@@ -16,7 +16,7 @@ from ..streams.files import outputs_in
 from ..streams.kafka.broker import Broker
 from ..streams.live.selection import erase_follows
 from .cluster import with_broker
-from .options import Checked
+from .options import PATH, Checked
 from .terminal import Terminal
 
 
@@ -80,8 +80,8 @@ def _on_kafka(broker: Broker, state: Path | None, names: list[str]) -> list[tupl
 @cloup.argument(
     "users", nargs=-1, required=True, type=Checked(_name), metavar="USER...", help="handles, or account ids"
 )
-@cloup.option("--state", type=Path, metavar="DIR", help="the state of replay or watch, which must be stopped")
-@cloup.option("--out", type=Path, metavar="DIR", help="a results folder, to which no run may be writing")
+@cloup.option("--state", type=PATH, metavar="DIR", help="the state of replay or watch, which must be stopped")
+@cloup.option("--out", type=PATH, metavar="DIR", help="a results folder, to which no run may be writing")
 @with_broker(required=False)
 def erase(users: tuple[str, ...], state: Path | None, out: Path | None, broker: Broker | None) -> int:
     terminal = Terminal()

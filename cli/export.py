@@ -20,6 +20,7 @@ from ..outputs.history.search import Selection
 from ..outputs.history.stored import Stored
 from ..streams.errors import UserError
 from ..streams.files import is_output, replacing
+from .options import PATH
 from .search import querying_command
 
 pc: Any = pyarrow.compute
@@ -63,7 +64,7 @@ def _write_to(stored: Stored, chosen: Selection, format: str, path: Path) -> Non
 
 
 @querying_command()
-@cloup.option("--output", "--out", "output", type=Path, metavar="FILE", help="write here, and not to standard output")
+@cloup.option("--output", "--out", "output", type=PATH, metavar="FILE", help="write here, and not to standard output")
 @cloup.option(
     "--format",
     type=click.Choice(_FORMATS),

@@ -22,7 +22,7 @@ from .cluster import with_broker
 from .feed_output import FeedOutput
 from .inputs import Inputs, with_inputs
 from .live import SERVICES, Following, with_following
-from .options import POSITIVE, bundle, with_settings
+from .options import PATH, POSITIVE, bundle, with_settings
 from .play import retention_option
 from .signals import Stop
 from .terminal import Terminal
@@ -44,11 +44,11 @@ _with_flags = bundle(
     _Flags._fields,
     cloup.option("--demo", is_flag=True, help="send the simulated football match, in place of files"),
     cloup.option("--live", type=click.Choice(SERVICES), help="send a live stream, in place of files"),
-    cloup.option("--state", type=Path, metavar="DIR", help="where --live bluesky remembers which posts matched"),
+    cloup.option("--state", type=PATH, metavar="DIR", help="where --live bluesky remembers which posts matched"),
     cloup.option(
         "--speed", type=POSITIVE, metavar="X", help="stream seconds per second (default: as fast as the workers go)"
     ),
-    cloup.option("--out", type=Path, metavar="DIR", help="write the results there, as replay does"),
+    cloup.option("--out", type=PATH, metavar="DIR", help="write the results there, as replay does"),
     cloup.option(
         "--format", type=click.Choice(list(FORMATS)), default="csv", show_default=True, help="of the tables in --out"
     ),

@@ -26,7 +26,7 @@ from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
 from .inputs import Inputs, with_inputs
-from .options import with_settings
+from .options import PATH, with_settings
 from .studies import KEPT_OBSERVATIONS, Study, as_json, output, record, with_study
 from .terminal import plain
 
@@ -121,7 +121,7 @@ def _summary(history: History, data: Dataset, fit: batch.Fit, ranked: Rankings, 
 @cloup.command()
 @with_inputs()
 @with_study("the whole rankings")
-@cloup.option("--state", type=Path, metavar="DIR", help="start a new state here, for a later run to go on from")
+@cloup.option("--state", type=PATH, metavar="DIR", help="start a new state here, for a later run to go on from")
 @with_settings()
 def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) -> None:
     recorder = Recorder(settings, study.keep or KEPT_OBSERVATIONS)

@@ -14,7 +14,7 @@ from ..streams.errors import UserError
 from ..streams.live import bluesky, x
 from ..streams.live.selection import Selection, memory_in
 from ..streams.live.source import LiveSource
-from .options import POSITIVE, Checked, Decorator, bundle
+from .options import PATH, POSITIVE, Checked, Decorator, bundle
 
 SERVICES = "bluesky", "x"
 
@@ -54,7 +54,7 @@ def with_following() -> Decorator:
             metavar="WORD",
             help="follow posts with this word, hashtag or phrase; repeat it for any of several",
         ),
-        option("--record", type=Path, metavar="FILE", help="also add the events to this file, for replay"),
+        option("--record", type=PATH, metavar="FILE", help="also add the events to this file, for replay"),
         option(
             "--url",
             type=Checked(str),

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -46,6 +47,7 @@ def _positive(text: str) -> float:
 
 ADDRESS = Checked(address)
 POSITIVE = Checked(_positive)
+PATH = click.Path(path_type=Path, readable=False)  # whatever opens it says what is wrong with it
 
 
 def bundle(name: str, make: Callable[..., Any], fields: Iterable[str], *flags: Decorator) -> Decorator:

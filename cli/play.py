@@ -24,7 +24,7 @@ from ..streams.archive import Archive
 from ..streams.errors import UserError
 from ..streams.pace import Pace
 from ..streams.source import Source
-from .options import ADDRESS, POSITIVE, Decorator, bundle
+from .options import ADDRESS, PATH, POSITIVE, Decorator, bundle
 from .own_history import own_history
 from .playback import Playback
 from .resuming import resumed
@@ -66,9 +66,9 @@ def retention_option() -> Decorator:
 def with_run(listen: bool = False, live: bool = False) -> Decorator:
     """Gives a command `run`. With `listen`, the dashboard is on unless --no-listen."""
     flags = [
-        option("--out", type=Path, metavar="DIR", help="write the results to this folder"),
+        option("--out", type=PATH, metavar="DIR", help="write the results to this folder"),
         option("--format", type=click.Choice(list(FORMATS)), default="csv", show_default=True, help="of the tables"),
-        option("--state", type=Path, metavar="DIR", help="keep what is learned here, and go on from it"),
+        option("--state", type=PATH, metavar="DIR", help="keep what is learned here, and go on from it"),
         option(
             "--checkpoint-seconds",
             type=POSITIVE,

@@ -12,7 +12,7 @@ import msgspec
 from ..models.search.query import parse_time
 from ..outputs.history.reader import MOST_LISTED, History
 from ..outputs.history.search import SORTS
-from .options import Checked, Decorator
+from .options import PATH, Checked, Decorator
 from .terminal import plain
 
 QUERY_HELP = """QUERY: words, "a phrase", OR, -word, #tag, @name, from:NAME, domain:bbc.co.uk, lang:en,
@@ -25,7 +25,7 @@ def querying_command() -> Decorator:
         cloup.command(
             context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}, epilog=QUERY_HELP
         ),
-        cloup.argument("folder", type=Path, metavar="DIR"),
+        cloup.argument("folder", type=PATH, metavar="DIR"),
         cloup.argument("query", nargs=-1, metavar="[QUERY]", callback=lambda _, __, parts: " ".join(parts)),
         cloup.option("--from", "since", type=Checked(parse_time), metavar="TIME", help="posted at or after this (UTC)"),
         cloup.option("--to", "until", type=Checked(parse_time), metavar="TIME", help="posted before this"),

@@ -14,7 +14,7 @@ from ..agents.views import Health, Snapshot
 from ..outputs.history.reader import History
 from ..outputs.saved_snapshot import SavedSnapshot
 from ..web.server import serving
-from .options import ADDRESS
+from .options import ADDRESS, PATH
 from .terminal import Terminal, plain
 
 
@@ -25,7 +25,7 @@ def _blank_snapshot(folder: Path) -> Snapshot:
 
 
 @cloup.command()
-@cloup.argument("folder", type=Path, metavar="DIR")
+@cloup.argument("folder", type=PATH, metavar="DIR")
 @cloup.option("--listen", type=ADDRESS, metavar="HOST:PORT", help="(default: 127.0.0.1:8000, or a free port)")
 def serve(folder: Path, listen: tuple[str, int] | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)

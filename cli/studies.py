@@ -18,7 +18,7 @@ from ..outputs.folder import Folder
 from ..streams.archive import Archive
 from ..streams.files import replacing
 from .inputs import Inputs
-from .options import Checked, Decorator, bundle
+from .options import PATH, Checked, Decorator, bundle
 from .terminal import Terminal, plain
 
 KEPT_DELIVERIES, KEPT_OBSERVATIONS = 8_000_000, 2_000_000
@@ -58,7 +58,7 @@ def with_study(files: str) -> Decorator:
     """Gives a command `study`. `files` says what it writes to --out."""
     flags = option_group(
         "The study",
-        option("--out", type=Path, metavar="DIR", help=f"also write {files} here"),
+        option("--out", type=PATH, metavar="DIR", help=f"also write {files} here"),
         option("--json", is_flag=True, help="print JSON instead of tables"),
         option(
             "--min-tweets",

@@ -36,7 +36,7 @@ from ..streams.errors import UserError
 from ..streams.events import to_batch
 from ..streams.kafka.broker import Broker, Unreachable
 from .cluster import with_broker
-from .options import ADDRESS, POSITIVE, bundle, with_settings
+from .options import ADDRESS, PATH, POSITIVE, bundle, with_settings
 
 log = logging.getLogger("wowcast")
 
@@ -58,7 +58,7 @@ _with_flags = bundle(
         "--listen", type=ADDRESS, metavar="HOST:PORT", help="serve the whole pipeline's dashboard, API and metrics"
     ),
     cloup.option(
-        "--state", type=Path, metavar="DIR", help="keep this worker's copy of its state, for a quicker restart"
+        "--state", type=PATH, metavar="DIR", help="keep this worker's copy of its state, for a quicker restart"
     ),
     cloup.option(
         "--shards",

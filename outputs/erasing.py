@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..agents.results.tables import REJECTED, TOPICS, TWEETS, USERS, Table
+from ..agents.results.tables import REJECTED, STORIES, TOPICS, TWEETS, USERS, Table
 from ..kernels.hashing import user_keys
 from ..streams.errors import UserError
 from ..streams.files import outputs_in
@@ -52,7 +52,7 @@ def _without_names(topics: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBat
 def erase_from(folder: Path, accounts: Sequence[str], until: float) -> None:
     """Takes ids or handles, and the time up to which the erasure reaches.
 
-    The report is removed. The files of `contents.WRITERS` are left to the caller.
+    The report is removed. The history, and what is made from it, are left to the caller.
     """
     if not outputs_in(folder):
         raise UserError(f"{folder} holds no results")
@@ -62,7 +62,7 @@ def erase_from(folder: Path, accounts: Sequence[str], until: float) -> None:
         names = _with_other_names(_files(folder, TWEETS, USERS), accounts)
         for file in _files(folder, TOPICS):
             file.rewrite(lambda topics: _without_names(topics, names))
-        tables = _files(folder, *GROWING, REJECTED)
+        tables = _files(folder, *GROWING, REJECTED, STORIES)
         logs = [AlertLog(folder / name) for name in LOGS.values() if (folder / name).exists()]
         remover = Remover(folder, tables, logs)
         remover.erase(names, until)

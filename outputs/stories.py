@@ -1,5 +1,6 @@
 """stories.csv: the latest row of each story that has not merged into another, the largest first."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,10 @@ def _without(results: Results, rows: pa.RecordBatch) -> pa.RecordBatch:
     """The same object, if none of its titles has been removed. A story that is still held brings a new title itself."""
     gone = pc.is_in(rows["tweet_id"], pa.array(results.deleted, pa.string())).to_numpy(zero_copy_only=False)
     if results.erased:
-        gone |= np.isin(user_keys(rows["user_id"]), user_keys(pa.array(results.erased, pa.string())))
+        authors, begun = user_keys(rows["user_id"]), rows["first_time"].to_numpy()
+        erased = user_keys(pa.array(results.erased, pa.string()))
+        for user, until in zip_longest(erased, results.erased_until, fillvalue=np.inf):
+            gone |= (authors == user) & ~(begun > until)  # a story that began later has a later tweet for its title
     if not gone.any():
         return rows
     blanked = {name: pc.if_else(gone, "", rows[name]) for name in ("title", "tweet_id", "user_id")}

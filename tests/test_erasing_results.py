@@ -2,12 +2,15 @@
 
 import json
 
+import pyarrow as pa
 import pytest
-from made_up_results import rows_of
+from made_up_results import USERS, results, rows_of, snapshot
 from test_privacy import found_in, saved
+from wowcast.agents.messages import StoryChanges
 from wowcast.api import Scorer
 from wowcast.cli.main import main
 from wowcast.outputs.erasing import erase_from
+from wowcast.outputs.exports import Exports
 
 START = 1_700_000_000
 DID = "did:plc:leaver7781"
@@ -81,3 +84,18 @@ def test_scores_keep_only_the_name_that_earlier_scores_are_to_be_cleaned_of():
     tables = scores.tweets[:3], scores.forecasts, scores.deliveries
     rest = json.dumps([table.to_pylist() for table in tables]) + repr((scores.alerts, scores.rejects, scores.deleted))
     assert [text for text in THEIRS if text in rest] == []
+
+
+@formats
+def test_a_storys_title_outlasts_an_older_erasure_and_not_a_later_one(tmp_path, format):
+    story = {"story": 1, "title": "Back again", "first_time": 1.5e9, "tweets": 1, "retweets": 0}
+    rows = pa.RecordBatch.from_pylist([story | {"tweet_id": "1", "user_id": "ana"}])
+    merges = pa.record_batch({"story": pa.array([], pa.int64()), "into": pa.array([], pa.int64())})
+    members = pa.record_batch({"tweet_id": ["1"], "story": [1]})
+    exports = Exports(tmp_path, format)
+    exports.write(results(("1", "ana", "Back again"))._replace(stories=StoryChanges(members, merges, rows)))
+    exports.write(results(erased=["ana"])._replace(erased_until=[1.4e9]))
+    exports.finish(snapshot(), USERS)
+    assert rows_of(tmp_path / f"stories.{format}")[0]["title"] == "Back again"
+    erase_from(tmp_path, ["ana"], 1.6e9)
+    assert rows_of(tmp_path / f"stories.{format}")[0].items() >= {"title": "", "tweet_id": "", "user_id": ""}.items()
