@@ -1,4 +1,5 @@
 # Kafka, two workers and a simulated match: `docker compose up --build`, then open http://127.0.0.1:8000.
+# The first start prints the page's token, and so does `docker compose exec worker-1 cat /tokens/access-token`.
 # docs/operations.md says how to feed it something real.
 name: wowcast
 
@@ -15,6 +16,10 @@ x-wowcast: &wowcast
 x-worker: &worker
   <<: *wowcast
   command: [worker, --shards, "4", --state, /data/state, --listen, "0.0.0.0:8000"]
+  environment:
+    WOWCAST_BROKER: kafka:19092
+    WOWCAST_ACCESS_TOKEN_FILE: /tokens/access-token # both are made by the first worker to start
+    WOWCAST_READ_TOKEN_FILE: /tokens/read-token
   restart: unless-stopped
   stop_grace_period: 60s # for a last checkpoint
   depends_on:
@@ -57,12 +62,12 @@ services:
   worker-1:
     <<: *worker
     ports: ["127.0.0.1:8000:8000"]
-    volumes: ["worker-1:/data"]
+    volumes: ["worker-1:/data", "tokens:/tokens"]
 
   worker-2:
     <<: *worker
     ports: ["127.0.0.1:8001:8000"]
-    volumes: ["worker-2:/data"]
+    volumes: ["worker-2:/data", "tokens:/tokens"]
 
   demo-feed:
     <<: *wowcast
@@ -88,7 +93,10 @@ services:
     volumes:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./deploy/prometheus-rules.yml:/etc/prometheus/prometheus-rules.yml:ro
+      - tokens:/etc/prometheus/tokens:ro
       - prometheus:/prometheus
+    group_add: ["10001"] # the workers' group, which can read the read-only token and not the other
+    depends_on: [worker-1] # whose image gives the volume of tokens its owner
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9090/-/ready"]
 
@@ -132,5 +140,6 @@ volumes:
   kafka:
   worker-1:
   worker-2:
+  tokens:
   prometheus:
   alertmanager:

@@ -110,7 +110,8 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
         playback.write_to(exports)
     if server:
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
-        terminal.notice(f"Dashboard: {server.url}")
+        for line in f"Dashboard: {server.url}", *server.directions:
+            terminal.notice(line)
 
 
 def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Terminal) -> None:

@@ -35,6 +35,7 @@ def serve(folder: Path, listen: tuple[str, int] | None) -> None:
         blank = None if saved.latest() else _blank_snapshot(folder)
         server = serving(stack, listen, lambda: saved.latest() or blank)
         server.history = history
-        Terminal().notice(f"Dashboard: {server.url}")
+        for line in f"Dashboard: {server.url}", *server.directions:
+            Terminal().notice(line)
         while True:
             time.sleep(60)

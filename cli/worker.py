@@ -154,7 +154,8 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
             from ..web.server import Server
 
             server = stack.enter_context(Server(flags.listen, lambda: display.latest))
-            log.info("dashboard at %s", server.url)
+            for line in f"dashboard at {server.url}", *server.directions:
+                log.info("%s", line)
         plan, pipeline = _establish(broker, settings, flags, cluster)
         tables = _tables_folder(folder, pipeline)
         cluster.plan = plan

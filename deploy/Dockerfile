@@ -5,7 +5,8 @@ RUN python -m venv /opt/wowcast && /opt/wowcast/bin/pip install --no-cache-dir /
 
 FROM python:3.12.11-slim-bookworm
 COPY --from=build /opt/wowcast /opt/wowcast
-RUN useradd --uid 10001 --create-home wowcast && install -d -o wowcast -g wowcast -m 700 /data
+RUN groupadd --gid 10001 wowcast && useradd --uid 10001 --gid 10001 --create-home wowcast \
+    && install -d -o wowcast -g wowcast -m 700 /data && install -d -o wowcast -g wowcast -m 750 /tokens
 # Kernels are compiled for the machine that runs them, so their cache belongs in the volume.
 ENV PATH=/opt/wowcast/bin:$PATH PYTHONUNBUFFERED=1 XDG_CACHE_HOME=/data/cache
 USER 10001

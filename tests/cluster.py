@@ -77,13 +77,16 @@ class Process:
 
 
 class Worker(Process):
+    token = ""
+
     def get(self, path):
         """The status and JSON of an answer, or 0 if it is not listening."""
         assert self.running(), self.log
         if not (urls := re.findall(r"dashboard at (\S+)", self.log)):
             return 0, None
         try:
-            with urllib.request.urlopen(urls[-1] + path, timeout=30) as answer:
+            request = urllib.request.Request(urls[-1] + path, headers={"Authorization": f"Bearer {self.token}"})
+            with urllib.request.urlopen(request, timeout=30) as answer:
                 return answer.status, json.load(answer)
         except urllib.error.HTTPError as answer:
             return answer.code, json.load(answer)

@@ -142,6 +142,7 @@ def start():
 def configure(folder, wowcast, alertmanager, webhook_port):
     """The shipped files with only their addresses changed, and their intervals shortened."""
     shutil.copy(DEPLOY / "prometheus-rules.yml", folder)
+    shutil.copytree(DEPLOY / "tokens", folder / "tokens")
     config = yaml.safe_load((DEPLOY / "prometheus.yml").read_text())
     config["global"] = dict.fromkeys(config["global"], "1s")
     (job,), (manager,) = config["scrape_configs"], config["alerting"]["alertmanagers"]

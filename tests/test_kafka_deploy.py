@@ -93,6 +93,7 @@ def test_the_compose_files_own_commands_and_settings_work(kafka, tmp_path):
 
     def here(value, service):
         value = re.sub(r"(?:kafka|localhost|[\d.]*):(\d{4,5})", lambda m: f"127.0.0.1:{ports[m[1]]}", str(value))
+        value = re.sub(r"^/tokens", str(tmp_path), value)
         return re.sub(r"^(/var/lib/kafka)?/data", str(tmp_path / service), value)
 
     def start(name, kind, stack):
@@ -118,6 +119,8 @@ def test_the_compose_files_own_commands_and_settings_work(kafka, tmp_path):
             until(lambda check=check: subprocess.run(check, capture_output=True).returncode == 0, "health", 2)
         feeder = start("demo-feed", Process, stack)
         for worker in workers:
+            assert worker.get("/api/snapshot")[0] == 401
+            worker.token = (tmp_path / "read-token").read_text().strip()
             until(lambda worker=worker: worker.snapshot()["counts"]["deliveries"] > 100, "the match", 0.5)
             assert worker.snapshot()["health"]["workers"] == 2
         assert feeder.running(), feeder.log

@@ -1,4 +1,3 @@
-import gzip
 import http.client
 import json
 import math
@@ -168,12 +167,6 @@ def test_nothing_is_cached_framed_or_shared_with_other_sites(site):
         assert headers["Cache-Control"] == "no-store"
         assert headers["Content-Security-Policy"] == "frame-ancestors 'none'"
         assert "Access-Control-Allow-Origin" not in headers
-
-
-def test_when_open_to_the_network_any_name_is_answered_and_compressed(site, monkeypatch):
-    monkeypatch.setattr(site.server, "_private", False)
-    _, body = site.fetch("/api/viral", **{"Host": "news.example", "Accept-Encoding": "gzip"})
-    assert gzip.decompress(body) == b"100"
 
 
 def test_a_malformed_request_is_refused_quietly(site, caplog):

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import functools
-import ipaddress
 import logging
 import os
 import socket
@@ -25,6 +24,7 @@ from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
 from ..streams.errors import UserError
 from . import connections, lookups
+from .access import Access, is_loopback
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
 from .page import page
@@ -45,13 +45,6 @@ _HEADERS = {
 # A client that sends nonsense gets a 400; it is no reason to put a traceback on the user's terminal.
 _log = logging.getLogger(__name__)
 _log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -88,9 +81,15 @@ class Server:
     def __enter__(self) -> Self:
         listener = _listen(*self._address)
         host, port = map(str, listener.getsockname()[:2])
-        self._private = _is_loopback(host)
+        self._private = is_loopback(host)
+        try:
+            self._access = Access(self._private)
+        except UserError:
+            listener.close()
+            raise
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self.directions = self._access.directions(self.url)  # to be printed
         self._watch()
         self._thread = threading.Thread(target=asyncio.run, args=[self._serve(listener)], name="server", daemon=True)
         self._thread.start()
@@ -142,18 +141,15 @@ class Server:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        # A web page can point its own name at 127.0.0.1 to read from us, but then that name is in the Host header.
-        host = request.host.lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         try:
-            if self._private and not _is_loopback(name):
-                raise web.HTTPForbidden(reason="Listening on loopback, so the Host header must be localhost")
-            response = await handler(request)
+            response = await self._access.handle(request, handler)
         except web.HTTPException as error:
             response = _json({"error": error.reason}, error.status)
         except UserError as error:
             response = _json(*lookups.failure(error))
         response.headers.update(_HEADERS)
+        if response.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
         if not self._private:
             response.enable_compression()
         return response

@@ -66,6 +66,7 @@ function forgetUnshownAnswers() {
 async function poll() {
   try {
     const { status, body } = await getJson("api/snapshot");
+    if (status === 401) location.reload(); // the token has changed, and the server will ask for the new one
     if (status !== 200 && body.error !== "Starting") throw new Error(body.error);
     if (!view.paused) latest = status === 200 ? body : null;
     failures = 0;
