@@ -27,9 +27,13 @@ class Rates(NamedTuple):
     readers: Counted
 
 
+def _new_counted(users: int) -> Counted:
+    keys = hash_table.new_hash_table(users, _COUNTS.itemsize, share=0.01)
+    return Counted(keys, reserve(len(keys.key), _COUNTS))
+
+
 def new_rates(users: int) -> Rates:
-    authors, readers = (Counted(hash_table.new_hash_table(users), reserve(users, _COUNTS)) for _ in range(2))
-    return Rates(np.zeros(1, _COUNTS), authors, readers)
+    return Rates(np.zeros(1, _COUNTS), _new_counted(users), _new_counted(users))
 
 
 @inline

@@ -38,8 +38,9 @@ class Recorder:
     def __init__(self, settings: Settings, limit: int, judge: bool = False, terms: bool = False) -> None:
         self.pipeline = Pipeline(settings)
         scoring = msgspec.structs.replace(settings, deliveries=judge)
-        self.pipeline.stages["shard"] = Shard(scoring, record=True)
-        self._plain = Shard(scoring, use_surprise=False) if judge else None
+        del self.pipeline.stages["shard"]  # first, as a limited address space has no room for both
+        self.pipeline.stages["shard"] = Shard(scoring, record=True, copies=1 + judge)
+        self._plain = Shard(scoring, use_surprise=False, copies=2) if judge else None
         self._beside = ThreadPoolExecutor(1)
         self._rates = rates.new_rates(settings.max_users)
         self._limit, self._keep_terms = limit, terms

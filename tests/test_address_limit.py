@@ -14,9 +14,9 @@ from wowcast.state.containers import hash_table, limits
 from wowcast.streams.events import to_batch
 
 
-def replay(limit, *arguments):
-    command = ["sh", "-c", f'ulimit -v {limit} && exec "$@"', "sh", *WOWCAST, "replay", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+def limited(limit, *arguments, command="replay"):
+    words = ["sh", "-c", f'ulimit -v {limit} && exec "$@"', "sh", *WOWCAST, command, *map(str, arguments)]
+    return subprocess.run(words, capture_output=True, text=True)
 
 
 def test_results_are_the_same_and_state_moves_both_ways(tmp_path):
@@ -24,7 +24,7 @@ def test_results_are_the_same_and_state_moves_both_ways(tmp_path):
     parts = halves(tmp_path / "match.jsonl", tmp_path)
     for name, order in ("up", [8_000_000, "unlimited"]), ("down", ["unlimited", 8_000_000]):
         for limit, part in zip(order, parts, strict=True):
-            done = replay(
+            done = limited(
                 limit, part, "--state", tmp_path / name, "--out", tmp_path / f"{name}-{part.stem}", "--viral", 9
             )
             assert done.returncode == 0, done.stderr
@@ -34,10 +34,16 @@ def test_results_are_the_same_and_state_moves_both_ways(tmp_path):
         )
 
 
+def test_evaluate_has_room_for_its_two_shards(tmp_path):
+    write_match(tmp_path / "match.jsonl", 200)
+    done = limited(8_000_000, tmp_path / "match.jsonl", command="evaluate")
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize("limit", [200_000, 1_000_000])
 def test_a_limit_that_is_too_low_is_named(tmp_path, limit):
     (tmp_path / "one.jsonl").write_text(json.dumps({"id": "1", "time": 1404502139, "user": "ana", "text": "Goal!"}))
-    done = replay(limit, tmp_path / "one.jsonl")
+    done = limited(limit, tmp_path / "one.jsonl")
     assert done.returncode == 1 and f"ulimit -v {limit}" in done.stderr and "Traceback" not in done.stderr
 
 

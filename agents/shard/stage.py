@@ -58,8 +58,8 @@ def _learn_authors(authors: Users, shared: v2s.Shared, updates: np.ndarray) -> N
 class Shard:
     """Shard `number` of `of`. Every shard takes the same batches, and picks out its own readers.
 
-    `record` keeps observations for `observations()`, and `use_surprise=False` hides surprise from the blend; both
-    are for evaluation.
+    `record` keeps observations for `observations()`, and `use_surprise=False` hides surprise from the blend. Both
+    are for evaluation, which runs two `copies` of a shard in one address space.
 
     A batch can have any number of deliveries. So that they need not all be held at once, `sink` may be set to take
     them in pieces as they are made, and `step` then returns none.
@@ -68,9 +68,16 @@ class Shard:
     named_axes = NAMED_AXES
 
     def __init__(
-        self, settings: Settings, number: int = 0, of: int = 1, *, record: bool = False, use_surprise: bool = True
+        self,
+        settings: Settings,
+        number: int = 0,
+        of: int = 1,
+        *,
+        record: bool = False,
+        use_surprise: bool = True,
+        copies: int = 1,
     ) -> None:
-        self.state = new_audience(settings.max_users, settings.max_tweets, of)
+        self.state = new_audience(settings.max_users, settings.max_tweets, of * copies)
         self.notes = NoNotes()
         self.sink: Callable[[Delivered], object] | None = None
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
