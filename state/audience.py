@@ -144,7 +144,7 @@ def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
         tally=tally,
         readers=readers,
         histories=Histories(readers.keys.used, reserve(slots, READER_PAST), reserve((slots, TIMELINE), ENTRY)),
-        priors=new_arena(2**32 - 2, np.uint32, 0.11 / shards),
+        priors=new_arena(2**32 - 2, np.uint32, 0.16 / shards),
         authors=authors,
         links=links,
         names=new_strings(share=0.01 / shards),
