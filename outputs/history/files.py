@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
-from pyarrow import parquet
+import pyarrow.parquet
 
 from ...kernels.hashing import NO_KEY
 from ...streams.files import replacing
@@ -19,6 +19,7 @@ from .indexes import INDEXES, index_path, read_index, write_indexes
 from .schema import TABLES, Layout, files_of, path_of
 
 pc: Any = pyarrow.compute
+parquet: Any = pyarrow.parquet
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
 _FILE_BYTES = 1 << 26  # of text, so that long tweets do not make a file too large to index in memory
 _ASCENDING = "tweet", "number"

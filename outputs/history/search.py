@@ -173,7 +173,7 @@ def _shown_alerts(stored: Stored, alerts: pa.Table) -> list[Json]:
     shown = []
     for alert in alerts.to_pylist():
         latest: dict[str, Any] = alert["latest"]
-        tweet = tweets.get(alert["tweet"]) or dict.fromkeys(("tweet_id", "user", "user_id", "text"), "")
+        tweet: Json = tweets.get(alert["tweet"]) or dict.fromkeys(("tweet_id", "user", "user_id", "text"), "")
         shown.append(
             {
                 "id": alert["alert"].replace(TWEET_ID, tweet["tweet_id"]),

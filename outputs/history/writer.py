@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pyarrow as pa
@@ -27,6 +27,7 @@ _WAITING_BYTES = 1 << 26
 _LEAST_SECONDS = 1.0  # between one flush, or cleaning, and the next
 _WORK_SHARE = 0.02  # of the time, at most, goes on each
 _ASKED_SHARE = 0.1  # or on flushes, while somebody is searching
+_ASKED_SECONDS = 0.3  # that a query waits for one
 
 
 class Mismatch(UserError):
@@ -124,11 +125,13 @@ class HistoryWriter:
 
     def freshen(self) -> None:
         """From any thread, before a query: bring the files up to date, unless that was done too recently."""
+        wait([self._job], _ASKED_SECONDS)
         with self._lock:
-            if self._stale and self._flushing.due(_ASKED_SHARE, least=0) and not self._job.exception():
-                self._hand_over(self._flush)
-            job = self._job
-        job.exception()  # it is raised in the thread that adds
+            idle = self._job.done() and not self._job.exception()  # a failure is raised in the thread that adds
+            if not (idle and self._stale and self._flushing.due(_ASKED_SHARE, least=0)):
+                return
+            job = self._hand_over(self._flush)
+        wait([job], _ASKED_SECONDS)
 
     def flush(self) -> None:
         with self._lock:
