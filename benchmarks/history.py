@@ -13,7 +13,7 @@ import re
 import resource
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ def scored(paths: list[Path]) -> list[Results]:
     return [results for run in runs for results in run if results.events is not None]
 
 
-def _renamed(rows: pa.RecordBatch, names: tuple[str, ...], suffix: str) -> dict[str, pa.Array]:
+def _renamed(rows: pa.RecordBatch, names: Iterable[str], suffix: str) -> dict[str, pa.Array]:
     return {n: pc.if_else(pc.equal(rows[n], ""), "", pc.binary_join_element_wise(rows[n], suffix, "")) for n in names}
 
 
@@ -66,11 +66,14 @@ def copies(originals: list[Results], rate: float) -> Iterator[Results]:
             }
 
             def renamed(rows: pa.RecordBatch, copy: int = copy) -> pa.RecordBatch:
-                return _with(rows, _renamed(rows, ("tweet_id",), f"x{copy}"))
+                stories = {name: pc.add(rows[name], copy << 32) for name in {"story", "into"} & set(rows.schema.names)}
+                return _with(rows, stories | _renamed(rows, {"tweet_id"} & set(rows.schema.names), f"x{copy}"))
 
-            yield results._replace(
-                events=_with(events, new), forecasts=renamed(results.forecasts), alerts=[], shares=None
+            stories = results.stories._replace(
+                members=renamed(results.stories.members), merges=renamed(results.stories.merges)
             )
+            others = {"forecasts": renamed(results.forecasts), "shares": renamed(results.shares), "stories": stories}
+            yield results._replace(events=_with(events, new), alerts=[], **others)
 
 
 def megabytes(folder: Path) -> float:

@@ -53,6 +53,7 @@ def test_erase_leaves_nothing_in_a_results_folder_which_can_then_go_on(tmp_path,
     flags = ["--viral", "10", "--out", str(out), "--state", str(tmp_path / "state"), "--format", format]
     assert main(["replay", saved(tmp_path / "in.jsonl", events()), *flags]) == 0
     assert {"report.html", "snapshot.json", f"outcomes.{format}"} <= {name for name, _ in found_in(out, THEIRS)}
+    assert [row["user_id"] for row in rows_of(out / f"stories.{format}")] == [DID]
     assert main(["erase", "nobody", "--out", str(out)]) == 1
     assert main(["erase", "@leaverhandle", f"--{place}", str(tmp_path / place)]) == 0
     assert found_in(out, THEIRS) == []

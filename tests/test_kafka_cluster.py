@@ -18,6 +18,7 @@ from broker import NamedBroker, NoBroker, free_port, running_broker
 from cluster import (
     FAULTS,
     Cluster,
+    assert_histories_are_whole,
     assert_same_but_for_learning,
     assert_same_counts,
     assert_unharmed,
@@ -227,6 +228,23 @@ def test_an_event_that_crashes_a_stage_goes_to_the_dead_letters_and_the_worker_g
         (letter,) = cluster.messages("dead-letters")
         assert "IndexError" in letter["reason"] and json.loads(letter["record"])["id"] == "poison"
         assert worker.running() and "Traceback" not in worker.log
+
+
+def test_a_workers_history_is_whole_after_it_is_killed_and_after_it_loses_its_disk(server, tmp_path):
+    seconds = write_match(tmp_path / "match.jsonl", 3000)
+    with Cluster(server, tmp_path, "--shards", 1) as cluster:
+        cluster.start("a"), cluster.ready()
+        cluster.feed(tmp_path / "match.jsonl", "--out", tmp_path / "fed", "--speed", seconds / 900)
+        cluster.flowing()
+        cluster.feeder.stop(), cluster.workers["a"].stop()
+        cluster.start("a")
+        assert cluster.feed(tmp_path / "match.jsonl", "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
+        assert_histories_are_whole(cluster, tmp_path / "fed")
+        cluster.workers.pop("a").stop()
+        cluster.start("with no state")
+        assert_histories_are_whole(cluster, tmp_path / "fed")
+    replay(tmp_path / "match.jsonl", "--out", tmp_path / "replayed")
+    assert visible_files(tmp_path / "fed" / "history") == visible_files(tmp_path / "replayed" / "history")
 
 
 def test_a_topic_of_the_wrong_shape_is_refused(server, tmp_path):

@@ -11,6 +11,7 @@ import urllib.request
 from collections import Counter
 
 import networkx
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -231,6 +232,24 @@ def test_a_cascade_marks_what_it_infers_and_leaves_out_a_retweet_that_was_taken_
     found = history.tweet("1")
     assert (cascade["total"], found["retweets"], found["quotes"], found["links"]) == (5, 4, 1, ["https://a.example/x"])
     assert history.account("cyrus").items() >= {"user_id": "cy", "tweets": 0, "retweets_made": 1}.items()
+
+
+def test_a_story_is_followed_through_its_merges(tmp_path):
+    first, second = scored([tweet(id, 0, "ana", "Goal") for id in "abcd"], batch=2)
+
+    def with_stories(results, members, merges):
+        members = pa.record_batch({"tweet_id": list(members), "story": list(members.values())})
+        merges = pa.record_batch({"story": list(merges), "into": list(merges.values())})
+        return results._replace(stories=results.stories._replace(members=members, merges=merges))
+
+    story = [with_stories(first, {"a": 5}, {5: 6}), with_stories(second, {"b": 7, "c": 9}, {6: 7})]
+    history = written(tmp_path, story)
+    assert history.table()["story"].to_pylist() == [7, 7, 9, None]
+    assert ids(history.search("story:5")) == ids(history.search("story:7")) == ["a", "b"]
+    assert [(each["story"], each["tweets"], each["top"]["story"]) for each in history.stories()["stories"]] == [
+        (7, 2, 7),
+        (9, 1, 9),
+    ]
 
 
 def test_alerts_are_listed_once_each_in_their_latest_status(history):

@@ -27,5 +27,6 @@ def only_removals(events: pa.RecordBatch | None) -> pa.RecordBatch | None:
     """For a history that takes nothing else of these events, not even their clock."""
     if events is None:
         return None
-    events = events.filter(np.isin(events["kind"].to_numpy(), REMOVALS))
-    return events.set_column(events.schema.get_field_index("clock"), "clock", pa.array(np.full(len(events), -np.inf)))
+    timeless = pa.array(np.full(len(events), -np.inf))
+    removals = np.isin(events["kind"].to_numpy(), REMOVALS)
+    return events.set_column(events.schema.get_field_index("clock"), "clock", timeless).filter(removals)

@@ -1,6 +1,5 @@
 """Erasing people from a history that no run is writing to, and from what is made of it in a results folder."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 import numpy as np
 
 from ...agents.results.tables import OUTCOMES
+from ...agents.stories.wording import title
 from ...agents.views import Snapshot
 from ...models.search.terms import terms_of
 from ...streams.files import HISTORY_MANIFEST, outputs_in, replacing
@@ -33,17 +33,7 @@ class Traces(NamedTuple):
 
     names: set[str]  # ids and handles, in lower case
     tweet_ids: set[str]
-    texts: list[set[str]]  # the words of each
-
-    def has_title(self, title: str) -> bool:
-        """A story's title is one of its tweets, tidied and perhaps cut in the middle of a word."""
-        words = _words(title)
-        words = set(words[:-1] if title.endswith("…") else words)
-        return bool(words) and any(words <= text for text in self.texts)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    titles: set[str]  # that their tweets would give a story
 
 
 def _has_history(folder: Path) -> bool:
@@ -68,8 +58,8 @@ def _traces(stored: Stored, accounts: Sequence[str]) -> Traces:
     tweets = stored.tweets(stored.having(np.append(terms_of("user_id", accounts), terms_of("user", accounts))))
     retweets = stored.retweets(np.concatenate([stored.retweets_by(key_of(account))[0] for account in accounts]))
     names = {name.lower() for name in (*accounts, *tweets["user"].to_pylist(), *retweets["user"].to_pylist()) if name}
-    texts = [set(_words(text)) for text in tweets["text"].to_pylist()]
-    return Traces(names, set(tweets["tweet_id"].to_pylist()) - {""}, texts)
+    titles = {title(text) for text in tweets["text"].to_pylist() if text}
+    return Traces(names, set(tweets["tweet_id"].to_pylist()) - {""}, titles)
 
 
 def _without(part: Any, traces: Traces) -> Any:
@@ -84,7 +74,7 @@ def _without(part: Any, traces: Traces) -> Any:
             return None
         part = part | {name: "" for name in ("tweet_id", "user", "user_id", "text") if name in part}
         part |= {"id": "viral:"} if part.get("kind") == "viral" else {}
-    if traces.has_title(part.get("title", "")):
+    if part.get("title") in traces.titles:
         part = part | {"title": ", ".join(part["words"])}
     for name, theirs in ("users", traces.names), ("tweet_ids", traces.tweet_ids):
         if name in part:
@@ -103,7 +93,7 @@ def erase_history(folder: Path, accounts: Sequence[str]) -> None:
 
 def _erase_results(folder: Path, accounts: Sequence[str], until: float) -> None:
     """The history is cleaned last of those that name people, so that this can be done again if it is broken off."""
-    traces = Traces({account.lower() for account in accounts}, set(), [])
+    traces = Traces({account.lower() for account in accounts}, set(), set())
     if _has_history(folder):
         with History(folder) as history:
             traces = history.read(_traces, accounts)
