@@ -73,9 +73,10 @@ def _without(part: Any, traces: Traces) -> Any:
         if "tweet_id" not in part:
             return None
         part = part | {name: "" for name in ("tweet_id", "user", "user_id", "text") if name in part}
+        part |= {name: [] for name in ("words", "links") if name in part}
         part |= {"id": "viral:"} if part.get("kind") == "viral" else {}
     if part.get("title") in traces.titles:
-        part = part | {"title": ", ".join(part["words"])}
+        part = part | {"title": "", "words": [], "links": []}
     for name, theirs in ("users", traces.names), ("tweet_ids", traces.tweet_ids):
         if name in part:
             part = part | {name: [each for each in part[name] if not {each, each.lower()} & theirs]}
