@@ -7,9 +7,7 @@ import numpy as np
 
 from .query import All, AnyOf, Field, InStory, MinRetweets, Not, Phrase, Posted, Query
 from .terms import field_terms, phrase_terms
-from .words import LAST_POSITION
-
-_ROW = 2 * (LAST_POSITION + 1)  # a place is row * _ROW + position
+from .words import POSITION_BITS
 
 
 class Searchable(Protocol):
@@ -21,8 +19,8 @@ class Searchable(Protocol):
         """The rows that have any of the terms, perhaps more than once."""
         ...
 
-    def places(self, term: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row and the position of each use of a term."""
+    def places(self, term: int) -> np.ndarray:
+        """Each use of a term, in order, as in `words.Words`."""
         ...
 
     def times(self) -> np.ndarray: ...
@@ -38,16 +36,14 @@ def _phrase_rows(text: str, tweets: Searchable) -> np.ndarray:
     terms = phrase_terms(text)
     if len(terms) == 1:
         return tweets.having([terms[0][1]])
-    starts = None
-    for offset, term in terms:
-        rows, positions = tweets.places(term)
-        found = np.sort(rows * _ROW + positions - offset)
-        if starts is not None and len(found):
-            found = starts[found[np.searchsorted(found, starts).clip(max=len(found) - 1)] == starts]
-        if not len(starts := found):
-            break
-    assert starts is not None
-    return starts // _ROW
+    starts = tweets.places(terms[0][1])
+    for offset, term in terms[1:]:
+        if not (len(starts) and len(found := tweets.places(term))):
+            return starts[:0]
+        found = found - offset
+        few, many = sorted((starts, found), key=len)
+        starts = few[many.take(many.searchsorted(few), mode="clip") == few]
+    return starts >> POSITION_BITS
 
 
 def _only(rows: np.ndarray, size: int) -> np.ndarray:

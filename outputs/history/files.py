@@ -166,8 +166,8 @@ class TweetFiles(TableFiles):
     def key_columns(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each file: its first row, and its tweets' keys and detail."""
         for first in self.files()[:-1]:
-            rows = read_index(self._folder, "tweets", first)
-            yield first, rows["key"].to_numpy(), rows["detail"].to_numpy()
+            index = read_index(index_path(self._folder, "tweets", first))
+            yield first, index["key"], index["detail"]
         first = self._first
         for rows in self._open:
             yield first, rows["key"].to_numpy(), rows["detail"].to_numpy()

@@ -4,6 +4,9 @@ These are Arrow files, which are searched in place, with no decoding. They hold 
 whenever their Parquet file is.
 """
 
+import contextlib
+import os
+import resource
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,7 @@ from ...kernels.hashing import NO_KEY
 from ...models.forecast.timing import HOUR
 from ...models.search.terms import tweet_terms
 from ...streams.files import replacing
-from .postings import invert
+from .postings import Index, invert
 
 pc: Any = pyarrow.compute
 CHANGE_BITS = 2
@@ -78,7 +81,40 @@ def write_indexes(folder: Path, table: str, first: int, rows: pa.RecordBatch) ->
             file.write_batch(index)
 
 
-def read_index(folder: Path, name: str, first: int) -> pa.RecordBatch:
-    """It is mapped into memory for as long as any of its arrays is kept."""
-    with pa.memory_map(str(index_path(folder, name, first))) as mapped:
-        return pa.ipc.open_file(mapped).get_batch(0)
+def read_index(path: Path | str) -> Index:
+    """The file is mapped into memory for as long as any of the arrays is kept."""
+    with pa.memory_map(str(path)) as mapped:
+        batch = pa.ipc.open_file(mapped).get_batch(0)
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    if "places" in columns:
+        columns |= {"offsets": columns["places"].offsets, "places": columns["places"].values}
+    return {name: column.to_numpy() for name, column in columns.items()}
+
+
+class OpenIndexes:
+    """Opening a file costs more than searching it, so files stay mapped, unless address space is limited."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._keep = resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
+        self._open: dict[tuple[str, int], tuple[str, int, Index]] = {}  # with its path and inode
+
+    def drop_stale(self) -> None:
+        for key, (path, inode, _) in list(self._open.items()):
+            with contextlib.suppress(FileNotFoundError):
+                if os.stat(path).st_ino == inode:  # a mapped file's number is not given to another
+                    continue
+            del self._open[key]
+
+    def close(self) -> None:
+        self._open.clear()
+
+    def get(self, name: str, first: int) -> Index:
+        if known := self._open.get((name, first)):
+            return known[2]
+        path = str(index_path(self._folder, name, first))
+        inode = os.stat(path).st_ino
+        index = read_index(path)
+        if self._keep and os.stat(path).st_ino == inode:
+            self._open[name, first] = path, inode, index
+        return index

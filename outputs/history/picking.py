@@ -3,6 +3,7 @@
 DuckDB does the scans. For this it would spend some 30 ms on planning, each time, once a table has 80 files.
 """
 
+import functools
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,7 @@ def _any_between(ordered: np.ndarray, least: np.ndarray, most: np.ndarray) -> np
 
 class Picker:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._path = functools.lru_cache(4096)(lambda table, first: str(path_of(folder, table, first)))
         self._footers: dict[str, dict[int, _Footer]] = {name: {} for name in TABLES}
 
     def _footer(self, table: str, first: int, file: pa.NativeFile) -> _Footer:
@@ -47,7 +48,7 @@ class Picker:
         self._footers[table] = {first: footer for first, footer in self._footers[table].items() if first >= before}
 
     def _from_file(self, table: str, first: int, wanted: dict[str, np.ndarray], columns: list[str]) -> pa.Table | None:
-        with pa.OSFile(str(path_of(self._folder, table, first))) as source:
+        with pa.OSFile(self._path(table, first)) as source:
             footer = self._footer(table, first, source)
             groups = np.arange(len(footer.least))
             if "tweet" in wanted:

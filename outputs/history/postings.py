@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+Index = dict[str, np.ndarray]  # by column. "offsets" says where each term's "places" start
+
 
 def invert(terms: np.ndarray, places: np.ndarray) -> pa.RecordBatch:
     """A term's places stay in the order given.
@@ -26,24 +28,18 @@ def invert(terms: np.ndarray, places: np.ndarray) -> pa.RecordBatch:
     return pa.record_batch({"term": terms[starts], "places": pa.ListArray.from_arrays(offsets, places[order])})
 
 
-def look_up(index: pa.RecordBatch, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places that have any of the terms, and for each, which of `terms` it has."""
-    stored = index["term"].to_numpy()
-    at = np.searchsorted(stored, terms)
-    found = np.flatnonzero(at < len(stored))
-    found = found[stored[at[found]] == terms[found]]
-    if not len(found):
-        return np.zeros(0, np.uint32), found
-    offsets = index["places"].offsets.to_numpy()
-    places = index["places"].values.to_numpy()
-    starts = offsets[at[found]]
-    ends = offsets[at[found] + 1]
-    parts = [places[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    return np.concatenate(parts), np.repeat(found, ends - starts)
+def look_up(index: Index, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places that have any of the terms, and how many each term has."""
+    starts = index["offsets"][index["term"].searchsorted(terms)]
+    ends = index["offsets"][index["term"].searchsorted(terms, "right")]
+    parts = [
+        index["places"][start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True) if end > start
+    ]
+    return np.concatenate([index["places"][:0], *parts]), ends - starts
 
 
-def below_zero(index: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
+def below_zero(index: Index) -> tuple[np.ndarray, np.ndarray]:
     """The places that have a negative term, and the term of each."""
-    index = index[: np.searchsorted(index["term"].to_numpy(), 0)]
-    counts = np.diff(index["places"].offsets.to_numpy())
-    return index["places"].flatten().to_numpy().copy(), np.repeat(index["term"].to_numpy(), counts)
+    count = index["term"].searchsorted(0)
+    offsets = index["offsets"][: count + 1]
+    return index["places"][: offsets[-1]].copy(), np.repeat(index["term"][:count], np.diff(offsets))

@@ -15,6 +15,7 @@ from ...models.search.query import parse, parse_time
 from ...streams.errors import UserError
 from . import accounts, outcomes, search, spread
 from .engine import Engine
+from .indexes import OpenIndexes
 from .listing import Json
 from .network import retweet_network
 from .picking import Picker
@@ -76,6 +77,7 @@ class History:
         self._freshen = freshen
         self._engine = Engine(self.folder)
         self._picker = Picker(self.folder)
+        self._indexes = OpenIndexes(self.folder)
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -87,6 +89,7 @@ class History:
     def close(self) -> None:
         with self._lock:
             self._engine.close()
+            self._indexes.close()
 
     def read(self, query: Callable[..., T], *arguments: Any, attempts: int = _ATTEMPTS) -> T:
         """Run a function of `Stored`. It is tried again if a file is replaced or dropped under it."""
@@ -97,7 +100,7 @@ class History:
         with self._lock:
             for attempts_left in reversed(range(attempts)):
                 try:
-                    return query(Stored(self._engine, self._picker), *arguments)
+                    return query(Stored(self._engine, self._picker, self._indexes), *arguments)
                 except (duckdb.Error, pa.ArrowException, FileNotFoundError, KeyError) as error:
                     self._engine.close()
                     if not attempts_left:

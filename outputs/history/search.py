@@ -126,7 +126,7 @@ def volume(stored: Stored, selection: Selection, steps: int) -> Json:
 
 def links(stored: Stored, selection: Selection, limit: int) -> Json:
     chosen, in_range = select(stored, selection)
-    rows, terms = stored.having_each(None)
+    rows, terms = stored.having_links()
     terms = terms[chosen[rows]]
     rows = rows[chosen[rows]]
     retweets = stored.totals_of(rows) if in_range is None else in_range[rows]

@@ -1,35 +1,39 @@
 """The history as it stands at one moment: what every kind of query is built from."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from ...models.search.terms import salted
-from ...models.search.words import LAST_POSITION, POSITION_BITS
+from ...models.search.words import POSITION_BITS
 from .engine import Engine
-from .indexes import CHANGE_BITS, read_index
+from .indexes import CHANGE_BITS, OpenIndexes
 from .picking import Picker
-from .postings import below_zero, look_up
+from .postings import Index, below_zero, look_up
 from .removal import clean_retweets, clean_tweets
-from .schema import files_of, read_manifest
+from .schema import TABLES, files_of, read_manifest
 
 Numbers = np.ndarray | Sequence[int]
+_UNSHOWN = "surprise", "surprised", "expected_retweets", "key", "detail"
+_OF_TWEETS = [name for name in TABLES["tweets"].schema.names if name not in _UNSHOWN]
 
 
-def _joined(parts: list[np.ndarray], dtype: type = np.int64) -> np.ndarray:
-    return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.int64), *parts], dtype=np.int64)
 
 
 class Stored:
     """An array with a value for each tweet is indexed by its row: the tweet's number, less `base`."""
 
-    def __init__(self, engine: Engine, picker: Picker) -> None:
+    def __init__(self, engine: Engine, picker: Picker, indexes: OpenIndexes) -> None:
         self.engine = engine
         self._picker = picker
         self._files: dict[str, list[int]] = {}
         self.manifest = read_manifest(engine.folder)
+        self._open_indexes = indexes
+        indexes.drop_stale()  # after the manifest was read, so that no index is behind it
         self.base = self.manifest.dropped.get("tweets", 0)
         self.size = self.manifest.rows.get("tweets", 0) - self.base
         self.kept = f"tweet >= {self.base:d} AND tweet < {self.base + self.size:d}"  # files may be ahead or behind
@@ -46,38 +50,48 @@ class Stored:
             return files
         return [files[place - 1] for place in np.unique(np.searchsorted(files, holding, "right")) if place]
 
-    def _indexes(
-        self, table: str, name: str, holding: np.ndarray | None = None
-    ) -> Iterator[tuple[int, pa.RecordBatch]]:
+    def _indexes(self, table: str, name: str, holding: np.ndarray | None = None) -> Iterator[tuple[int, Index]]:
         for first in self.files(table, holding):
-            yield first, read_index(self.engine.folder, name, first)
+            yield first, self._open_indexes.get(name, first)
 
-    def _postings(self, terms: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """By file: rows, places, and which of the terms each is of. With None, it is the links, and their terms."""
-        for first, index in self._indexes("tweets", "terms"):
-            places, which = below_zero(index) if terms is None else look_up(index, terms)
-            rows = (places >> POSITION_BITS).astype(np.int64) + (first - self.base)
-            kept = slice(None) if rows.max(initial=0) < self.size else rows < self.size
-            yield rows[kept], places[kept], which[kept]
+    def _places(self, find: Callable[[Index], tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Places in the whole history, even beyond `size`, and the rest of what `find` gives for each file."""
+        found = [(first, *find(index)) for first, index in self._indexes("tweets", "terms")]
+        places = np.empty(sum(len(part) for _, part, _ in found), np.int64)
+        done = 0
+        for first, part, _ in found:
+            np.add(part, (first - self.base) << POSITION_BITS, out=places[done : done + len(part)], dtype=np.int64)
+            done += len(part)
+        return places, [rest for _, _, rest in found]
+
+    def places(self, term: int) -> np.ndarray:
+        places = self._places(functools.partial(look_up, terms=np.array([term])))[0]
+        return places[: places.searchsorted(self.size << POSITION_BITS)]
 
     def having(self, terms: Numbers) -> np.ndarray:
-        return _joined([rows for rows, _, _ in self._postings(np.array(terms, np.int64))])
+        places = self.places(terms[0]) if len(terms) == 1 else _joined([self.places(term) for term in terms])
+        return np.right_shift(places, POSITION_BITS, out=places)
 
-    def having_each(self, terms: Numbers | None) -> tuple[np.ndarray, np.ndarray]:
-        """Rows, and which of the terms each has. With None: rows that have links, and the links' terms."""
-        parts = list(self._postings(None if terms is None else np.array(terms, np.int64)))
-        return _joined([part[0] for part in parts]), _joined([part[2] for part in parts])
+    def having_each(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and which of the terms each has."""
+        places, counts = self._places(functools.partial(look_up, terms=terms))
+        return self._rows(places, np.repeat(np.tile(np.arange(len(terms)), len(counts)), _joined(counts)))
 
-    def places(self, term: int) -> tuple[np.ndarray, np.ndarray]:
-        parts = [(rows, places & LAST_POSITION) for rows, places, _ in self._postings(np.array([term]))]
-        return _joined([part[0] for part in parts]), _joined([part[1] for part in parts], np.int32)
+    def having_links(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows, and the term of a link that each has."""
+        places, terms = self._places(below_zero)
+        return self._rows(places, _joined(terms))
+
+    def _rows(self, places: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = places >> POSITION_BITS
+        return rows[rows < self.size], values[rows < self.size]
 
     def column(self, name: str, dtype: type, rows: np.ndarray | None = None) -> np.ndarray:
         """One of the index's columns, for every tweet or for some."""
         values = np.zeros(self.size if rows is None else len(rows), dtype)
         for first, index in self._indexes("tweets", "tweets", None if rows is None else rows + self.base):
             start = first - self.base
-            part = index[name].to_numpy()[: self.size - start]
+            part = index[name][: self.size - start]
             if rows is None:
                 values[start : start + len(part)] = part
             else:
@@ -85,7 +99,7 @@ class Stored:
                 values[here] = part[rows[here] - start]
         return values
 
-    @cached_property
+    @functools.cached_property
     def _times(self) -> np.ndarray:
         return self.column("time", np.float64)
 
@@ -97,12 +111,12 @@ class Stored:
         """Each tweet's "retweets", or those of its "first_hour"."""
         counts = np.zeros(self.size, np.int32)
         for _, index in self._indexes("retweets", "counts"):
-            numbers = index["tweet"].to_numpy()
+            numbers = index["tweet"]
             kept = slice(*np.searchsorted(numbers, [self.base, self.base + self.size]))
-            counts[numbers[kept] - self.base] += index[name].to_numpy()[kept]
+            counts[numbers[kept] - self.base] += index[name][kept]
         return counts.clip(min=0, out=counts)
 
-    @cached_property
+    @functools.cached_property
     def _totals(self) -> np.ndarray:
         return self.counts("retweets")
 
@@ -115,9 +129,9 @@ class Stored:
             return self._totals[rows]
         totals = np.zeros(len(rows), np.int32)
         for _, index in self._indexes("retweets", "counts") if len(rows) else ():
-            numbers = index["tweet"].to_numpy()
+            numbers = index["tweet"]
             at = np.searchsorted(numbers, rows + self.base).clip(max=len(numbers) - 1)
-            totals += index["retweets"].to_numpy()[at] * (numbers[at] == rows + self.base)
+            totals += index["retweets"][at] * (numbers[at] == rows + self.base)
         return totals.clip(min=0)
 
     def retweets_between(self, since: float, until: float) -> np.ndarray:
@@ -139,7 +153,7 @@ class Stored:
         kept = numbers < self.manifest.rows.get("retweets", 0)
         return numbers[kept], changes[kept]
 
-    @cached_property
+    @functools.cached_property
     def _merges(self) -> list[np.ndarray]:
         return self.engine.columns('SELECT story, "into" FROM {merges} ORDER BY story')
 
@@ -157,7 +171,7 @@ class Stored:
             stories[moving] = into[places[found]]
         return stories
 
-    @cached_property
+    @functools.cached_property
     def stories(self) -> np.ndarray:
         """Each tweet's, or 0."""
         stories = np.zeros(self.size, np.int64)
@@ -176,7 +190,7 @@ class Stored:
     def in_story(self, story: int) -> np.ndarray:
         return np.flatnonzero(self.stories == (self.after_merges(np.array([story]))[0] or -1))
 
-    @cached_property
+    @functools.cached_property
     def leaving(self) -> np.ndarray:
         """The rows that are deleted, but have yet to leave the files."""
         removed = self.manifest.removed
@@ -199,7 +213,7 @@ class Stored:
 
     def tweets(self, rows: Numbers) -> pa.RecordBatch:
         """In order of number, and without what has been deleted or erased."""
-        return clean_tweets(self.about("tweets", rows), self.manifest.removed)
+        return clean_tweets(self.about("tweets", rows, _OF_TWEETS), self.manifest.removed)
 
     def retweets(self, numbers: np.ndarray, of: Numbers | None = None) -> pa.RecordBatch:
         """Those of these numbers, without erased people. It is quicker if the rows of their tweets are given."""

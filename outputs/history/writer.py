@@ -166,7 +166,7 @@ class HistoryWriter:
             self._period = now // (retention / MARKS)
             self._hand_over(lambda: self._expire(now, retention))
         elif self._events >= _WAITING_EVENTS or self._bytes >= _WAITING_BYTES:
-            self._hand_over(None)
+            self._hand_over(self._flush if self._flushing.due() else None)
         elif self._job.done():
             self._job.result()
             if (self._stale and self._flushing.due()) or (self._manifest.removed and self._cleaning.due()):
