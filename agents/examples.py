@@ -8,7 +8,8 @@ import numpy as np
 from ..streams.events import Kind
 from .messages import Annotated
 
-_COLUMNS = ["id", "handle", "user", "ref_id", "ref_handle", "ref_user", "text", "links"]
+_OWN = ["id", "handle", "user", "text"]
+_RETWEETED = ["ref_id", "ref_handle", "ref_user", "text"]
 
 
 class Example(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -22,23 +23,33 @@ class Example(msgspec.Struct, array_like=True, frozen=True, gc=False):
     links: tuple[str, ...] = ()
 
 
-def examples_at(annotated: Annotated, indices: list[int] | np.ndarray) -> list[Example]:
-    """The tweets that these events post or retweet."""
-    columns = annotated.events.select(_COLUMNS).take(indices).to_pydict().values()
-    rows = annotated.rows[indices][["kind", "tweet", "author", "time"]].tolist()
-    examples = []
-    for (kind, *keys_and_time), *names, text, links in zip(rows, *columns, strict=True):
-        tweet_id, handle, user = names[:3] if kind == Kind.TWEET else names[3:]
-        examples.append(Example(tweet_id, handle or user, user, text, *keys_and_time, tuple(links)))
-    return examples
+def example_at(annotated: Annotated, index: int) -> Example:
+    """The tweet that an event posts or retweets."""
+    kind, *keys_and_time = annotated.rows[["kind", "tweet", "author", "time"]][index].tolist()
+    names = _OWN if kind == Kind.TWEET else _RETWEETED
+    tweet_id, handle, user, text, links = (annotated.events[name][index].as_py() for name in (*names, "links"))
+    return Example(tweet_id, handle or user, user, text, *keys_and_time, tuple(links))
+
+
+def posted_at(annotated: Annotated, indices: np.ndarray) -> list[Example]:
+    """The tweets that these events post, without their links."""
+    columns = annotated.events.select(_OWN).take(indices).to_pydict().values()
+    rows = annotated.rows[["tweet", "author", "time"]][indices].tolist()
+    return [
+        Example(tweet_id, handle or user, user, text, *keys_and_time)
+        for tweet_id, handle, user, text, keys_and_time in zip(*columns, rows, strict=True)
+    ]
 
 
 class Removals:
     """The deletes and erasures among some annotated rows."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self._deleted = set(rows["tweet"][rows["kind"] == Kind.DELETE].tolist())
+        self._deleted: set[int] = set()
         self._erased: dict[int, float] = {}
+        if not len(rows) or rows["kind"].max() < Kind.DELETE.value:
+            return
+        self._deleted.update(rows["tweet"][rows["kind"] == Kind.DELETE].tolist())
         for user, time in rows[["user", "time"]][rows["kind"] == Kind.ERASE].tolist():
             self._erased[user] = max(self._erased.get(user, -math.inf), math.inf if math.isnan(time) else time)
 

@@ -15,7 +15,8 @@ _EXAMPLES = 4
 _MEMBER_CREDIT, _ROUND_CREDIT = 64, 16
 _ALERT_ACCOUNTS = 10
 _ALERT_WEIGHT = 20.0  # so many pastes, or twice as many actions on items that are shared in other ways
-_REPEAT_WEIGHT, _DOUBTFUL_WEIGHT = 0.5, 0.375
+_REPEAT_WEIGHT, _DOUBTFUL_WEIGHT, _STOCK_WEIGHT = 0.5, 0.375, 0.3
+_CLOSE_PER_LOOSE = 2.5
 _MOST_RELAYED = 0.25  # a group that posts more links than this from automated clients is a set of news feeds
 
 
@@ -76,11 +77,15 @@ def _takes_part(memory: Memory, number: int, reference: int) -> bool:
 
 @inline
 def _weight(item: Row, flags: int) -> float:
-    """A paste with a link, or from an automated client, may be news passed on."""
+    """A paste with a link, or from an automated client, may be news passed on. A text that many others nearly
+    wrote may be a stock phrase."""
     if not item["pasted"]:
         return _REPEAT_WEIGHT
+    stock = _CLOSE_PER_LOOSE * item["loose"] > item["close"]
     doubtful = flags & (Flag.AUTOMATED.value | Flag.LINKED.value) != 0
-    return (flags & Flag.DISTINCTIVE != 0) * (_DOUBTFUL_WEIGHT if doubtful else 1.0)
+    if not flags & Flag.DISTINCTIVE:
+        return 0.0
+    return (_DOUBTFUL_WEIGHT if doubtful else 1.0) * (_STOCK_WEIGHT if stock else 1.0)
 
 
 @subroutine

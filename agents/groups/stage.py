@@ -15,7 +15,7 @@ from ...state import groups as state
 from ...state.containers import hash_table, strings
 from ...state.groups import GROUPS, ItemKind
 from ...streams.events import Kind
-from ..examples import Example, Removals, examples_at
+from ..examples import Example, Removals, example_at
 from ..messages import Alert, Annotated
 from ..settings import Settings
 from ..views import Group
@@ -73,7 +73,7 @@ class GroupFinder:
             news, alert = int(cursor["news"]), int(cursor["alert"])
             cursor["news"] = cursor["alert"] = 0
             for reference in dict.fromkeys(filter(None, (news, alert))):
-                self._add_example(reference, examples_at(annotated, [done - 1])[0])
+                self._add_example(reference, example_at(annotated, done - 1))
             if alert:
                 alerts.append(self._fire(alert % GROUPS, float(rows["clock"][done - 1])))
             if done < len(rows) and rows["clock"][done] >= self.state.tally["next_quiet"][0]:

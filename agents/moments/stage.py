@@ -12,7 +12,7 @@ from ...models.stories.moments import SLOTS
 from ...state.containers.memory import record
 from ...state.series import Series, new_series, plot
 from ...streams.events import Kind
-from ..examples import Example, Removals, examples_at
+from ..examples import Example, Removals, posted_at
 from ..groups.stage import Grouped
 from ..messages import Alert, Annotated
 from ..settings import Settings
@@ -30,6 +30,7 @@ _RISE, _RISE_PER_TWEET = 0.3, 0.035  # of that bar, and wows: what the surprise 
 _AFTERMATH, _NEW_TERM, _TIMES_PEAK = 160.0, 55.0, 1.4
 _USUAL_DECAY = 0.5 ** (1 / 1000)  # by beat
 _LONGEST, _LONGEST_WINDOWS = 120.0, 2  # a moment lasts at most these seconds past its peak, or these windows if longer
+_RENAMING = 2.0  # a moment is named again when its surprise has grown so many times, and when it ends
 _LIVE_EVENTS = 20_000  # the live chart reaches back at least this far
 
 _DONE, _BEGAN, _PEAKED, _ENDED = range(4)
@@ -64,6 +65,7 @@ class Named(msgspec.Struct):
     tweet: Example
     end: float | None = None
     weights: dict[str, float] = {}  # of its words and the runners-up, while it lasts
+    named_at: float = 0.0  # its surprise when it was last named
 
     @property
     def id(self) -> str:
@@ -186,12 +188,16 @@ class MomentDetector:
     def step(self, annotated: Annotated, grouped: Grouped) -> list[Alert]:
         rows, texts = annotated.rows, utf8(annotated.events["text"])
         voices = ~grouped.automated & (grouped.copy_of == NO_KEY)  # a text counts once, however many post it
-        alerts, done = [], 0
+        alerts, done, tally = [], 0, self.state.window.tally[0]
+        unheard = int(tally["next"])
         while done < len(rows):
-            first, unheard = done, int(self.state.window.tally["next"][0])
+            first = done
             done, news = _watch(self.state, rows, annotated.terms, texts, voices, first)
-            self._note_tweets(annotated, unheard)
             self._redact(Removals(rows[first:done]))
+            if news == _PEAKED and self._note_peak() < _RENAMING * self.notes.moments[-1].named_at:
+                continue
+            self._note_tweets(annotated, unheard)
+            unheard = int(tally["next"])
             if news != _DONE:
                 alerts += self._tell(news)
         return alerts
@@ -229,7 +235,7 @@ class MomentDetector:
         oldest, end = window.tally[["oldest", "next"]][0].tolist()
         if new := range(max(oldest, unheard), end):
             indices = self.state.scratch[np.arange(new.start, new.stop) % SLOTS]
-            tweets.update(zip(new, examples_at(annotated, indices), strict=True))
+            tweets.update(zip(new, posted_at(annotated, indices), strict=True))
         present = (window.heard["tweet"] != NO_KEY).tolist()
         self.notes.tweets = {n: tweet for n, tweet in tweets.items() if n >= oldest and present[n % SLOTS]}
 
@@ -239,6 +245,10 @@ class MomentDetector:
             for each in self.notes.moments + self.notes.firing:
                 if removals.cover(each.tweet):
                     each.tweet = Example()
+
+    def _note_peak(self) -> float:
+        self.notes.moments[-1].surprise = round(float(self.state.watch["peak"][0]), 2)
+        return self.notes.moments[-1].surprise
 
     def _rename(self, moment: Named) -> None:
         window, tweets = self.state.window, self.notes.tweets
@@ -257,7 +267,7 @@ class MomentDetector:
             notes.firing.clear()
             moment.end, moment.weights = float(min(watch["clock"], watch["deadline"])), {}
             return [moment.alert("resolved")]
-        moment.surprise = round(float(watch["peak"]), 2)
+        moment.named_at = self._note_peak()
         if news == _PEAKED:
             return []
         notes.firing = [msgspec.structs.replace(moment)]
