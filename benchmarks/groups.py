@@ -53,7 +53,9 @@ def toolkit(program: str, events: list[Event]) -> Iterator[tuple[str, str, list[
         table, database = Path(folder, "events.csv"), str(Path(folder, "events.db"))
         with table.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow(["message_id", "user_id", "username", "repost_id", "reply_id", "message", "timestamp", "urls"])
+            writer.writerow(
+                ["message_id", "user_id", "username", "repost_id", "reply_id", "message", "timestamp", "urls"]
+            )
             for e in (event for event in events if event.kind <= Kind.RETWEET):
                 links = " ".join(e.links or re.findall(r"https?://\S+", e.text))
                 writer.writerow([e.id, e.user, e.user, e.ref_id, e.reply_to, e.text, e.time, links])
@@ -82,7 +84,9 @@ def score(path: Path, seeds: int, program: str | None) -> None:
     figures = defaultdict(list)
     for seed in range(seeds):
         planter = Planter(stream, seed)
-        planted = {name: plant(planter) for name, plant in (CAMPAIGNS | CROWDS).items() if not program or name in NETWORKS}
+        planted = {
+            name: plant(planter) for name, plant in (CAMPAIGNS | CROWDS).items() if not program or name in NETWORKS
+        }
         events = sorted(stream + planter.added, key=lambda event: event.time)
         others = {event.user for event in events} - set().union(*planted.values())
         found = ours(events).values()
