@@ -56,4 +56,4 @@ def _same(value: T) -> T:
 
 
 # Stands for a named tuple, whose fields it has, until the function that made it returns.
-reference = _same if config.DISABLE_JIT else cast(Any, _reference)
+reference = _same if cast(Any, config).DISABLE_JIT else cast(Any, _reference)
