@@ -213,6 +213,11 @@ def test_stories_keep_their_rank_and_share_the_charts_time_axis_with_their_momen
     expect(page.locator("dialog .story-link")).to_have_text("Story: recount · Eastport")
 
 
+def test_a_story_that_is_taking_off_is_on_the_timeline_whatever_its_rank(visit, live):
+    live.snapshot = snapshot(stories=[story(number, rising=number == 9) for number in range(1, 11)])
+    expect(visit(live.url).locator(".rank")).to_have_text([*"1234569"])
+
+
 def test_groups_have_their_evidence_and_tweets_their_share(visit, live):
     marked = [tweet(coordinated=0.62, automated=0.04), tweet("t2", coordinated=0.0, automated=1.0)]
     live.snapshot = snapshot(rising=marked, groups=[group()], groups_total=1)
@@ -293,7 +298,7 @@ def test_the_report_has_thresholds_topics_a_chart_and_a_time_zone(visit, report)
     page.reload()
     expect(page.locator(".run")).to_have_text("14 Nov 2023, 21:58 to 22:13UTC")
     page.locator("#chart").press("Home")
-    expect(page.locator(".readout li")).to_have_text(["144 tweets a minute", "180 retweets", "3 wows"])
+    expect(page.locator(".readout li")).to_have_text(["24 tweets in 10 s", "30 retweets", "3 wows"])
 
 
 def test_in_print_no_panel_covers_another_and_cut_lists_say_so(visit, report):

@@ -48,13 +48,13 @@ function cascadeChart(nodes, data, width) {
   const from = times.length ? Math.min(...times) : data.began;
   const to = Math.max(from + 60, ...times);
   const x = scale(from, to, AXIS_WIDTH, width - 10);
-  const y = scale(0, nodes.length - 1, 18, height + 8);
+  const y = scale(1, nodes.length - 1, 42, height + 8);
   const mostFollowers = Math.max(1, ...nodes.map((node) => node.followers ?? 0));
   const points = nodes.map((node, index) => ({
     node,
     descendants: descendants[index],
     x: node.time >= from ? x(node.time) : 10,
-    y: y(rows[index]),
+    y: index === 0 ? 18 : y(rows[index]),
     radius: Math.max(index === 0 ? 5 : node.inferred ? 2 : 3.5, 9 * Math.sqrt((node.followers ?? 0) / mostFollowers)),
   }));
   const edge = (point) => {

@@ -3,7 +3,6 @@
 const FIRST_GROUPS = 3;
 const IDS_IN_A_QUERY = 25; // a query's length is limited, and Bluesky's ids are long
 const GROUP_CAUTION = "More alike than chance and popularity explain. That says nothing of who they are, or why.";
-const GROUP_ITEMS = { retweets: "tweet", text: "text", links: "link" };
 
 const groupQuery = (ids) => ids.map((id) => term("id", id)).join(" OR ");
 
@@ -44,11 +43,7 @@ function groupDetail(id, data) {
   return [
     el("h2.lede", group.evidence),
     note(GROUP_CAUTION),
-    el("p.byline", el("span", stretch(group.time, group.end)), shareMarks({ automated: group.automated })),
-    el("div.figures",
-      figure(short(group.accounts), plural(group.accounts, "account")),
-      figure(short(group.items), `${plural(group.items, GROUP_ITEMS[group.kind])} in common`),
-      figure(duration(group.seconds), "typically, from first to last")),
+    el("p.byline", stretch(group.time, group.end)),
     part("Examples", found?.tweets?.length
       ? briefTweets("group-tweets", found.tweets.map((row) => fromHistory(row, data)), data)
       : [el("p.byline", handle(group.user)), tweetText(group.text)]),

@@ -26,13 +26,12 @@ function card(name, chosen, others, data, show, otherwise) {
 }
 
 function storyCard(data) {
-  const rising = !data.ended && data.stories.find((story) => story.rising && story.alerted_at != null);
   const show = (story, list) => el(story.rising && !data.ended ? "div.card.rising" : "div.card", list, opens("story", story.id),
     cardHeading(story.rising && !data.ended ? "Rising story" : "Top story",
       el("a.opener", { href: detailAddress("story", story.id) }, `since ${when(story.first_time, data)}`)),
     el("p.big.sentence", { dir: "auto" }, storyTitle(story)),
     el("p.byline", el("b", count(story.accounts, "account")), cardMark(story) || el("span", wordList(story.words.slice(0, 3)))));
-  return card("top-story", rising || data.stories[0], data.stories, data, show, [
+  return card("top-story", takingOff(data) || data.stories[0], data.stories, data, show, [
     cardHeading("Top story"),
     data.ended ? calm("None", "No subject drew enough accounts.") : calm("Nothing yet", "The subject that most accounts take up shows here."),
   ]);

@@ -64,11 +64,11 @@ function storyBranches(story, moments, viral, data) {
 
 const risingMark = (story, data) => story.rising && el("span.tag.rising", data.ended ? "Rising at the end" : "Rising");
 
-function storyRow(story, rank, allMoments, volume, data) {
+function storyRow(story, allMoments, volume, data) {
   const moments = allMoments.filter((moment) => moment.story === story.id);
   const viral = viralTweetsOf(story, data);
   return el("li.story", opens("story", story.id),
-    el("span.rank", rank),
+    el("span.rank", story.rank),
     el("div.about",
       el("h3", el("a.title", { href: detailAddress("story", story.id), dir: "auto" }, storyTitle(story))),
       el("p.byline",
@@ -79,6 +79,16 @@ function storyRow(story, rank, allMoments, volume, data) {
     el("div.course",
       volume && story.curve.length > 0 && storyLane(story, moments, viral, volume),
       storyBranches(story, moments, viral, data)));
+}
+
+const takingOff = (data) => !data.ended && data.stories.find((story) => story.rising && story.alerted_at != null);
+
+/** The first `rows` stories and then, whatever its rank, the one that is taking off. */
+function storyRows(stories, rows, data) {
+  const items = stories.map((story, index) => ({ ...story, rank: index + 1 }));
+  const place = stories.indexOf(takingOff(data));
+  if (place < rows) return { items, rows };
+  return { items: items.toSpliced(place, 1).toSpliced(rows, 0, items[place]), rows: rows + 1 };
 }
 
 function rangeButtons(data) {
@@ -96,23 +106,24 @@ function storyPanel(data, moments) {
   const volume = volumeOf(data, widthOf("volume"));
   const answer = listedStories(data);
   const { stories, total } = answer.data ?? {};
-  const rows = rowsOf("stories", isFiltered() ? FIRST_STORIES / 2 : FIRST_STORIES);
+  const first = isFiltered() ? FIRST_STORIES / 2 : FIRST_STORIES;
+  const rows = rowsOf("stories", first);
   const nothing = isFiltered() ? "None of the matching tweets is part of a story."
     : data.ended ? "No subject drew enough accounts to make a story." : "A story shows here once several accounts take up one subject.";
-  const list = { question: JSON.stringify(filter()), items: stories, rows, outdated: answer.outdated };
+  const list = { question: JSON.stringify(filter()), outdated: answer.outdated, ...storyRows(stories ?? [], rows, data) };
   return el("section.panel", { id: "stories", key: "stories", "aria-labelledby": "stories-title" },
     el("div.timeline-head",
       el("div.about",
         el("h2", { id: "stories-title" }, "Stories"),
-        note("Most important first. Each curve is drawn to its own peak."),
+        note(isFiltered() ? "By their matching tweets. Each curve is the whole story's, to its own peak." : "Most important first. Each curve is drawn to its own peak."),
         legend({ "dot.wows": "moment", "dot.viral": "tweet went viral" }),
         past.searchable() && el("p.note.on-screen", "Drag across the chart to look at a stretch of time."),
         rangeButtons(data)),
       el("div.course", { "data-width": "volume" },
         volume ? volumeChart(volume, moments, data) : empty(isFiltered() ? "Nothing to chart." : "Too short a stretch to chart."))),
     !stories ? awaiting(answer) : !stories.length ? empty(nothing) : [
-      steadyList("stories", list, data, (story, index) => storyRow(story, index + 1, moments, volume, data)),
-      listEnd("stories", { first: isFiltered() ? FIRST_STORIES / 2 : FIRST_STORIES, rows, listed: stories.length, total, noun: "story" }),
+      steadyList("stories", list, data, (story) => storyRow(story, moments, volume, data)),
+      listEnd("stories", { first, rows, listed: stories.length, total, noun: "story" }),
     ]);
 }
 
@@ -139,7 +150,7 @@ function storyDetail(id, data) {
   const curve = story ? { series: story.curve, step: story.step } : past.volume(`volume ${q}`, { q }).data;
   const moments = story ? listedMoments(data).items.filter((moment) => moment.story === story.id) : [];
   const viral = story ? viralTweetsOf(story, data) : [];
-  const leading = found.data ? found.data.tweets.map((row) => fromHistory(row, data)) : story.leading.map(fromStory);
+  const leading = found.data ? found.data.tweets.map((row) => fromHistory(row, data)) : story.leading.map((tweet) => fromStory(tweet, data));
   return [
     el("h2.lede", { dir: "auto" }, story ? storyTitle(story) : found.data.tweets[0].text),
     story && [
@@ -157,7 +168,7 @@ function storyDetail(id, data) {
     viral.length > 0 && part("Went viral", briefTweets("story-viral", viral, data)),
     part("Leading tweets", briefTweets("story-tweets", leading, data),
       moreInSearch(leading.length, found.data?.total ?? story.tweets, "tweet", q)),
-    story?.first && part("First tweet seen", briefTweets("story-first", [fromStory(story.first)], data)),
+    story?.first && part("First tweet seen", briefTweets("story-first", [fromStory(story.first, data)], data)),
     story?.links.length > 0 && part("Most shared links",
       el("ol.rows", story.links.map(({ url, tweets }) => linkRow({ link: url, tweets })))),
   ];

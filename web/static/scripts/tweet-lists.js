@@ -31,7 +31,7 @@ function thresholdWords({ viral, viral_range: range }) {
 
 function snapshotList(name, data) {
   const [about, nothing] = {
-    rising: [`By the retweets still to come, with an 80% range. ${thresholdWords(data)}`, "No tweet of the last hour is picking up retweets."],
+    rising: [`The next to take off, and those with most retweets to come. Ranges are 80%. ${thresholdWords(data)}`, "No tweet of the last hour is picking up retweets."],
     went_viral: [`Largest first. ${thresholdWords(data)}`, data.ended ? "No tweet went viral." : "No tweet has gone viral yet."],
     most_retweeted: ["By the accounts seen to retweet.", "No retweets were seen."],
     surprising: [`By a score: how far a tweet's wows exceed the usual for its length and language, weighted a little by retweets. ${WOWS}`, "No tweet stood out from the stream."],

@@ -116,7 +116,7 @@ function mentionedTweet(data, id) {
   const news = [...data.moments, ...data.groups, ...Object.values(report?.alerts ?? {}).flatMap((kind) => kind.alerts)]
     .find((each) => each.tweet_id === id);
   const told = data.stories.flatMap((story) => [story.first ?? [], story.leading].flat()).find((tweet) => tweet.id === id);
-  return told ? fromStory(told) : news && { id, user: news.user, text: news.text, url: news.url, story: news.story };
+  return told ? fromStory(told, data) : news && { id, user: news.user, text: news.text, url: news.url, story: news.story };
 }
 
 /** `known` is the history's account of the tweet, and `current` the snapshot's, while it is in one of those lists. */

@@ -16,7 +16,7 @@ function fromHistory(row, data) {
   };
 }
 
-const fromStory = (tweet) => ({ ...tweet, total: tweet.retweets });
+const fromStory = (tweet, data) => ({ ...tweet, total: tweet.retweets, first_seen: tweet.time < data.began ? data.began : null });
 
 const SNAPSHOT_LISTS = ["rising", "went_viral", "most_retweeted", "surprising"];
 const findTweet = (data, id) => SNAPSHOT_LISTS.flatMap((name) => data[name]).find((tweet) => tweet.id === id);

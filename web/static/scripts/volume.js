@@ -3,6 +3,12 @@
 const VOLUME_STEPS = 240;
 const VOLUME_HEIGHT = 176;
 
+/** Narrow columns are plain counts: one tweet in a second is not sixty a minute. */
+function unitOf(step) {
+  if (step < 60) return [step, `in ${duration(step)}`];
+  return step <= 600 ? [60, "a minute"] : step < DAY ? [HOUR, "an hour"] : [DAY, "a day"];
+}
+
 /**
  * A series merged into as many columns as suit the width, as rates, with the stretch that they cover.
  * Columns keep their edges as the series grows. One at either end is a rate over the part that was observed.
@@ -10,7 +16,7 @@ const VOLUME_HEIGHT = 176;
 function columnsOf(series, narrowest, data, width) {
   const steps = (series.at(-1).time - series[0].time) / narrowest + 1;
   const step = narrowest * 2 ** Math.max(0, Math.ceil(Math.log2(steps / Math.max(70, width / 8))));
-  const [unitSeconds, unit] = step <= 600 ? [60, "a minute"] : step < DAY ? [HOUR, "an hour"] : [DAY, "a day"];
+  const [unitSeconds, unit] = unitOf(step);
   const start = Math.max(series[0].time, data.began);
   const end = Math.min(series.at(-1).time + narrowest, data.time);
   const columns = [];
@@ -18,7 +24,8 @@ function columnsOf(series, narrowest, data, width) {
     const time = Math.floor(point.time / step) * step;
     if (columns.at(-1)?.time !== time) columns.push({ time, tweets: 0, retweets: 0, surprise: 0 });
     const column = columns.at(-1);
-    const seconds = Math.max(Math.min(time + step, end) - Math.max(time, start), step / 3);
+    const observed = Math.min(time + step, end) - Math.max(time, start);
+    const seconds = step < 60 ? step : Math.max(observed, step / 3);
     column.tweets += (point.tweets * unitSeconds) / seconds;
     column.retweets += (point.retweets * unitSeconds) / seconds;
     column.surprise = Math.max(column.surprise, point.surprise ?? 0);
@@ -112,7 +119,7 @@ function volumeReadout({ columns, step, unit, hasSurprise }, data) {
 function volumeChart(volume, moments, data) {
   const { columns, step, from, to, width, x, hasSurprise } = volume;
   const bottom = VOLUME_HEIGHT - 20;
-  const mostVolume = ceiling(Math.max(1, ...columns.map((column) => column.tweets + column.retweets)));
+  const mostVolume = ceiling(Math.max(2, ...columns.map((column) => column.tweets + column.retweets)));
   const mostSurprise = ceiling(Math.max(1, ...columns.map((column) => column.surprise)));
   const y = scale(0, mostVolume, hasSurprise ? bottom - 44 : bottom, 28);
   const wows = scale(0, mostSurprise, bottom, bottom - 28);
