@@ -144,6 +144,7 @@ class Notification(msgspec.Struct, kw_only=True):
     kind: str = "viral"  # of the news that it leads with, as in `Alert`
     user_ids: list[str] = []  # the author of each of `tweet_ids`
     story: int | None = None
+    users: list[str] = []  # the names shown for `user_ids`
 
 
 class StoryChanges(NamedTuple):

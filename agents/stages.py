@@ -23,6 +23,8 @@ from .shard.dispatch import apply_events
 from .shard.stage import Shard
 from .stories.stage import StoryTracker
 from .stories.tracker import follow_stories
+from .watchlists.stage import Watcher
+from .watchlists.tracker import follow
 
 
 class Stage(Stateful, Protocol):
@@ -56,7 +58,8 @@ STAGES = [
     StageSpec("moments", MomentDetector, ("annotate", "groups"), MONITOR),
     StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
     StageSpec("stories", StoryTracker, ("annotate", "groups", "moments", "cascades"), MONITOR, follow_stories),
-    StageSpec("results", Collector, ("annotate", "shard", "cascades", "groups", "stories"), MONITOR),
+    StageSpec("watchlists", Watcher, ("annotate", "stories"), MONITOR, follow),
+    StageSpec("results", Collector, ("annotate", "shard", "cascades", "groups", "stories", "watchlists"), MONITOR),
 ]
 AGENTS = tuple(dict.fromkeys(spec.agent for spec in STAGES))
 
@@ -75,7 +78,8 @@ def run_agent(agent: Agent, stages: dict[str, Any], outputs: Mapping[str, Any]) 
     outputs = dict(outputs)
     if agent == MONITOR and outputs["annotate"].restarted:
         # These stages have had one event, whose date was wrong, and their time cannot go back.
-        stages.update(make_stages(stages["results"].settings, MONITOR) | {"results": stages["results"]})
+        kept = {name: stages[name] for name in ("watchlists", "results")}
+        stages.update(make_stages(stages["results"].settings, MONITOR) | kept)
     for spec in STAGES:
         if spec.agent == agent:
             output = stages[spec.name].step(*(outputs[name] for name in spec.reads))

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from .messages import Alert, Counts, Ranked
+from .messages import Alert, Counts, Notification, Ranked
 
 
 class Point(msgspec.Struct):
@@ -177,6 +177,22 @@ class Accuracy(msgspec.Struct, kw_only=True):
     missed: int = 0
 
 
+class WatchlistStatus(msgspec.Struct, kw_only=True):
+    name: str  # these seven are as in `Watchlist`
+    query: str
+    kinds: tuple[str, ...]
+    per_hour: int
+    muted: bool
+    without_accounts: tuple[str, ...]
+    without_words: tuple[str, ...]
+    since: float | None  # when it began to count
+    tweets: int  # that matched when they were first seen
+    retweets: int  # of those
+    viral: int | None  # the recent retweets that are viral among its own tweets; None if it takes the whole stream
+    notifications: int
+    last_hour: int  # notifications
+
+
 class Health(msgspec.Struct, kw_only=True):
     """What the process around the stages knows. Times are by the wall clock."""
 
@@ -224,3 +240,5 @@ class Snapshot(msgspec.Struct, kw_only=True):
     groups_total: int = 0  # found so far
     stories: list[Story] = []  # the most important first
     stories_total: int = 0
+    watchlists: list[WatchlistStatus] = []
+    notifications: list[Notification] = []  # the latest, oldest first, less any that named a tweet since removed

@@ -51,5 +51,7 @@ def take_snapshot(
         groups_total=finder.total(),
         stories=stories.leading_stories(tracker.state, whole=health.finished),
         stories_total=stories.total(tracker.state),
+        watchlists=stages["watchlists"].statuses(clock),
+        notifications=stages["watchlists"].latest(),
     )
     return mark_snapshot(collector.state, tracker.mark_snapshot(snapshot))

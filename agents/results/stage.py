@@ -10,7 +10,7 @@ from ...models.forecast.timing import HOUR
 from ...streams.events import REMOVALS, Kind
 from ..cascades.stage import Tracked
 from ..groups.stage import Grouped
-from ..messages import Alert, Annotated, Counts, Results, Scored, total_audiences
+from ..messages import Alert, Annotated, Counts, Notification, Results, Scored, total_audiences
 from ..settings import Settings
 from ..stories.stage import Told
 from .events import kept_events
@@ -32,7 +32,13 @@ class Collector:
         self.state, self.notes = new_shares(), Notes()
 
     def step(
-        self, annotated: Annotated, scored: list[Scored], tracked: Tracked, grouped: Grouped, told: Told
+        self,
+        annotated: Annotated,
+        scored: list[Scored],
+        tracked: Tracked,
+        grouped: Grouped,
+        told: Told,
+        notifications: list[Notification],
     ) -> Results:
         events, rows = annotated.events, annotated.rows
         alerts = follow_shares(self.state, grouped.changes, told.alerts)
@@ -61,6 +67,7 @@ class Collector:
             groups=GROUPS.conformed(grouped.members),
             shares=grouped.counts,
             stories=told.changes,
+            notifications=notifications,
         )
 
 

@@ -31,6 +31,7 @@ View = TypeVar("View", Alert, Moment, Tweet)
 class Told(NamedTuple):
     changes: StoryChanges
     alerts: list[Alert]  # of every kind, in order, each with its story
+    of_events: np.ndarray = np.zeros(0, np.int64)  # the story of each event's tweet before that event's clock, or 0
 
 
 class StoryTracker:
@@ -39,9 +40,11 @@ class StoryTracker:
         self._outbox = new_outbox()
 
     def step(self, annotated: Annotated, grouped: Grouped, moments: list[Alert], tracked: Tracked) -> Told:
-        changes, own = self.follow(annotated, grouped.marks)
+        changes, own, _ = self.follow(annotated, grouped.marks)
         alerts = list(heapq.merge(moments, tracked.alerts, grouped.alerts, own, key=attrgetter("time")))
-        return Told(changes, self._with_stories(alerts, [alert.time for alert in alerts]))
+        stories = annotated.rows["tweet"].copy()
+        _look_up(self.state.known, self.state.merges, stories, annotated.rows["clock"].copy())
+        return Told(changes, self._with_stories(alerts, [alert.time for alert in alerts]), stories)
 
     def follow(self, annotated: Annotated, marks: np.ndarray) -> Told:
         """With only the stories' own alerts."""

@@ -4,6 +4,8 @@ A term is the 64-bit hash of a word, or of a field's value, such as an author or
 negative terms, so that they can be counted without reading the rest.
 """
 
+import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +21,8 @@ from .words import POSITION_BITS, split_words
 pc: Any = pyarrow.compute
 _SIGN_BIT = np.int64(-(2**63))
 _HOST = r"^(?:[A-Za-z][A-Za-z0-9+.-]*://)?(?:[^/?#@]*@)?(?P<host>[^/?#:]*)"
+_LINK = re.compile(r"https?://[!#-;=?-~]*[A-Za-z0-9/=_](?![!#-;=?-~]*…)")  # one that ends in … has been cut short
+_CACHED = 1 << 14  # a watchlist asks for the same terms in every batch
 _CASE_MATTERS = "id", "link", "reply_to", "quote_of"
 _MOST_LABELS = 8  # of a host name, counted from its end
 
@@ -50,6 +54,25 @@ def hosts(links: pa.Array) -> pa.Array:
     return pc.if_else(pc.starts_with(host, "www."), pc.utf8_slice_codeunits(host, 4), host)
 
 
+def links_of(events: pa.RecordBatch) -> pa.Array:
+    """Those that the source lists, or otherwise those in the text."""
+    listed = events["links"]
+    unlisted = pc.and_(pc.equal(pc.list_value_length(listed), 0), pc.match_substring_regex(events["text"], "://"))
+    if not len(rows := np.flatnonzero(unlisted.to_numpy(zero_copy_only=False))):
+        return listed
+    # A source that gives the client or the language lists links too. A t.co that it leaves out is the tweet's photo.
+    detailed = pc.or_(pc.not_equal(events["client"], ""), pc.not_equal(events["lang"], "")).take(rows).to_pylist()
+    in_texts = [
+        [link for link in _LINK.findall(text) if not (skip and "://t.co/" in link)]
+        for text, skip in zip(events["text"].take(rows).to_pylist(), detailed, strict=True)
+    ]
+    found = pa.array(in_texts, listed.type)
+    order = np.arange(len(listed))
+    order[rows] = len(listed) + np.arange(len(rows))
+    return pa.concat_arrays([listed, found]).take(order)
+
+
+@functools.lru_cache(_CACHED)
 def field_terms(field: Field) -> list[int]:
     """A tweet matches if it has any of these."""
     if field.name == "from":
@@ -59,6 +82,7 @@ def field_terms(field: Field) -> list[int]:
     return [term(field.name, field.value)]
 
 
+@functools.lru_cache(_CACHED)
 def phrase_terms(text: str) -> list[tuple[int, int]]:
     """Each word's position and term. A word with # or @ matches only with it."""
     words = split_words(pa.array([text], pa.string()))

@@ -1,6 +1,5 @@
 """The rows of the history's tables, made from the pipeline's results."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,12 +10,12 @@ import pyarrow.compute
 
 from ...agents.messages import Alert
 from ...kernels.hashing import NO_KEY, user_keys, utf8
+from ...models.search.terms import links_of
 from ...streams.events import Kind
 from .schema import SCORES, TABLES
 
 pc: Any = pyarrow.compute
 TWEET_ID = "{tweet}"  # stands for it in an alert's id
-_LINK = re.compile(r"https?://[!#-;=?-~]*[A-Za-z0-9/=_](?![!#-;=?-~]*…)")  # one that ends in … has been cut short
 _OF_ITS_TWEET = "tweet_id", "user", "user_id", "text"
 
 
@@ -54,24 +53,6 @@ def detail(events: pa.RecordBatch) -> np.ndarray:
     return (8 * own + 4 * _given(events["text"]) + 2 * (own | _given(events["ref_user"])) + dated).astype(np.int8)
 
 
-def _links(events: pa.RecordBatch) -> pa.Array:
-    """Those that the source lists, or otherwise those in the text."""
-    listed = events["links"]
-    unlisted = pc.and_(pc.equal(pc.list_value_length(listed), 0), pc.match_substring_regex(events["text"], "://"))
-    if not len(rows := np.flatnonzero(unlisted.to_numpy(zero_copy_only=False))):
-        return listed
-    # A source that gives the client or the language lists links too. A t.co that it leaves out is the tweet's photo.
-    detailed = (_given(events["client"]) | _given(events["lang"]))[rows].tolist()
-    in_texts = [
-        [link for link in _LINK.findall(text) if not (skip and "://t.co/" in link)]
-        for text, skip in zip(events["text"].take(rows).to_pylist(), detailed, strict=True)
-    ]
-    found = pa.array(in_texts, listed.type)
-    order = np.arange(len(listed))
-    order[rows] = len(listed) + np.arange(len(rows))
-    return pa.concat_arrays([listed, found]).take(order)
-
-
 def tweet_rows(
     events: pa.RecordBatch, scores: pa.RecordBatch, chosen: np.ndarray, first_seen: np.ndarray, numbers: np.ndarray
 ) -> pa.RecordBatch:
@@ -98,7 +79,7 @@ def tweet_rows(
         "user": pc.if_else(_given(handle), handle, user_id),
         "user_id": user_id,
         "followers": _known(either("followers").to_numpy()),
-        "links": _links(events),
+        "links": links_of(events),
         "client": pc.if_else(own, events["client"], ""),
         "key": events["tweet_key"],
         "detail": detail(events),
