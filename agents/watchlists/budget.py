@@ -22,7 +22,8 @@ MANYFOLD = 4  # how much a story must grow to be told again
 _PATIENCE = 900.0  # seconds that news waits, or two turns if that is longer
 _ECHO = 300.0  # seconds in which a story that shares a word with a notification is the same news
 _RESERVE = 1 / 3  # of the budget, for moments, in a stream that has them
-_SAVED = 1 / 4  # of the budget may be saved up, and spent at twice the even pace
+_LEADING = 1 / 2  # times the budget: the worst rank in an hour at which a tweet is worth a notification
+_OUTSTANDING = 1 / 4  # the same, to spend half of the reserve
 _WAITING = 12  # of each kind
 _REMEMBERED = 500  # tweets, and stories, that have been told
 _MOMENTS = 20  # that a new one is compared with
@@ -79,16 +80,19 @@ class Budget(msgspec.Struct):
 
     def review(self, now: float) -> Made | None:
         """Send the best that is waiting, if it is time to."""
-        if now < self.paid_until - max(_SAVED * HOUR - self._turn, 0):
+        if now < self.paid_until:
             return None
         self._expire(now)
-        if self.sent and now < self.sent[-1].time + self._turn / 2:
-            return None
+        per_hour = self.watchlist.per_hour
         has_moments = bool(self.moments) and self.moments[-1][0] > now - HOUR
-        if self._left() <= int(self.watchlist.per_hour * _RESERVE / (1 if has_moments else 2)):
-            return None
+        reserve = int(per_hour * _RESERVE / (1 if has_moments else 2))
         hours = -math.expm1((self.began - now) / HOUR)  # that a rank is out of
-        ready = [news for news in self.waiting if news.rank - 0.5 <= self.watchlist.per_hour * hours]
+        if self._left() > reserve:
+            ready = [news for news in self.waiting if news.rank <= 1 + per_hour * hours * _LEADING]
+        elif self._left() > reserve // 2:
+            ready = [news for news in self.waiting if 0 < news.rank <= per_hour * hours * _OUTSTANDING]
+        else:
+            return None
         if not ready:
             return None
         told = Counter(each.kind for each in self.sent)
@@ -97,7 +101,7 @@ class Budget(msgspec.Struct):
 
     def may_send_later(self) -> bool:
         """Whether time alone could bring a notification."""
-        return any(news.rank - 0.5 <= self.watchlist.per_hour for news in self.waiting)
+        return any(news.rank <= 1 + self.watchlist.per_hour * _LEADING for news in self.waiting)
 
     def spent(self, now: float) -> int:
         return sum(each.time > now - HOUR for each in self.sent)
