@@ -36,7 +36,9 @@ def score(batches: Iterable[pa.RecordBatch], sent: list[Notification], incidents
             retweets[tweet].append(time)
     named_at = {tweet: each.time for each in reversed(sent) for tweet in each.tweet_ids}
     top = sorted(retweets, key=lambda tweet: -len(retweets[tweet]))[:TOP]
-    named = [(named_at[t] - retweets[t][0], mean(at <= named_at[t] for at in retweets[t])) for t in top if t in named_at]
+    named = [
+        (named_at[t] - retweets[t][0], mean(at <= named_at[t] for at in retweets[t])) for t in top if t in named_at
+    ]
     times = [incident["time"] for incident in incidents if incident["kind"] in ("goal", "red card")]
     delays = [min((each.time - time for each in sent if each.time >= time), default=IN_TIME + 1) for time in times]
     return Score(len(sent), [delay for delay in delays if delay <= IN_TIME], len(times), named)

@@ -12,8 +12,10 @@ import msgspec
 
 from ..agents.kafka.feeder import Feeder
 from ..agents.kafka.topics import Plan, check_settings, stored_plan
+from ..agents.kafka.watchlists import change_watchlists
 from ..agents.provenance import Input, provenance
 from ..agents.settings import Settings
+from ..agents.watchlists.file import WatchlistFile
 from ..outputs.tables import FORMATS
 from ..streams.errors import UserError
 from ..streams.kafka.broker import Broker
@@ -26,6 +28,7 @@ from .options import PATH, POSITIVE, bundle, with_settings
 from .play import retention_option
 from .signals import Stop
 from .terminal import Terminal
+from .watchlists import watchlists_option
 
 
 class _Flags(NamedTuple):
@@ -36,6 +39,7 @@ class _Flags(NamedTuple):
     out: Path | None
     format: str
     retention: float
+    watchlists: WatchlistFile | None
 
 
 _with_flags = bundle(
@@ -53,6 +57,7 @@ _with_flags = bundle(
         "--format", type=click.Choice(list(FORMATS)), default="csv", show_default=True, help="of the tables in --out"
     ),
     retention_option(),
+    watchlists_option(),
 )
 
 
@@ -124,6 +129,8 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
     terminal = Terminal()
     live = bool(flags.live)
     plan, pipeline = _await_pipeline(broker, settings, terminal)
+    if flags.watchlists:
+        change_watchlists(broker, flags.watchlists.watchlists)
     run = provenance(source.name, inputs, plan.settings, shards=plan.shards)
     with Feeder(broker, source, terminal.notice) as feeder:
         feeder.greet()

@@ -15,6 +15,7 @@ from ..agents.local.pipeline import Pipeline
 from ..agents.provenance import Input, followed_by, provenance
 from ..agents.settings import Settings
 from ..agents.warmup import warm_up
+from ..agents.watchlists.file import WatchlistFile
 from ..outputs.exports import Exports
 from ..outputs.history.reader import History
 from ..outputs.history.writer import RETENTION_HOURS
@@ -30,6 +31,7 @@ from .playback import Playback
 from .resuming import resumed
 from .signals import Stop
 from .terminal import Terminal
+from .watchlists import watchlists_option
 
 
 class Run(NamedTuple):
@@ -43,6 +45,7 @@ class Run(NamedTuple):
     no_listen: bool = True
     speed: float | None = None
     retention: float | None = None  # hours
+    watchlists: WatchlistFile | None = None
 
     @property
     def serves(self) -> bool:
@@ -83,6 +86,7 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
             metavar="HOST:PORT",
             help="serve the dashboard, API and metrics here" + listen * " (default: 127.0.0.1:8000, or a free port)",
         ),
+        watchlists_option(),
     ]
     if listen:
         flags.append(option("--no-listen", is_flag=True, help="serve nothing"))
@@ -165,6 +169,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         store = stack.enter_context(Store(run.state)) if run.state else None
         warm_up(terminal.notice)
         pipeline, progress = _load(store, source, run, settings) if store else (Pipeline(settings), saving.Progress())
+        if run.watchlists:
+            pipeline.change_watchlists(run.watchlists.watchlists)
         if progress.complete:
             terminal.notice(f"The state in {run.state} has already been through this input.")
         elif progress.events:

@@ -25,6 +25,7 @@ from ..agents.kafka.quarantine import Crashed
 from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
+from ..agents.kafka.watchlists import change_watchlists
 from ..agents.kafka.worker import Interrupted, Worker
 from ..agents.local.pipeline import Pipeline
 from ..agents.results.snapshot import take_snapshot
@@ -32,11 +33,13 @@ from ..agents.settings import Settings
 from ..agents.stages import MONITOR, make_stages
 from ..agents.views import Health, Snapshot
 from ..agents.warmup import warm_up
+from ..agents.watchlists.file import WatchlistFile
 from ..streams.errors import UserError
 from ..streams.events import to_batch
 from ..streams.kafka.broker import Broker, Unreachable
 from .cluster import with_broker
 from .options import ADDRESS, PATH, POSITIVE, bundle, with_settings
+from .watchlists import watchlists_option
 
 log = logging.getLogger("wowcast")
 
@@ -48,6 +51,7 @@ class _Flags(NamedTuple):
     checkpoint_seconds: float
     retention: float
     verbose: bool
+    watchlists: WatchlistFile | None
 
 
 _with_flags = bundle(
@@ -82,6 +86,7 @@ _with_flags = bundle(
         metavar="HOURS",
         help="how long the input, the results and the history are kept",
     ),
+    watchlists_option(),
     cloup.option("--verbose", is_flag=True, help="also log each checkpoint, and the errors that Faust gets over"),
 )
 
@@ -133,7 +138,10 @@ class _Display:
 def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: ClusterStatus) -> tuple[Plan, str]:
     while True:
         try:
-            return establish(broker, settings, flags.shards, flags.retention)
+            established = establish(broker, settings, flags.shards, flags.retention)
+            if flags.watchlists:
+                change_watchlists(broker, flags.watchlists.watchlists)
+            return established
         except Unreachable as error:
             cluster.outage = f"{error}. Still trying"
             time.sleep(1)

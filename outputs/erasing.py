@@ -13,11 +13,11 @@ from ..streams.errors import UserError
 from ..streams.files import outputs_in
 from ..streams.removals import among
 from .contents import GROWING
-from .exports import LOGS, REPORT
+from .exports import LOGS, NOTIFICATIONS, REPORT
 from .folder import Folder
 from .redaction import bare
 from .removing import Remover
-from .tables import FORMATS, AlertLog, TableFile
+from .tables import FORMATS, AlertLog, NotificationLog, TableFile
 
 _LISTS_OF_NAMES = "viral_authors", "susceptible_readers"
 
@@ -64,7 +64,8 @@ def erase_from(folder: Path, accounts: Sequence[str], until: float) -> None:
             file.rewrite(lambda topics: _without_names(topics, names))
         tables = _files(folder, *GROWING, REJECTED, STORIES)
         logs = [AlertLog(folder / name) for name in LOGS.values() if (folder / name).exists()]
-        remover = Remover(folder, tables, logs)
+        sent = NotificationLog(folder / NOTIFICATIONS) if (folder / NOTIFICATIONS).exists() else None
+        remover = Remover(folder, tables, logs, notifications=sent)
         remover.erase(names, until)
         remover.clean_all()
         for file in _files(folder, USERS):

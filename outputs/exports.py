@@ -24,12 +24,13 @@ from .reads import ReadLog
 from .removing import NOTES, Remover
 from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
-from .tables import FORMATS, AlertLog, Changed, GrowingFile
+from .tables import FORMATS, AlertLog, Changed, GrowingFile, NotificationLog
 from .writers import Destination, Writer, WriterSpec
 
 REPORT = "report.html"
 SUMMARY = "summary.json"
 LOGS = {"firing": "alerts.jsonl", "resolved": "resolutions.jsonl"}
+NOTIFICATIONS = "notifications.jsonl"
 _LIVE = ".wowcast-live"  # marks a folder that holds tweets from a live service
 _READS = ".wowcast-reads"
 _NOTES = *NOTES, _READS
@@ -48,7 +49,7 @@ def _possible(format: str) -> list[str]:
     tables = [FORMATS[format](Path(f"{table.name}.{format}"), table) for table in (*GROWING, REJECTED)]
     growing = [path.name for file in tables for path in (file.path, file.growing)]
     others = [name for spec in WRITERS for name in spec.names(format)]
-    return [*growing, *LOGS.values(), *others, *_views(format), *_NOTES, _LIVE, SUMMARY]
+    return [*growing, *LOGS.values(), NOTIFICATIONS, *others, *_views(format), *_NOTES, _LIVE, SUMMARY]
 
 
 def is_marked_by(folder: Path, position: dict[str, int]) -> bool:
@@ -81,7 +82,8 @@ class Exports:
         self._live = live  # and not yet marked so
         self._tables = {t: FORMATS[format](self._destination.path_of(t), t) for t in (*GROWING, REJECTED)}
         self._logs = {status: AlertLog(path / name) for status, name in LOGS.items()}
-        self._files: list[GrowingFile] = [*self._tables.values(), *self._logs.values()]
+        self._notifications = NotificationLog(path / NOTIFICATIONS)
+        self._files: list[GrowingFile] = [*self._tables.values(), *self._logs.values(), self._notifications]
         optional = [self._tables[table] for table in OPTIONAL]
         wanted = [file for file in self._files if file not in optional or file.path.name in (position or ())]
         others = [name for spec in WRITERS for name in spec.names(format)]
@@ -97,7 +99,7 @@ class Exports:
         self.writers = {spec.name: self._open_writer(spec, position or {}) for spec in WRITERS}
         begun = [file for file in self._tables.values() if file.rows is not None]
         self._reads = ReadLog(path / _READS)
-        self._remover = Remover(path, begun, list(self._logs.values()), self._mark_reads_so_far)
+        self._remover = Remover(path, begun, list(self._logs.values()), self._mark_reads_so_far, self._notifications)
         self._asked_at = time.monotonic()
         self._publish_at = self._asked_at + _PUBLISH_SECONDS
 
@@ -164,6 +166,7 @@ class Exports:
             self._reads.note(results.reads)
         for status, log in self._logs.items():
             log.add([rounded(alert) for alert in results.alerts if alert.status == status])
+        self._notifications.add(results.notifications)
         if rejects:
             self._tables[REJECTED].add(REJECTED.computed(rejects))
         for writer in self.writers.values():

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
-from ..agents.messages import Alert
+from ..agents.messages import Alert, Notification
 from ..agents.provenance import printable
 from ..kernels.hashing import id_keys, user_keys
 from ..streams.removals import Removals, Why, among
@@ -54,6 +54,17 @@ def note_authors(authors: Authors, tweets: pa.RecordBatch) -> None:
 def alert_rows(alerts: list[Alert]) -> pa.RecordBatch:
     names = "tweet_id", "user", "user_id", "text"
     return pa.record_batch({name: pa.array([getattr(alert, name) for alert in alerts], pa.string()) for name in names})
+
+
+def notification_rows(notifications: list[Notification]) -> pa.RecordBatch:
+    """A row for each tweet that they name."""
+    fields = {"tweet_id": "tweet_ids", "user": "users", "user_id": "user_ids"}
+    return pa.record_batch(
+        {
+            column: pa.array([value for each in notifications for value in getattr(each, field)], pa.string())
+            for column, field in fields.items()
+        }
+    )
 
 
 class Redaction:
@@ -132,3 +143,26 @@ class Redaction:
             msgspec.structs.replace(alert, id=alert.id if row["tweet_id"] or alert.kind != "viral" else "viral:", **row)
             for alert, row in zip(alerts, self.rows(alert_rows(alerts)).to_pylist(), strict=True)
         ]
+
+    def notifications(self, notifications: list[Notification]) -> list[Notification]:
+        """One that names a removed tweet loses its title and body, and with an erasure also that tweet's ids."""
+        named = notification_rows(notifications)
+        rows = iter(self.rows(named.append_column("text", pa.repeat("kept", len(named)))).to_pylist())
+        return [_without_removed(each, [next(rows) for _ in each.tweet_ids]) for each in notifications]
+
+
+def _without_removed(notification: Notification, rows: list[dict[str, str]]) -> Notification:
+    if all(row["text"] for row in rows):
+        return notification
+    kept = [row for row in rows if row["tweet_id"]]
+    erased = set(notification.tweet_ids) - {row["tweet_id"] for row in kept}
+    their_alerts = {f"viral:{tweet_id}{ending}" for tweet_id in erased for ending in ("", ":2")}
+    return msgspec.structs.replace(
+        notification,
+        title="",
+        body="",
+        tweet_ids=[row["tweet_id"] for row in kept],
+        alert_ids=[alert for alert in notification.alert_ids if alert not in their_alerts],
+        user_ids=[row["user_id"] for row in kept],
+        users=[row["user"] for row in kept],
+    )

@@ -10,8 +10,8 @@ from ..agents.messages import Results
 from ..agents.results.tables import TWEETS
 from ..streams.removals import Removals, Why
 from .authors import Authors
-from .redaction import Redaction, alert_rows, note, note_authors
-from .tables import CONTENT, AlertLog, TableFile
+from .redaction import Redaction, alert_rows, note, note_authors, notification_rows
+from .tables import CONTENT, AlertLog, NotificationLog, TableFile
 
 _REMOVALS = ".wowcast-removals"
 _AUTHORS = ".wowcast-authors"
@@ -25,10 +25,12 @@ class Remover:
         tables: Sequence[TableFile],
         logs: Sequence[AlertLog],
         before_erasing: Callable[[], None] = lambda: None,
+        notifications: NotificationLog | None = None,
     ) -> None:
         """`tables` are the files that have been begun. `before_erasing` does work that needs people's names."""
         self.tables = list(tables)
         self._logs = logs
+        self._notifications = notifications
         self._before_erasing = before_erasing
         noted = (folder / _AUTHORS).exists()
         self._removals = Removals(folder / _REMOVALS)
@@ -65,7 +67,9 @@ class Remover:
 
     def _named(self) -> Iterator[pa.RecordBatch]:
         yield from self._tweets()
-        yield from (alert_rows(log.alerts()) for log in self._logs)
+        yield from (alert_rows(log.lines()) for log in self._logs)
+        if self._notifications:
+            yield notification_rows(self._notifications.lines())
 
     def _clean(self, people: bool) -> None:
         """Unless `people` were erased, only the tables that hold text need be rewritten."""
@@ -75,6 +79,8 @@ class Remover:
             redaction = Redaction(self._removals, self._authors, self._named())
             for log in self._logs:
                 log.rewrite(redaction.alerts)
+            if self._notifications:
+                self._notifications.rewrite(redaction.notifications)
             for file in self.tables:
                 if people or {*CONTENT, "record"} & set(file.table.schema.names):
                     file.rewrite(redaction.rows)

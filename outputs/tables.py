@@ -10,12 +10,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..agents.messages import Alert
+from ..agents.messages import Alert, Notification
 from ..agents.results.tables import Table
 from ..streams.files import append, replacing
 from .csv_text import csv_header, csv_rows
@@ -321,9 +322,13 @@ def _even_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-class AlertLog(GrowingFile):
+Line = TypeVar("Line", Alert, Notification)
+
+
+class _Log(GrowingFile, Generic[Line]):
     """JSON Lines."""
 
+    _line: type[Line]
     _time = 0.0  # of the last
 
     def begin(self) -> None:
@@ -331,11 +336,11 @@ class AlertLog(GrowingFile):
         self.rows = self._size = 0
         self._time = 0.0
 
-    def add(self, alerts: list[Alert]) -> None:
-        if alerts:
-            self._append(_json_lines(alerts))
-            self.rows = (self.rows or 0) + len(alerts)
-            self._time = alerts[-1].time
+    def add(self, lines: list[Line]) -> None:
+        if lines:
+            self._append(_json_lines(lines))
+            self.rows = (self.rows or 0) + len(lines)
+            self._time = lines[-1].time
 
     def ending(self) -> int:
         return round(self._time * 1000)
@@ -344,7 +349,7 @@ class AlertLog(GrowingFile):
         try:
             with self.path.open("r+b") as file:
                 for _ in range(rows):
-                    self._time = msgspec.json.decode(file.readline(), type=Alert).time
+                    self._time = msgspec.json.decode(file.readline(), type=self._line).time
                 if self.ending() != ending:
                     raise Changed
                 file.truncate(file.tell())
@@ -353,17 +358,25 @@ class AlertLog(GrowingFile):
         self.rows = rows
         self._note_size()
 
-    def alerts(self) -> list[Alert]:
-        return msgspec.json.Decoder(Alert).decode_lines(self.path.read_bytes())
+    def lines(self) -> list[Line]:
+        return msgspec.json.Decoder(self._line).decode_lines(self.path.read_bytes())
 
-    def rewrite(self, change: Callable[[list[Alert]], list[Alert]]) -> None:
+    def rewrite(self, change: Callable[[list[Line]], list[Line]]) -> None:
         with replacing(self.path) as draft:
-            append(draft, _json_lines(change(self.alerts())))
+            append(draft, _json_lines(change(self.lines())))
         self._note_size()
 
 
-def _json_lines(alerts: list[Alert]) -> bytes:
-    lines = msgspec.json.Encoder().encode_lines(alerts)
+class AlertLog(_Log[Alert]):
+    _line = Alert
+
+
+class NotificationLog(_Log[Notification]):
+    _line = Notification
+
+
+def _json_lines(lines: list[Line]) -> bytes:
+    data = msgspec.json.Encoder().encode_lines(lines)
     for separator in "\x85\u2028\u2029":  # JSON allows these raw, but some readers end a line at them
-        lines = lines.replace(separator.encode(), b"\\u%04x" % ord(separator))
-    return lines
+        data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return data

@@ -20,7 +20,7 @@ def _plan(broker: Broker) -> Plan:
     return stored[0]
 
 
-def _send(broker: Broker, events: Iterable[Event], label: Label) -> int:
+def send(broker: Broker, events: Iterable[Event], label: Label) -> int:
     """Returns the message's offset."""
     value, headers = pack(to_batch(events), label)
     with broker.explained(), contextlib.closing(broker.producer()) as producer:
@@ -32,7 +32,7 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
     _plan(broker)
     with broker.reading("results") as results:
         results.seek(broker.partition("results"), broker.span(results, "results").stop)
-        offset, inbox, deadline = _send(broker, [], Label(find=names)), Inbox(gapless=False), time.monotonic() + timeout
+        offset, inbox, deadline = send(broker, [], Label(find=names)), Inbox(gapless=False), time.monotonic() + timeout
         while time.monotonic() < deadline:
             for record in results.poll(500).get(broker.partition("results"), ()):
                 message = inbox.receive(record.key, record.value)
@@ -45,7 +45,7 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
 def erase(broker: Broker, users: list[str], timeout: float = 600) -> None:
     """Returns once every stage has forgotten the users, taken a checkpoint, and dropped its older ones."""
     plan = _plan(broker)
-    offset = _send(broker, (Event(Kind.ERASE, time.time(), user=user) for user in users), Label(save=True))
+    offset = send(broker, (Event(Kind.ERASE, time.time(), user=user) for user in users), Label(save=True))
     with ClusterStatus(broker) as cluster:
         cluster.plan = plan
         deadline = time.monotonic() + timeout

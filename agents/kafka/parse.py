@@ -17,6 +17,7 @@ from ...streams.formats import Parser
 from ...streams.kafka.packing import HEADER, Label, unpack
 from ...streams.source import Reject
 from ...streams.unsorted import parsed, unsorted_batch
+from ..watchlists.watchlist import from_plain
 from .envelopes import Envelope, Feed, Intake, Parsed
 from .processor import Logged, Processor, Progress, Send
 from .topics import LOGS, Plan
@@ -95,6 +96,8 @@ class Parse(Processor):
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
         if label.tick:
             return self._tick(record)
+        if label.watchlists:
+            from_plain(label.watchlists)  # so that wrong ones become a dead letter, and never reach the monitor
         feed, intake = self._admit(label), self.progress.intake
         if label.feed and feed is None:
             return

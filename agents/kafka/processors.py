@@ -16,6 +16,7 @@ from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
 from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
 from ..views import Health, Snapshot
+from ..watchlists.watchlist import from_plain
 from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part, Piece
 from .parse import Parse
 from .processor import FLUSH, Processor, Progress, Send
@@ -156,6 +157,8 @@ class Monitor(Processor):
         first, *others = (queue.pop(0) for queue in progress.waiting.values())
         batch, parts = decode(first, AnnotatedBatch), [decode(body, Part) for body in others]
         inputs = {"annotate": batch.annotated, "shard": [part.scored for part in parts]}
+        if (watchlists := batch.envelope.label.watchlists) is not None:
+            self.stages["watchlists"].change(from_plain(watchlists))
         step = functools.partial(run_agent, MONITOR, self.stages)
         with self.quarantine.guarded(batch.envelope.end, inputs, step) as guarded:
             results: Results = step(guarded)["results"]

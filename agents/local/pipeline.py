@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..shard.stage import Shard
 from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent
 from ..views import Health, Snapshot
+from ..watchlists.watchlist import Watchlist
 from .handover import Handover
 
 IN_FLIGHT = 8  # batches
@@ -76,6 +77,10 @@ class Pipeline:
         finally:
             self.shard.sink = None
             handover.end()
+
+    def change_watchlists(self, watchlists: Sequence[Watchlist]) -> None:
+        """It takes effect after the batches submitted so far, and is saved with the state."""
+        self._threads[MONITOR].submit(self.stages["watchlists"].change, watchlists).result()
 
     def is_whole(self) -> bool:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""

@@ -11,6 +11,7 @@ from ...models.search.terms import phrase_terms
 from ...streams.errors import UserError
 
 MOST_WATCHLISTS = 256
+_MOST_BYTES = 400_000  # of them all as JSON, which must fit in one Kafka message
 AlertKind = Literal["moment", "story", "coordination", "viral"]
 _LeftOut = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)]
 
@@ -63,6 +64,8 @@ def check(watchlists: Sequence[Watchlist]) -> None:
     """Raises UserError unless the stage can follow all of these."""
     if len(watchlists) > MOST_WATCHLISTS:
         raise UserError(f"there may be {MOST_WATCHLISTS} watchlists, not {len(watchlists):,}")
+    if len(msgspec.json.encode(watchlists)) > _MOST_BYTES:
+        raise UserError(f"the watchlists may take {_MOST_BYTES:,} bytes in all")
     names = [watchlist.name for watchlist in watchlists]
     for watchlist in watchlists:
         if names.count(watchlist.name) > 1:
@@ -71,3 +74,13 @@ def check(watchlists: Sequence[Watchlist]) -> None:
             _check(watchlist)
         except UserError as error:
             raise UserError(f"watchlist {watchlist.name!r}: {error}") from None
+
+
+def from_plain(values: object) -> list[Watchlist]:
+    """From JSON's lists and dicts."""
+    try:
+        watchlists = msgspec.convert(values, list[Watchlist])
+    except msgspec.ValidationError as error:
+        raise UserError(f"watchlists: {error}") from None
+    check(watchlists)
+    return watchlists

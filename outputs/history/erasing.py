@@ -68,6 +68,9 @@ def _without(part: Any, traces: Traces) -> Any:
         return [kept for each in part if (kept := _without(each, traces)) is not None]
     if not isinstance(part, dict):
         return part
+    if "watchlist" in part:  # a notification
+        named = {name.lower() for name in (*part["users"], *part["user_ids"])}
+        return None if named & traces.names or traces.tweet_ids.intersection(part["tweet_ids"]) else part
     tweet_id = part.get("tweet_id", part.get("id"))
     if part.get("user", "").lower() in traces.names or tweet_id in traces.tweet_ids:
         if "tweet_id" not in part:
