@@ -11,12 +11,13 @@ from ...kernels.hashing import NO_KEY, utf8
 from ...models.search.matching import matches
 from ...models.search.query import Field, Phrase, Query
 from ...models.search.terms import field_terms, links_of, phrase_terms, tweet_terms
-from ...models.search.words import LAST_POSITION, split_words
+from ...models.search.words import POSITION_BITS, split_words
 from ...streams.events import Kind
 from .watchlist import EVERYTHING, MOST_WATCHLISTS, leaves
 
 pc: Any = pyarrow.compute
 MASK_BYTES = MOST_WATCHLISTS // 8
+_NONE = slice(0)
 _FILTER = (1 << 18) - 1
 _COLUMNS = "id user handle ref_id ref_user ref_handle text links client lang reply_to quote_of".split()  # noqa: SIM905
 
@@ -29,16 +30,15 @@ class _Tweets:
         distinct, starts = np.unique(terms[order], return_index=True)
         ends = [*starts[1:].tolist(), len(terms)]
         self._spans = dict(zip(distinct.tolist(), map(slice, starts.tolist(), ends), strict=False))
-        self._rows, self._positions = np.divmod(places[order].astype(np.int64), LAST_POSITION + 1)
+        self._places = places[order].astype(np.int64)
         self._times = times
         self.size = len(times)
 
     def having(self, terms: Sequence[int]) -> np.ndarray:
-        return np.concatenate([self.places(term)[0] for term in terms])
+        return np.concatenate([self._places[self._spans.get(term, _NONE)] for term in terms]) >> POSITION_BITS
 
-    def places(self, term: int) -> tuple[np.ndarray, np.ndarray]:
-        span = self._spans.get(term, slice(0))
-        return self._rows[span], self._positions[span]
+    def places(self, term: int) -> np.ndarray:
+        return np.sort(self._places[self._spans.get(term, _NONE)])
 
     def times(self) -> np.ndarray:
         return self._times
