@@ -111,6 +111,7 @@ services:
     ports: ["127.0.0.1:9093:9093"]
     volumes:
       - ./deploy/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - ./deploy/alertmanager.tmpl:/etc/alertmanager/alertmanager.tmpl:ro
       - alertmanager:/alertmanager
     healthcheck:
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:9093/-/ready"]

@@ -193,6 +193,17 @@ class WatchlistStatus(msgspec.Struct, kw_only=True):
     last_hour: int  # notifications
 
 
+class DestinationHealth(msgspec.Struct, kw_only=True):
+    """Of an address to which a watchlist's notifications are sent. The address itself is secret."""
+
+    watchlist: str
+    number: int  # its place among the watchlist's addresses, from 1
+    service: str
+    waiting: int
+    sent: int  # by this process
+    problem: str  # why the last attempt failed, or ""
+
+
 class Health(msgspec.Struct, kw_only=True):
     """What the process around the stages knows. Times are by the wall clock."""
 
@@ -214,6 +225,8 @@ class Health(msgspec.Struct, kw_only=True):
     checkpoint_seconds: float = 0.0
     workers: int = 1
     stopped: bool = False  # it has `finished` before its input did
+    destinations: list[DestinationHealth] = []
+    notifications_given_up: int = 0
 
 
 class Snapshot(msgspec.Struct, kw_only=True):

@@ -54,6 +54,7 @@ def _in_folder(folder: Path, names: list[str], terminal: Terminal) -> list[tuple
         found += find_accounts(last_out, names) if goes_on else []
         accounts = _accounts(names, found)
         pipeline.step(to_batch(Event(Kind.ERASE, time.time(), user=account) for account in accounts))
+        progress.outbox.forget((), accounts)
         if store.note():
             saving.save(store, pipeline, progress)
         erase_history(folder, accounts)

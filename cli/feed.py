@@ -26,6 +26,7 @@ from .inputs import Inputs, with_inputs
 from .live import SERVICES, Following, with_following
 from .options import PATH, POSITIVE, bundle, with_settings
 from .play import retention_option
+from .sending import notify_option
 from .signals import Stop
 from .terminal import Terminal
 from .watchlists import watchlists_option
@@ -40,6 +41,7 @@ class _Flags(NamedTuple):
     format: str
     retention: float
     watchlists: WatchlistFile | None
+    notify: bool
 
 
 _with_flags = bundle(
@@ -58,6 +60,7 @@ _with_flags = bundle(
     ),
     retention_option(),
     watchlists_option(),
+    notify_option(),
 )
 
 
@@ -131,8 +134,11 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
     plan, pipeline = _await_pipeline(broker, settings, terminal)
     if flags.watchlists:
         change_watchlists(broker, flags.watchlists.watchlists)
+        if flags.watchlists.destinations:
+            terminal.notice("addresses are not sent to Kafka: the workers notify those in their own --watchlists")
     run = provenance(source.name, inputs, plan.settings, shards=plan.shards)
     with Feeder(broker, source, terminal.notice) as feeder:
+        feeder.silent = not (live or flags.notify)
         feeder.greet()
         if before := feeder.feed.place.events:
             terminal.notice(f"the pipeline already has {before:,} events of {source.name}; going on from there")

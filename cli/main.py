@@ -21,6 +21,7 @@ COMMANDS = {
     "search": "find tweets in a results folder",
     "serve": "show the dashboard over a results folder, finished or running",
     "export": "write a query's tweets, or their retweet network, to a file",
+    "notify": "send a test message to the destinations of watchlists",
     "inspect": "say what is in archives, without scoring them",
     "evaluate": "measure the predictions on archives, beside baselines",
     "fit": "fit V2S to archives by the paper's batch method",

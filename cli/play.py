@@ -19,6 +19,7 @@ from ..agents.watchlists.file import WatchlistFile
 from ..outputs.exports import Exports
 from ..outputs.history.reader import History
 from ..outputs.history.writer import RETENTION_HOURS
+from ..outputs.sending.sender import Sender
 from ..outputs.tables import FORMATS
 from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
@@ -29,6 +30,7 @@ from .options import ADDRESS, PATH, POSITIVE, Decorator, bundle
 from .own_history import own_history
 from .playback import Playback
 from .resuming import resumed
+from .sending import destinations_in, finish_sending, notify_option, page_url_option
 from .signals import Stop
 from .terminal import Terminal
 from .watchlists import watchlists_option
@@ -46,6 +48,8 @@ class Run(NamedTuple):
     speed: float | None = None
     retention: float | None = None  # hours
     watchlists: WatchlistFile | None = None
+    notify: bool = False
+    page_url: str | None = None
 
     @property
     def serves(self) -> bool:
@@ -94,6 +98,7 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
         flags.append(retention_option())
     else:
         flags.append(option("--speed", type=POSITIVE, metavar="X", help="play at X times real time"))
+    flags += [page_url_option(), *([] if live else [notify_option()])]
     return bundle("run", _run, Run._fields, option_group("The run", *flags))
 
 
@@ -112,6 +117,7 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
     if run.out:
         exports = Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention, live)
         playback.write_to(exports)
+    playback.sender.page = run.page_url or (server.url if server else "")
     if server:
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         for line in f"Dashboard: {server.url}", *server.directions:
@@ -165,6 +171,7 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
     sys.setswitchinterval(0.0005)  # a kernel that has finished should not wait 5 ms for the parser to let go
     terminal = Terminal()
     live = any(each.kind == "live" for each in inputs)
+    destinations = destinations_in(run.watchlists, required=run.notify) if live or run.notify else []
     with ExitStack() as stack:
         store = stack.enter_context(Store(run.state)) if run.state else None
         warm_up(terminal.notice)
@@ -176,9 +183,11 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         elif progress.events:
             terminal.notice(f"Going on from the state in {run.state}, after {progress.events:,} events.")
         progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings))
-        playback = Playback(source, pipeline, progress, store, terminal)
+        sender = Sender(destinations, lambda: progress.outbox, terminal.notice)
+        playback = Playback(source, pipeline, progress, store, terminal, sender)
         stop = stack.enter_context(Stop())
         _open_outputs(run, live, playback, stack, terminal)
+        stack.enter_context(sender)
         ended, failure = False, None
         try:
             if not progress.complete:
@@ -189,6 +198,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
             terminal.notice("Stopping." + bool(store) * " The same command will go on from here.")
         except UserError as error:
             failure = error
+        playback.drain()
+        finish_sending(sender, ended, stop, bool(store), terminal.notice)
         snapshot = playback.finish(stopped=not ended, whole=ended or live)
         for note in getattr(source, "notes", ()):
             terminal.notice(note)

@@ -18,6 +18,8 @@ from ..agents.provenance import title
 from ..agents.views import Health, Snapshot
 from ..outputs.exports import Exports
 from ..outputs.history.writer import HistoryWriter
+from ..outputs.sending.outbox import SAVE_SECONDS
+from ..outputs.sending.sender import Sender
 from ..state.checkpoints.store import Store
 from ..streams.events import Kind
 from ..streams.source import Chunk, Source
@@ -38,7 +40,10 @@ class Playback:
         progress: saving.Progress,
         store: Store | None,
         terminal: Terminal,
+        sender: Sender,
     ) -> None:
+        self.sender = sender
+        self._saved_changes = progress.outbox.changes
         self._source, self._pipeline, self.progress = source, pipeline, progress
         self._store, self._terminal = store, terminal
         self.exports: Exports | None = None
@@ -80,6 +85,8 @@ class Playback:
             self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.shard.users())
 
     def checkpoint_if_due(self, seconds: float) -> None:
+        if self.progress.outbox.changes != self._saved_changes:
+            seconds = min(seconds, SAVE_SECONDS)
         if time.monotonic() - self._saved_at >= max(seconds, self._saves.checkpoint_seconds / _CHECKPOINT_SHARE):
             self.checkpoint()
 
@@ -97,6 +104,7 @@ class Playback:
             self.exports.write(results)
         if self.own_history:
             self.own_history.add(results)
+        progress.outbox.take(results, self.sender.counts)
         progress.counts += results.counts
         progress.events += count
         progress.taken += count
@@ -125,6 +133,8 @@ class Playback:
             rejected=progress.rejected,
             missed=progress.missed,
             gaps=progress.gaps,
+            destinations=self.sender.health(),
+            notifications_given_up=progress.outbox.given_up,
         )
 
     def _show(self, coming: Future[Snapshot]) -> None:
@@ -151,6 +161,7 @@ class Playback:
             if self.exports:
                 self.progress.files, self.progress.totals = self.exports.position(), self.exports.totals
             self.progress.history = self.own_history.position() if self.own_history else None
+            self._saved_changes = self.progress.outbox.changes
             saving.save(self._store, self._pipeline, self.progress)
             self._saved_at = time.monotonic()
             self._saves.checkpoints += 1

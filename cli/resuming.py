@@ -32,6 +32,7 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     progress.finished_files = list(dict.fromkeys([*stored.finished_files, *lately_finished]))
     progress.destination, progress.files = stored.destination, stored.files
     progress.history = stored.history
+    progress.outbox = stored.outbox
     progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)
     if out:
         progress.destination = str(out.resolve())

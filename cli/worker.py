@@ -34,11 +34,13 @@ from ..agents.stages import MONITOR, make_stages
 from ..agents.views import Health, Snapshot
 from ..agents.warmup import warm_up
 from ..agents.watchlists.file import WatchlistFile
+from ..outputs.sending.sender import Sender
 from ..streams.errors import UserError
 from ..streams.events import to_batch
 from ..streams.kafka.broker import Broker, Unreachable
 from .cluster import with_broker
 from .options import ADDRESS, PATH, POSITIVE, bundle, with_settings
+from .sending import destinations_in, page_url_option
 from .watchlists import watchlists_option
 
 log = logging.getLogger("wowcast")
@@ -52,6 +54,7 @@ class _Flags(NamedTuple):
     retention: float
     verbose: bool
     watchlists: WatchlistFile | None
+    page_url: str | None
 
 
 _with_flags = bundle(
@@ -88,6 +91,7 @@ _with_flags = bundle(
     ),
     watchlists_option(),
     cloup.option("--verbose", is_flag=True, help="also log each checkpoint, and the errors that Faust gets over"),
+    page_url_option(),
 )
 
 
@@ -147,14 +151,17 @@ def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: Clust
             time.sleep(1)
 
 
-async def _work(broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, seconds: float) -> None:
-    worker = Worker(broker, plan, folder, cluster, seconds)
+async def _work(
+    broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, seconds: float, sender: Sender
+) -> None:
+    worker = Worker(broker, plan, folder, cluster, seconds, sender)
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, worker.leave)
     await worker.run()
 
 
 def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
+    sender = Sender(destinations_in(flags.watchlists), lambda: None, log.warning)
     with _own_folder(flags.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
         display = _Display(cluster, settings, serving=bool(flags.listen))
         server = None
@@ -164,6 +171,8 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
             server = stack.enter_context(Server(flags.listen, lambda: display.latest))
             for line in f"dashboard at {server.url}", *server.directions:
                 log.info("%s", line)
+        sender.page = flags.page_url or (server.url if server else "")
+        stack.enter_context(sender)
         plan, pipeline = _establish(broker, settings, flags, cluster)
         tables = _tables_folder(folder, pipeline)
         cluster.plan = plan
@@ -175,7 +184,8 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
             remove_history(tables)  # one from an earlier start would hear of no more deletes
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
         # Not asyncio.run, which would wait for every task of an app that may have hung.
-        asyncio.new_event_loop().run_until_complete(_work(broker, plan, tables, cluster, flags.checkpoint_seconds))
+        working = _work(broker, plan, tables, cluster, flags.checkpoint_seconds, sender)
+        asyncio.new_event_loop().run_until_complete(working)
 
 
 @cloup.command()

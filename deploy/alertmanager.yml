@@ -1,3 +1,5 @@
+templates: [alertmanager.tmpl]
+
 route:
   receiver: operations
   group_by: [alertname, job]
@@ -13,7 +15,9 @@ route:
       group_interval: 10s
       repeat_interval: 24h
 
-# Put your own addresses here, or slack_configs, pagerduty_configs and so on. As shipped, nothing leaves the machine.
+# Put your own addresses here, or slack_configs, email_configs and so on. As shipped, nothing leaves the machine.
+# Slack needs no more than `slack_configs: [{api_url_file: FILE}]`. Give other services the title
+# '{{ template "wowcast.title" . }}' and the text '{{ template "wowcast.text" . }}'.
 receivers:
   - name: newsroom
     webhook_configs:

@@ -124,6 +124,21 @@ tests:
               description: They get no forecasts or alerts. Check the producers' clocks, and whether one is backfilling.
       - {eval_time: 17m, alertname: LateEvents}
 
+  - name: a destination may fail for a moment, but not for minutes
+    interval: 1m
+    input_series:
+      - {series: 'wowcast_destination_failing{job="wowcast", instance="a", watchlist="all", service="Slack"}', values: 1 0 1 1 1 0}
+    alert_rule_test:
+      - {eval_time: 55s, alertname: DestinationFailing}
+      - eval_time: 4m
+        alertname: DestinationFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, job: wowcast, watchlist: all, service: Slack}
+            exp_annotations:
+              summary: Notifications for all are not reaching Slack
+              description: They wait for up to a day. The dashboard says why, and `wowcast notify` tries the address.
+      - {eval_time: 5m, alertname: DestinationFailing}
+
   - name: only the worker that is down is named, and only while it is
     interval: 15s
     input_series:

@@ -81,6 +81,15 @@ groups:
           summary: "{{ $value | humanizePercentage }} of events are over an hour behind the stream's clock"
           description: They get no forecasts or alerts. Check the producers' clocks, and whether one is backfilling.
 
+      - alert: DestinationFailing
+        expr: max without (instance) (wowcast_destination_failing) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Notifications for {{ $labels.watchlist }} are not reaching {{ $labels.service }}"
+          description: They wait for up to a day. The dashboard says why, and `wowcast notify` tries the address.
+
       - alert: WorkerDown
         expr: up{job=~"wowcast.*"} == 0
         for: 30s

@@ -134,6 +134,19 @@ def _feed(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("last_checkpoint_duration_seconds", "How long the last checkpoint took.", health.checkpoint_seconds)
 
 
+def _sending(health: Health) -> Iterator[Metric]:
+    labels = "watchlist", "destination", "service"
+    failing = GaugeMetricFamily("wowcast_destination_failing", "1 if the last attempt to send failed.", labels=labels)
+    waiting = GaugeMetricFamily("wowcast_destination_waiting", "Notifications yet to be sent.", labels=labels)
+    for each in health.destinations:
+        values = each.watchlist, str(each.number), each.service
+        failing.add_metric(values, bool(each.problem))
+        waiting.add_metric(values, each.waiting)
+    yield failing
+    yield waiting
+    yield _counter("notifications_given_up", "Notifications that waited too long.", health.notifications_given_up)
+
+
 def _models(snapshot: Snapshot) -> Iterator[Metric]:
     counts, accuracy = snapshot.counts, snapshot.accuracy
     surprise = snapshot.series[-1].surprise if snapshot.series else None
@@ -175,6 +188,7 @@ class Metrics(Collector):
         if self._snapshot is not None:
             yield from _feed(self._snapshot)
             yield from _models(self._snapshot)
+            yield from _sending(self._snapshot.health)
         meaning = f"1 for each of the latest {MAX_ALERTS} alerts that are firing."
         firing = GaugeMetricFamily("wowcast_alert_firing", meaning, labels=Labels._fields)
         for labels in self._alerts:

@@ -158,6 +158,37 @@ def configure(folder, wowcast, alertmanager, webhook_port):
     (folder / "alertmanager.yml").write_text(yaml.safe_dump(routing))
 
 
+def test_slack_gets_a_title_a_body_and_a_link_and_no_ping(program, start, tmp_path):
+    class Slack(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.extend(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["attachments"])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"ok")
+
+    posted, address = [], free_address()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Slack) as slack:
+        routing = yaml.safe_load((DEPLOY / "alertmanager.yml").read_text())
+        routing["receivers"][0] = {
+            "name": "newsroom",
+            "slack_configs": [{"api_url": f"http://127.0.0.1:{slack.server_port}"}],
+        }
+        (tmp_path / "alertmanager.yml").write_text(yaml.safe_dump(routing))
+        shutil.copy(DEPLOY / "alertmanager.tmpl", tmp_path)
+        flags = f"--config.file={tmp_path}/alertmanager.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="
+        start(program("alertmanager"), *flags, f"--web.listen-address={address}")
+        eventually("Alertmanager", lambda: fetch(address, "/-/ready"))
+        notes = "summary=Taking off: @a_b: <!here> *Recount*", "description=14 retweets.", "link=https://example.org/1"
+        add = "alert", "add", "ViralTweet", "severity=news", "watchlist=Eastport", *(f"--annotation={n}" for n in notes)
+        check(program("amtool"), f"--alertmanager.url=http://{address}", *add)
+        slack.timeout = 60
+        slack.handle_request()
+        (message,) = eventually("the message", lambda: posted)
+    assert message["title"] == message["fallback"] == "Taking off: @\u200ba_b: ‹!here› ∗Recount∗"
+    assert message["text"] == "14 retweets.\nWatchlist: Eastport\nhttps://example.org/1\n"
+    assert message["title_link"] == "https://example.org/1"
+
+
 def test_a_fast_replay_pages_once_then_resolves_and_fills_every_panel(program, start, webhook, tmp_path):
     wowcast, prometheus, alertmanager = free_address(), free_address(), free_address()
     configure(tmp_path, wowcast, alertmanager, webhook.server_port)

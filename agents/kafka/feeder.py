@@ -78,6 +78,7 @@ class Feeder:
         self._broker, self._source, self._notice = broker, source, notice
         self.name, self._run = xxhash.xxh3_128_hexdigest(source.identity.encode(errors="replace")), uuid.uuid4().hex
         self.feed, self.bookmark = Feed(), Bookmark()
+        self.silent = False  # asks that no notifications be sent for this feed
         self.failure: UserError | None = None  # of the source, after which what it had given was seen through
         self.on_deliveries: Callable[[Delivered], object] | None = None  # takes this feed's, ahead of their outcomes
         self._sent = 0
@@ -161,6 +162,7 @@ class Feeder:
 
     def _put(self, events: pa.RecordBatch, label: Label) -> None:
         label.feed, label.run = self.name, self._run
+        label.silent = self.silent
         value, headers = pack(events, label)
         with self._broker.explained():
             sending = self._producer.send(self._broker.topic("input"), value, headers=headers, partition=0)

@@ -75,6 +75,10 @@ class Processor:
         self.progress.position = records[-1].offset + 1
         yield sends
 
+    def changes(self) -> int:
+        """A count of the changes that should be saved sooner than the rest."""
+        return 0
+
     def view(self) -> Any:
         """Its share of what the dashboard shows."""
 

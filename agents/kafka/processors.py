@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from ...outputs.sending.outbox import Outbox
 from ...streams.events import Kind
 from ..annotate.stage import Annotator
 from ..health import Meter
@@ -15,7 +16,7 @@ from ..results.snapshot import take_snapshot
 from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
 from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
-from ..views import Health, Snapshot
+from ..views import DestinationHealth, Health, Snapshot
 from ..watchlists.watchlist import from_plain
 from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part, Piece
 from .parse import Parse
@@ -125,6 +126,7 @@ class MonitorProgress(Progress):
     waiting: dict[str, list[bytes]] = msgspec.field(default_factory=dict)
     intake: Intake = msgspec.field(default_factory=Intake)
     reconciler: Reconciler = msgspec.field(default_factory=Reconciler)
+    outbox: Outbox = msgspec.field(default_factory=Outbox)
 
 
 class Monitor(Processor):
@@ -137,14 +139,25 @@ class Monitor(Processor):
         self.progress = MonitorProgress(waiting={source: [] for source in sources})
         self.stages = make_stages(plan.settings, MONITOR)
         self.sent: dict[int, list[Alert]] = {}  # by batch, the alerts that earlier runs sent after the checkpoint
+        self.destinations: dict[str, int] = {}  # how many each watchlist has
         # The rest is for the dashboard only, and is not saved.
         self.words: list[list[str]] = []
         self.factors: dict[int, Factors] = {}
+        self.sending: list[DestinationHealth] = []
         self._meter = Meter()
+
+    def changes(self) -> int:
+        return self.progress.outbox.changes
+
+    def outbox(self) -> Outbox | None:
+        """None while it catches up with an earlier run, since a delete that is yet to be read again may apply."""
+        return None if self.sent else self.progress.outbox
 
     def view(self, finished: bool = False) -> Snapshot:
         health = self._meter.fill(Health(finished=finished))
         health = msgspec.structs.replace(health, **msgspec.structs.asdict(self.progress.intake))
+        health.destinations = self.sending
+        health.notifications_given_up = self.progress.outbox.given_up
         if not health.events_per_second:
             health.lag = 0.0
         return take_snapshot(self.stages, self.words, [factors for _, factors in sorted(self.factors.items())], health)
@@ -164,6 +177,7 @@ class Monitor(Processor):
             results: Results = step(guarded)["results"]
         sent = self.sent.pop(progress.batches, None)
         alerts = progress.reconciler.alerts(results, sent, self.stages["results"].notes.clock)
+        progress.outbox.take(results, {} if batch.envelope.label.silent else self.destinations)
         outcome = Outcome(batch.envelope, results._replace(alerts=alerts))
         outcome.accounts = [account for part in parts for account in part.accounts]
         progress.reached, progress.intake = batch.envelope.end, batch.envelope.intake

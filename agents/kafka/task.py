@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from faust.types import TP
 
+from ...outputs.sending.outbox import SAVE_SECONDS
 from ...state.checkpoints.commit import Checkpoints, Draft
 from ...streams.errors import UserError
 from ...streams.kafka.broker import Broker, Unreachable
@@ -28,6 +29,7 @@ from .wire import Record, compress, expand
 T = TypeVar("T")
 log = logging.getLogger("wowcast")
 _STUCK_SECONDS = 3
+_SAVING_SHARE = 0.1  # of the time, at most, goes to checkpoints that are taken early
 
 
 async def patiently(call: Callable[..., T], *arguments: Any) -> T:
@@ -49,6 +51,7 @@ class Task:
         self._checkpoints = Checkpoints(self._backend)
         self.working, self.writing = asyncio.Lock(), asyncio.Lock()  # on the processor, and on the table
         self.status = TaskStatus()
+        self._saved_changes = 0
         self._saved_position, self._saved_at, self._moved_at = 0, time.monotonic(), time.monotonic()
 
     async def load(self) -> None:
@@ -65,6 +68,7 @@ class Task:
             self.processor.quarantine.forget_before(progress.reached)
         self.status = TaskStatus(progress.reached, progress.reached, progress.checkpoints)
         self._saved_position = progress.position
+        self._saved_changes = self.processor.changes()
         log.info("running %s from offset %d", self.name, progress.position)
 
     async def resume(self) -> None:
@@ -118,12 +122,16 @@ class Task:
 
     def due(self, interval: float) -> bool:
         changed = self.processor.progress.position != self._saved_position
+        if self.processor.changes() != self._saved_changes:
+            changed = True
+            interval = min(interval, max(SAVE_SECONDS, self.status.checkpoint_seconds / _SAVING_SHARE))
         return changed and (self.processor.save_now or time.monotonic() - self._saved_at >= interval)
 
     async def save(self) -> None:
         began = time.monotonic()
         async with self.working:
             self.processor.save_now = False
+            self._saved_changes = self.processor.changes()
             draft = await asyncio.to_thread(self._draft)
             progress = self.processor.progress
             position, reached, checkpoints = progress.position, progress.reached, progress.checkpoints

@@ -11,6 +11,8 @@ from typing import Any
 
 from faust.types import TP
 
+from ...outputs.sending.outbox import Outbox
+from ...outputs.sending.sender import LEAVING_SECONDS, Sender
 from ...streams.events import to_batch
 from ...streams.kafka.broker import Broker
 from ...streams.kafka.packing import Label, pack
@@ -37,8 +39,16 @@ class Interrupted(Exception):
 
 class Worker:
     def __init__(
-        self, broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, checkpoint_seconds: float
+        self,
+        broker: Broker,
+        plan: Plan,
+        folder: Path,
+        cluster: ClusterStatus,
+        checkpoint_seconds: float,
+        sender: Sender,
     ) -> None:
+        self._sender = sender
+        sender.outbox = self._outbox
         self._broker, self._plan, self._cluster, self._interval = broker, plan, cluster, checkpoint_seconds
         self._app: Any = create_app(broker, plan, folder, self._take)
         self._app.on_partitions_revoked.connect(self._pause, weak=False)
@@ -50,6 +60,13 @@ class Worker:
     def leave(self) -> None:
         self._app.leaving.set()
 
+    def _outbox(self) -> Outbox | None:
+        """Only the worker that runs the monitor sends notifications. The sender's thread calls this."""
+        for task in list(self._tasks.values()):
+            if isinstance(task.processor, Monitor) and self._app.settled.is_set():
+                return task.processor.outbox()
+        return None
+
     async def run(self) -> None:
         app = self._app
         jobs = [self._watched(job()) for job in (app.start, self._follow_group, self._save_in_turn, self._tend)]
@@ -58,6 +75,7 @@ class Worker:
             await asyncio.wait([leaving, self._failure], return_when=asyncio.FIRST_COMPLETED)
             if self._failure.done():
                 raise self._failure.result()
+            await asyncio.to_thread(self._sender.stop, LEAVING_SECONDS)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._save_all(), 0 if self._cluster.outage else _LEAVING_SECONDS)
         except Damaged:
@@ -128,6 +146,8 @@ class Worker:
             for partition in sorted(actives - self._tasks.keys()):
                 if partition.topic == self._broker.topic(topic) and app.rebalancing_count == rebalance:
                     task = Task(app, agent, partition.partition)
+                    if isinstance(task.processor, Monitor):
+                        task.processor.destinations = self._sender.counts
                     await task.load()
                     self._tasks[partition] = task
         if app.rebalancing_count == rebalance and not self._failure.done():
@@ -181,6 +201,7 @@ class Worker:
         report.tasks[task.name] = task.status
         if isinstance(processor := task.processor, Monitor):
             processor.words, processor.factors = self._cluster.words, self._cluster.factors
+            processor.sending = self._sender.health()
             report.snapshot = await self._view(
                 task, lambda: (processor.progress.reached, encode(processor.view())), always=True
             )

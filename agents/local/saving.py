@@ -2,6 +2,7 @@
 
 import msgspec
 
+from ...outputs.sending.outbox import Outbox
 from ...state.checkpoints.store import Store
 from ...streams.errors import UserError
 from ..messages import Counts
@@ -30,6 +31,7 @@ class Progress(msgspec.Struct):
     runs: list[Provenance] = []  # that the state has been through
     history: dict[str, int] | None = None  # the position in the one that is kept beside the state
     finished_files: list[str] = []  # the digests of those that earlier input had, if it was read to its end
+    outbox: Outbox = msgspec.field(default_factory=Outbox)
 
 
 class _Note(msgspec.Struct):

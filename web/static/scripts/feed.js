@@ -20,10 +20,18 @@ const STATES = {
 /** Whether nothing more will come to this page. */
 const hasEnded = (state) => ["finished", "stopped", "unfinished"].includes(state);
 
+function sendingNotice({ health }) {
+  const failing = (health.destinations ?? []).filter((each) => each.problem);
+  if (!failing.length) return null;
+  const [{ service, watchlist, problem, waiting }, ...others] = failing;
+  const more = others.length ? ` Other destinations failing: ${whole(others.length)}.` : "";
+  return el("p.warn", el("b", "Notifications are not arriving. "), `${service}, for “${watchlist}”: ${problem}. Waiting: ${whole(waiting)}.${more}`);
+}
+
 function feedNotice(data, state) {
   const [tone, name, advice] = STATES[state];
   const problem = state === "problem" && data.health.problem;
-  return data && advice && el(`p.${tone}`, el("b", `${name}. `), problem || advice);
+  return data && (advice ? el(`p.${tone}`, el("b", `${name}. `), problem || advice) : sendingNotice(data));
 }
 
 function feedPanel({ health, counts, state, ended }) {
