@@ -3,52 +3,56 @@ rule_files: [prometheus-rules.yml]
 evaluation_interval: 5s
 
 tests:
-  - name: two workers give one viral alert, which outlives a failed scrape and then resolves
+  - name: two workers give one page, which outlives a failed scrape and then resolves; an alert alone gives none
     interval: 5s
     input_series:
-      - series: 'wowcast_alert_firing{job="wowcast", instance="a", kind="viral", id="viral:7", tweet_id="7", user="ana", text="{{ Goal }}", detail="9 retweets so far", url="https://x.com/i/status/7"}'
+      - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="all", kind="viral", id="f1", tweet_id="7", user="ana", title="Taking off: @ana: {{ Goal }}", text="@ana: {{ Goal }}", url="https://x.com/i/status/7"}'
         values: 1 1 stale 1 1 stale
-      - series: 'wowcast_alert_firing{job="wowcast", instance="b", kind="viral", id="viral:7", tweet_id="7", user="ana", text="{{ Goal }}", detail="9 retweets so far", url="https://x.com/i/status/7"}'
+      - series: 'wowcast_notification{job="wowcast", instance="b", watchlist="all", kind="viral", id="f1", tweet_id="7", user="ana", title="Taking off: @ana: {{ Goal }}", text="@ana: {{ Goal }}", url="https://x.com/i/status/7"}'
         values: 1 1 stale
+      - {series: 'wowcast_alert_firing{job="wowcast", instance="a", kind="viral", id="viral:8"}', values: 1x10}
     alert_rule_test:
       - &viral
         eval_time: 5s
         alertname: ViralTweet
         exp_alerts:
-          - exp_labels: {severity: news, job: wowcast, kind: viral, id: "viral:7", tweet_id: "7", user: ana, text: "{{ Goal }}", detail: 9 retweets so far, url: "https://x.com/i/status/7"}
+          - exp_labels: {severity: news, job: wowcast, watchlist: all, kind: viral, id: f1, tweet_id: "7", user: ana, title: "Taking off: @ana: {{ Goal }}", text: "@ana: {{ Goal }}", url: "https://x.com/i/status/7"}
             exp_annotations:
               summary: "Taking off: @ana: {{ Goal }}"
-              description: "Tweet 7: 9 retweets so far."
+              description: "@ana: {{ Goal }}"
               link: https://x.com/i/status/7
       - {<<: *viral, eval_time: 10s}
       - {eval_time: 40s, alertname: ViralTweet}
       - {eval_time: 5s, alertname: Moment}
 
-  - name: a moment is named by its words, and resolves
+  - name: each other kind of notification has its rule, and resolves
     interval: 5s
     input_series:
-      - series: 'wowcast_alert_firing{job="wowcast", instance="a", kind="moment", id="moment:60", tweet_id="8", user="bo", text="Red card!", detail="red card, referee"}'
+      - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="cup", kind="moment", id="f2", title="Red card", text="Off he goes"}'
+        values: 1 1 stale
+      - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="cup", kind="story", id="f3", title="Red card", text="Off he goes"}'
+        values: 1 1 stale
+      - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="cup", kind="coordination", id="f4", title="Red card", text="Off he goes"}'
         values: 1 1 stale
     alert_rule_test:
       - eval_time: 5s
         alertname: Moment
         exp_alerts:
-          - exp_labels: {severity: news, job: wowcast, kind: moment, id: "moment:60", tweet_id: "8", user: bo, text: Red card!, detail: "red card, referee"}
-            exp_annotations: {summary: "Just happened: red card, referee", description: "@bo: Red card!", link: ""}
+          - exp_labels: {severity: news, job: wowcast, watchlist: cup, kind: moment, id: f2, title: Red card, text: Off he goes}
+            exp_annotations: {summary: Red card, description: Off he goes, link: ""}
       - {eval_time: 30s, alertname: Moment}
-      - {eval_time: 5s, alertname: ViralTweet}
-
-  - name: a group is told by its evidence
-    interval: 5s
-    input_series:
-      - series: 'wowcast_alert_firing{job="wowcast", instance="a", kind="coordination", id="group:1", user="bo", text="Vote!", detail="20 accounts posted nearly the same text"}'
-        values: 1 1
-    alert_rule_test:
+      - eval_time: 5s
+        alertname: Story
+        exp_alerts:
+          - exp_labels: {severity: news, job: wowcast, watchlist: cup, kind: story, id: f3, title: Red card, text: Off he goes}
+            exp_annotations: {summary: Red card, description: Off he goes, link: ""}
+      - {eval_time: 30s, alertname: Story}
       - eval_time: 5s
         alertname: Coordination
         exp_alerts:
-          - exp_labels: {severity: news, job: wowcast, kind: coordination, id: "group:1", user: bo, text: Vote!, detail: 20 accounts posted nearly the same text}
-            exp_annotations: {summary: "Acting together: 20 accounts posted nearly the same text", description: "For example, @bo: Vote!", link: ""}
+          - exp_labels: {severity: news, job: wowcast, watchlist: cup, kind: coordination, id: f4, title: Red card, text: Off he goes}
+            exp_annotations: {summary: Red card, description: Off he goes, link: ""}
+      - {eval_time: 30s, alertname: Coordination}
 
   - name: a feed that stops or never starts is stalled until it delivers; a finished replay is not
     interval: 1m

@@ -2,35 +2,37 @@
 groups:
   - name: wowcast-news
     rules:
+      # These page on notifications, which each watchlist's budget has chosen, and not on every alert.
       - alert: ViralTweet
-        expr: max without (instance) (wowcast_alert_firing{kind="viral"})
+        expr: max without (instance) (wowcast_notification{kind="viral"})
         keep_firing_for: 10s # one failed scrape must not resolve it and page again
         labels:
           severity: news
-        annotations:
-          summary: "Taking off: @{{ $labels.user }}: {{ $labels.text }}"
-          description: "Tweet {{ $labels.tweet_id }}: {{ $labels.detail }}."
+        annotations: &news
+          summary: "{{ $labels.title }}"
+          description: "{{ $labels.text }}"
           link: "{{ $labels.url }}"
 
       - alert: Moment
-        expr: max without (instance) (wowcast_alert_firing{kind="moment"})
+        expr: max without (instance) (wowcast_notification{kind="moment"})
         keep_firing_for: 10s
         labels:
           severity: news
-        annotations:
-          summary: "Just happened: {{ $labels.detail }}"
-          description: "@{{ $labels.user }}: {{ $labels.text }}"
-          link: "{{ $labels.url }}"
+        annotations: *news
+
+      - alert: Story
+        expr: max without (instance) (wowcast_notification{kind="story"})
+        keep_firing_for: 10s
+        labels:
+          severity: news
+        annotations: *news
 
       - alert: Coordination
-        expr: max without (instance) (wowcast_alert_firing{kind="coordination"})
+        expr: max without (instance) (wowcast_notification{kind="coordination"})
         keep_firing_for: 10s
         labels:
           severity: news
-        annotations:
-          summary: "Acting together: {{ $labels.detail }}"
-          description: "For example, @{{ $labels.user }}: {{ $labels.text }}"
-          link: "{{ $labels.url }}"
+        annotations: *news
 
   - name: wowcast-health
     rules:

@@ -16,6 +16,7 @@ from ..agents.messages import Alert
 from ..agents.views import Health, Snapshot
 from ..web.api import NOT_READY, State
 from .links import link
+from .notification_metrics import watchlist_metrics
 
 MAX_ALERTS = 1000  # each alert makes a series anyway, so this bounds only the size of one scrape
 HOLD_SECONDS = 20  # longer than the usual scrape interval, 15 s
@@ -178,8 +179,9 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
 class Metrics(Collector):
     """One scrape."""
 
-    def __init__(self, snapshot: Snapshot | None, state: State, alerts: list[Labels]) -> None:
+    def __init__(self, snapshot: Snapshot | None, state: State, alerts: list[Labels], *others: Metric) -> None:
         self._snapshot, self._state, self._alerts = snapshot, state, alerts
+        self._others = others
 
     def collect(self) -> Iterator[Metric]:
         yield _gauge(
@@ -189,9 +191,11 @@ class Metrics(Collector):
             yield from _feed(self._snapshot)
             yield from _models(self._snapshot)
             yield from _sending(self._snapshot.health)
+            yield from watchlist_metrics(self._snapshot)
         meaning = f"1 for each of the latest {MAX_ALERTS} alerts that are firing."
         firing = GaugeMetricFamily("wowcast_alert_firing", meaning, labels=Labels._fields)
         for labels in self._alerts:
             firing.add_metric(labels, 1)
         yield firing
+        yield from self._others
         yield from PROCESS_COLLECTOR.collect()

@@ -60,7 +60,9 @@ def test_the_pager_and_the_dashboard_agree_on_what_is_unhealthy():
 def test_news_goes_to_the_newsroom_and_faults_to_operations(program, name):
     labels = f"severity={RULES[name]['labels']['severity']}"
     receiver = check(program("amtool"), "config", "routes", "test", f"--config.file={DEPLOY}/alertmanager.yml", labels)
-    assert receiver.strip() == ("newsroom" if name in ("ViralTweet", "Moment") else "operations")
+    assert receiver.strip() == (
+        "newsroom" if name in ("ViralTweet", "Moment", "Story", "Coordination") else "operations"
+    )
 
 
 def test_grafana_needs_no_plug_in_and_uses_the_provisioned_source():

@@ -331,3 +331,24 @@ def test_an_event_that_crashes_a_stage_becomes_a_dead_letter_and_the_rest_go_on(
     assert [json.loads(letter.record)["id"] for letter in letters] == ["3", "7"] and restarts == 2
     scored = [json.loads(record.value)["tweet_id"] for record in logs["scores", 0]]
     assert [id for id in scored if id not in ("", "3", "7")] == [str(n) for n in range(12) if n not in (3, 7)]
+
+
+def test_watchlists_change_at_their_place_in_the_input_and_outlast_a_crash():
+    def change(offset, *watchlists):
+        return logged(offset, None, *pack(to_batch([]), Label(watchlists=list(watchlists))))
+
+    logs, runners = fed(to_batch([]), small_plan())
+    goals = [to_json(Event(Kind.TWEET, NOW + n, str(n), "ana", text="Goal")) for n in range(3)]
+    logs["input", 0] += [
+        logged(0, None, goals[0]),
+        change(1, {"name": "goals", "query": "goal"}),
+        logged(2, None, goals[1]),
+        change(3, {"name": "wrong", "query": "(goal"}),
+        logged(4, None, goals[2]),
+    ]
+    for runner in runners:
+        runner.read(100)
+    runners[-1].save()
+    runners[-1].crash()
+    assert [(each.name, each.tweets) for each in runners[-1].processor.view().watchlists] == [("goals", 2)]
+    assert "closing bracket" in json.loads(logs["dead-letters", 0][0].value)["reason"]

@@ -17,6 +17,7 @@ from wowcast.agents.watchlists.watchlist import Watchlist
 from wowcast.api import History
 from wowcast.cli.main import main
 from wowcast.outputs.history.writer import HistoryWriter
+from wowcast.outputs.notification_metrics import NotificationSeries, watchlist_metrics
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.formats.native import to_json
@@ -89,6 +90,22 @@ def test_a_removed_tweet_leaves_the_state_and_the_snapshot(removal):
     assert not any(b"zq7" in data for data in kept)
 
 
+def test_prometheus_sees_each_new_notification_once_and_the_volume_of_each_watchlist():
+    events = [event for event in campaign() if NOW + 3900 < event.time < NOW + 4100]
+    pipeline, _ = played([], PARTIES[1:])
+    series, restarted = NotificationSeries(), NotificationSeries()
+    series.update(before := pipeline.snapshot(), 0)
+    pipeline.step(to_batch(events))
+    for each in series, restarted:
+        each.update(after := pipeline.snapshot(), 1)
+    assert [(s.labels["watchlist"], s.labels["tweet_id"]) for s in series.metric().samples] == [("small", "zq7-hit")]
+    assert not restarted.metric().samples
+    assert [sample.value for metric in watchlist_metrics(after) for sample in metric.samples] == [7, 15, 1]
+    for now, snapshot in (40, after), (41, before), (42, after):
+        series.update(snapshot, now)
+        assert not series.metric().samples
+
+
 def test_counts_equal_the_same_searches(tmp_path):
     queries = ["", "goal", "-goal", '"what a" OR (ref -card)', "topic:3", "domain:example.org", "from:ana", "lang:cy"]
     match = Match(4, 1200).events
@@ -149,7 +166,7 @@ def test_a_storys_tweets_share_a_notification_until_it_has_grown_manyfold():
 
 
 def test_each_goal_of_a_simulated_match_is_told_within_a_minute():
-    match = Match(1)
+    match = Match(1, 6000)
     sent = Pipeline().step(match.events).notifications
     goals = [incident.time for incident in match.incidents if incident.kind == "goal"]
     assert goals and all(any(0 <= each.time - goal <= 60 for each in sent) for goal in goals)

@@ -22,6 +22,7 @@ from prometheus_client import generate_latest
 from ..agents.views import Snapshot
 from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
+from ..outputs.notification_metrics import NotificationSeries
 from ..streams.errors import UserError
 from . import connections, lookups
 from .access import Access, is_loopback
@@ -74,6 +75,7 @@ class Server:
         self._queries = ThreadPoolExecutor(1, "queries")
         self._page = page().encode()
         self._alerts = AlertSeries()
+        self._notifications = NotificationSeries()
         self._snapshot: Snapshot | None = None
         self._document: dict[str, Any] = {}
         self._stop = threading.Event()
@@ -128,6 +130,7 @@ class Server:
         """Alerts are noted as they come, whether or not anybody is asking."""
         if (snapshot := self._latest()) is not None:
             self._alerts.update(snapshot, time.monotonic())
+            self._notifications.update(snapshot, time.monotonic())
         return snapshot
 
     def _current(self) -> dict[str, Any]:
@@ -211,7 +214,9 @@ class Server:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         snapshot = self._watch()
-        metrics = Metrics(snapshot, feed_state(snapshot, time.time()), self._alerts.labels())
+        metrics = Metrics(
+            snapshot, feed_state(snapshot, time.time()), self._alerts.labels(), self._notifications.metric()
+        )
         return web.Response(body=generate_latest(metrics), headers={"Content-Type": _METRICS_TYPE})
 
 

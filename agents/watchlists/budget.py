@@ -24,6 +24,7 @@ _ECHO = 300.0  # seconds in which a story that shares a word with a notification
 _RESERVE = 1 / 3  # of the budget, for moments, in a stream that has them
 _LEADING = 1 / 2  # times the budget: the worst rank in an hour at which a tweet is worth a notification
 _OUTSTANDING = 1 / 4  # the same, to spend half of the reserve
+_WORTH_ADDING = 5  # retweets, for a tweet to be named beside other news
 _WAITING = 12  # of each kind
 _REMEMBERED = 500  # tweets, and stories, that have been told
 _MOMENTS = 20  # that a new one is compared with
@@ -136,7 +137,7 @@ class Budget(msgspec.Struct):
         tweets = [news for news in self.waiting if news.kind == "viral" and news.tweet.tweet != lead.tweet.tweet]
         related = [news for news in tweets if lead.story and news.story == lead.story][: NAMED - 1]
         others = [news for news in tweets if news not in related and lead.kind != "coordination"]
-        others = others[: NAMED - 1 - len(related)]
+        others = [news for news in others if news.retweets >= _WORTH_ADDING][: NAMED - 1 - len(related)]
         for news in lead, *related, *others:
             if news.kind == "viral":
                 _remember(self.tweets, news.tweet.tweet, news.retweets)
