@@ -161,7 +161,9 @@ def test_each_order_is_right_and_pages_neither_overlap_nor_skip(history):
         assert {page["total"] for page in pages} == {len(expected)}
 
 
-def test_a_stretch_of_the_past_has_its_own_tweets_chart_and_links(history):
+@pytest.mark.parametrize("few", [0, 1000])
+def test_a_stretch_of_the_past_has_its_own_tweets_chart_and_links(history, monkeypatch, few):
+    monkeypatch.setattr("wowcast.outputs.history.search._FEW_TWEETS", few)
     since, until = START + 50_000, START + 90_000
     goals = {t.id: t for t in TWEETS if "goal" in t.text.lower()}
     retweeted = Counter(r.ref_id for r in RETWEETS if since <= r.time < until and r.ref_id in goals)

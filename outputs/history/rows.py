@@ -12,7 +12,7 @@ from ...agents.messages import Alert
 from ...kernels.hashing import NO_KEY, user_keys, utf8
 from ...models.search.terms import links_of
 from ...streams.events import Kind
-from .schema import SCORES, TABLES
+from .schema import POSTED, SCORES, TABLES
 
 pc: Any = pyarrow.compute
 TWEET_ID = "{tweet}"  # stands for it in an alert's id
@@ -50,7 +50,7 @@ def detail(events: pa.RecordBatch) -> np.ndarray:
     """How much each event says of its tweet. A tweet's row is made from the first that says most."""
     own = events["kind"].to_numpy() == Kind.TWEET
     dated = ~np.isnan(events["tweet_time"].to_numpy())
-    return (8 * own + 4 * _given(events["text"]) + 2 * (own | _given(events["ref_user"])) + dated).astype(np.int8)
+    return (POSTED * own + 4 * _given(events["text"]) + 2 * (own | _given(events["ref_user"])) + dated).astype(np.int8)
 
 
 def tweet_rows(

@@ -18,6 +18,7 @@ from ...streams.files import HISTORY_MANIFEST, replacing
 
 FORMAT = 1
 FOLDER = "history"  # within --out
+POSTED = 8  # the least `detail` of a tweet that was seen itself, and not only inside retweets
 ERASED = 16  # the `detail` of an erased person's tweet: more than any event gives, so none restores it
 _NUMBER = pa.int64()
 _TIME = pa.float64()

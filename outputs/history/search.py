@@ -1,6 +1,7 @@
 """Queries over many tweets: a page of them, their volume over time, their links and their alerts."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,10 +16,12 @@ from ...models.search.terms import hosts, salted
 from ..links import link
 from .listing import DAY, PACE_SECONDS, Json, listed
 from .rows import TWEET_ID
+from .schema import POSTED
 from .stored import Stored
 
 SORTS = "total", "first_hour", "pace", "latest", "earliest"
 _STEPS = 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR
+_FEW_TWEETS = 1000  # whose retweets are quicker picked out than scanned for
 _EVERYTHING = All(())
 # An erased person's alert resolves with no tweet and no id, so alerts that have a number are paired by that.
 _ALERTS = """
@@ -101,6 +104,18 @@ def _step(since: float, until: float, steps: int) -> int:
     return int(next((n for n in lengths if math.ceil(until / n) - since // n <= steps), lengths[-1]))
 
 
+def _retweet_times(stored: Stored, chosen: np.ndarray, since: float, until: float) -> Iterator[np.ndarray]:
+    """When the chosen tweets were retweeted, a part at a time. Some may lie outside the range."""
+    if np.count_nonzero(chosen) <= _FEW_TWEETS:
+        retweets = stored.about("retweets", np.flatnonzero(chosen), ["time", "change"])
+        yield retweets["time"].to_numpy()[retweets["change"].to_numpy() >= 0]
+        return
+    ranged = "change >= 0 AND time >= $since AND time < $until"
+    sql = f"SELECT tweet, time FROM {{retweets}} WHERE {ranged} AND {stored.kept}"
+    for numbers, times in stored.engine.scan(sql, since=since, until=until):
+        yield times[chosen[numbers - stored.base]]
+
+
 def volume(stored: Stored, selection: Selection, steps: int) -> Json:
     since = max(selection.since, math.inf if stored.manifest.first is None else stored.manifest.first)
     until = min(selection.until, stored.end)
@@ -110,15 +125,12 @@ def volume(stored: Stored, selection: Selection, steps: int) -> Json:
     start = since // step * step
     size = math.ceil(until / step) - int(since // step)
     chosen = _matching(stored, selection.query)
-    counts = {}
-    for table, weight in ("tweets", "posted"), ("retweets", "(change >= 0)"):
-        counts[table] = np.zeros(size, np.int32)
-        sql = (
-            f"SELECT tweet, floor((time - $start) / $step)::INT, {weight}::INT FROM {{{table}}} "
-            f"WHERE time >= $since AND time < $until AND {stored.kept}"
-        )
-        for numbers, places, weights in stored.engine.scan(sql, start=start, step=step, since=since, until=until):
-            np.add.at(counts[table], places.clip(max=size - 1), weights * chosen[numbers - stored.base])
+    posted = stored.times()[chosen & (stored.column("detail", np.int8) >= POSTED)]
+    counts = {"tweets": np.zeros(size, np.int64), "retweets": np.zeros(size, np.int64)}
+    for name, parts in ("tweets", [posted]), ("retweets", _retweet_times(stored, chosen, since, until)):
+        for times in parts:
+            places = ((times[(times >= since) & (times < until)] - start) / step).astype(np.int64)
+            counts[name] += np.bincount(places.clip(max=size - 1), minlength=size)
     points = zip(counts["tweets"].tolist(), counts["retweets"].tolist(), strict=True)
     series = [{"time": start + i * step, "tweets": n, "retweets": m} for i, (n, m) in enumerate(points)]
     return {"from": since, "to": min(selection.until, stored.manifest.last or 0), "step": step, "series": series}
