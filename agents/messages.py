@@ -34,6 +34,8 @@ ANNOTATION = record(
     traits=np.uint8,  # bits of `Trait`
     first_sight=np.bool_,  # the first event to carry this tweet's text, so its terms' spans point into `text`
     ahead=np.bool_,  # the event is dated after `clock`, which awaits more evidence
+    adjusted_surprise=np.float32,  # in standard deviations, allowing for length and language
+    language=np.uint8,  # at first sight: 0 for the stream's own, or a number from `models.text.languages`
 )
 
 

@@ -153,9 +153,9 @@ def _groups(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _surprising(snapshot: Snapshot) -> Iterator[str]:
-    tweets = sorted((tweet for tweet in snapshot.surprising if tweet.text), key=lambda tweet: -tweet.surprise)
+    tweets = [tweet for tweet in snapshot.surprising if tweet.text]
     if tweets:
-        yield "Most surprising tweets (a wow is one bit of surprise)"
+        yield "Most surprising tweets, allowing for length and language (a wow is one bit of surprise)"
     for tweet in tweets[:_SHOWN]:
         words = plain(", ".join(word.text for word in tweet.words[:4]))
         yield f"  {tweet.surprise:,.1f} wows" + (f", for: {words}" if words else "")

@@ -17,6 +17,7 @@ TWEET = record(
     author=np.int64,
     codes_end=np.int64,  # its terms are the last `terms` written before this count; 0 until its text is met
     surprise=np.float32,
+    adjusted_surprise=np.float32,
     topic_weights=(np.float32, TWEET_TOPICS),
     topic_focus=np.float32,
     terms=np.int16,

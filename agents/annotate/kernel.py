@@ -7,7 +7,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY, Utf8
-from ...models.text import surprise, tokenizer, topics
+from ...models.text import adjusted_surprise, languages, surprise, tokenizer, topics
 from ...models.text.terms import MAX_TERMS
 from ...state import tweets
 from ...state.containers import hash_table
@@ -31,6 +31,7 @@ class Memo(NamedTuple):
     keys: hash_table.HashTable
     terms: np.ndarray
     tokens: tokenizer.Tokens
+    stop_words: np.ndarray  # of other languages
 
 
 class State(NamedTuple):
@@ -42,6 +43,7 @@ class State(NamedTuple):
     tweets: tweets.Tweets
     frequencies: surprise.Frequencies
     topics: topics.Topics
+    norms: np.ndarray  # of each language, for the adjusted surprise
     scratch: Memo
 
 
@@ -117,9 +119,11 @@ def new_tokens(state: State, work: Work, first: int, spans: np.ndarray) -> int:
 
 
 @subroutine
-def _analyse(state: State, words: np.ndarray, found: int, space: np.ndarray, tweet: Row) -> None:
+def _analyse(state: State, words: np.ndarray, found: int, space: np.ndarray, tweet: Row, row: Row) -> None:
     terms = space[: tokenizer.collect_terms(state.scratch.tokens, found, space)]
     tweet["surprise"], tweet["length"] = surprise.meet(state.frequencies, terms), min(len(words), 32767)
+    row["language"] = language = languages.language_of(state.scratch.stop_words, terms)
+    tweet["adjusted_surprise"] = adjusted_surprise.adjust(state.norms, terms, words, language)
     topics.assign(state.topics, state.frequencies, terms, words, state.texts[0], tweet)
     tweets.store_terms(state.tweets, tweet, terms)
     state.texts[0] += 1
@@ -128,6 +132,7 @@ def _analyse(state: State, words: np.ndarray, found: int, space: np.ndarray, twe
 @inline
 def _describe(tweet: Row, row: Row) -> None:
     row["surprise"], row["terms"], row["topic_focus"] = tweet["surprise"], tweet["terms"], tweet["topic_focus"]
+    row["adjusted_surprise"] = tweet["adjusted_surprise"]
     row["length"], row["traits"] = tweet["length"], tweet["traits"]
     for j in range(topics.TWEET_TOPICS):
         row["topics"][j], row["topic_weights"][j] = tweet["topics"][j], tweet["topic_weights"][j]
@@ -145,7 +150,7 @@ def _annotate_tweet(state: State, work: Work, i: int) -> bool:
             return False
     tweet = state.tweets.rows[tweets.tweet_slot(state.tweets, row["tweet"])]
     if needs_text:
-        _analyse(state, words, found, space, tweet)
+        _analyse(state, words, found, space, tweet, row)
         tweet["traits"], row["first_sight"] = traits, True
     if tweet["deleted"]:
         work.fates[i] = Fate.BLANKED.value

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...kernels.compiler import kernel
 from ...kernels.hashing import id_keys, user_keys, utf8
-from ...models.text import surprise, tokenizer, topics
+from ...models.text import adjusted_surprise, languages, surprise, tokenizer, topics
 from ...models.text.terms import MAX_TERMS, TERM
 from ...state import tweets
 from ...state.checkpoints.pages import NoNotes
@@ -107,8 +107,12 @@ class Annotator:
             tweets=tweets.new_tweets(settings.max_tweets),
             frequencies=surprise.new_frequencies(),
             topics=topics.new_topics(),
+            norms=adjusted_surprise.new_norms(),
             scratch=Memo(
-                hash_table.new_hash_table(_MEMO_TOKENS), reserve(_MEMO_TOKENS, np.int32), tokenizer.new_tokens()
+                hash_table.new_hash_table(_MEMO_TOKENS),
+                reserve(_MEMO_TOKENS, np.int32),
+                tokenizer.new_tokens(),
+                languages.new_stop_words(settings.language),
             ),
         )
 

@@ -14,10 +14,7 @@ from ...state import activity
 from ...state.cascades import WORDS
 from ...state.containers import hash_table
 
-_LAST_SYMBOL = ord("@")  # a term that starts with a later byte starts with a letter
-_COMMON = 1e-4  # a word's share of the stream
-_SENTENCE = 4  # words, not counting stop words
-_WARM_UP = 10  # tweets
+_MOST_NOVEL = 4.0  # standard deviations
 
 
 class CascadeInput(NamedTuple):
@@ -128,30 +125,18 @@ def _note_word(cascade: Row, term: Row, rarity: float) -> None:
 
 
 @subroutine
-def describe(cascade: Row, stream: Row, row: Row, terms: Array, text: Array) -> None:
-    """Note the rarest words, each with its part of the tweet's surprise, and the tweet's novelty.
-
-    Novelty is how much rarer than usual its words are on average, so length earns nothing. Only a sentence has any:
-    not a string of hashtags, names or numbers, nor one of words that nobody else uses.
-    """
+def describe(cascade: Row, row: Row, terms: Array) -> None:
+    """Note the rarest words, each with its part of the tweet's surprise, and the tweet's novelty."""
     cascade["surprise"], cascade["topic"] = row["surprise"], row["topics"][0]
-    unigrams, words, common, total, rarities = 0, 0, 0, 0.0, 0.0
+    cascade["novelty"] = min(max(row["adjusted_surprise"], 0.0), _MOST_NOVEL)
+    total = 0.0
     for term in terms:
         if not is_bigram(term["code"]):
             rarity = -ln(term["share"])
-            unigrams, total = unigrams + 1, total + rarity
-            if text[term["start"]] > _LAST_SYMBOL:
-                words, common, rarities = words + 1, common + (term["share"] > _COMMON), rarities + rarity
+            total += rarity
             _note_word(cascade, term, rarity)
     for i in range(WORDS):
         cascade["word_wows"][i] *= row["surprise"] / max(total, 1e-6)
-    if words >= _SENTENCE and 3 * words >= 2 * unigrams and 3 * common >= words:
-        stream["described"] += 1
-        excess, pull = rarities / words - stream["rarity"], max(1 / np.sqrt(stream["described"]), 0.005)
-        if stream["described"] > _WARM_UP:
-            cascade["novelty"] = min(max(excess / stream["rarity_deviation"], 0.0), 3.0) * words / (words + 3)
-        stream["rarity"] += pull * excess
-        stream["rarity_deviation"] += pull * (min(abs(excess), 2.0) + 0.01 - stream["rarity_deviation"])
 
 
 @inline

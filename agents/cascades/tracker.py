@@ -55,7 +55,7 @@ def _label(state: Tracker, batch: CascadeInput, i: int, slot: int) -> None:
     cascade["text"] = cascade["text"] or keep(store.strings, batch.texts, i)
     if row["first_sight"] and not cascade["surprise"]:
         terms = batch.terms[row["first_term"] :][: row["terms"]]
-        first_sight.describe(cascade, state.stream[0], row, terms, batch.texts.data[batch.texts.offsets[i] :])
+        first_sight.describe(cascade, row, terms)
     if cascade["alerts"] and before != (cascade["user"], cascade["handle"], cascade["text"]):
         outbox.notify(state.scratch, cascade, store.table.authors[slot], row["clock"], outbox.LABELLED)
 

@@ -81,6 +81,12 @@ TWEETS = Table(
     Column("surprised", COUNT, "readers for whom it passed their own threshold", lambda t: t.audiences["surprised"]),
     Column("topic", COUNT, "its main topic's number", lambda t: t.annotations["topics"][:, 0]),
     Column("user_id", TEXT, "its author's account id", lambda t: t.events["user"]),
+    Column(
+        "adjusted_surprise",
+        SCORE,
+        "against the whole stream, allowing for length and language, in standard deviations",
+        lambda t: t.annotations["adjusted_surprise"],
+    ),
 )
 FORECASTS = Table(
     "forecasts",

@@ -50,14 +50,19 @@ class Memory(NamedTuple):
     merges: stories.Merges
 
 
+class Names(NamedTuple):
+    ids: Utf8
+    user_ids: Utf8
+    handles: Utf8
+
+
 class Batch(NamedTuple):
     rows: Array
     terms: Array
     marks: Array  # as in `Grouped`
     followers: Array  # of the author of each row's tweet
-    ids: Utf8  # these strings are about each row's tweet too
-    user_ids: Utf8
-    handles: Utf8
+    own: Names  # of a tweet
+    referred: Names  # of the tweet that any other event is about
     links: Utf8  # the first that the source lists
     texts: Utf8
 

@@ -17,11 +17,11 @@ from ...state.story_tweets import Known
 from ...streams.events import Kind
 from ..cascades.stage import Tracked
 from ..groups.stage import Grouped
-from ..messages import Alert, Annotated, StoryChanges, choose
+from ..messages import Alert, Annotated, StoryChanges
 from ..settings import Settings
 from ..views import Moment, Snapshot, Tweet
 from . import views
-from .memory import Batch, new_memory
+from .memory import Batch, Names, new_memory
 from .outbox import FIRED, MERGED, new_outbox, take
 from .tracker import follow_stories, report_changes
 
@@ -123,9 +123,8 @@ def _batch(annotated: Annotated, marks: np.ndarray) -> Batch:
         annotated.terms,
         marks,
         np.where(own, events["followers"].to_numpy(), events["ref_followers"].to_numpy()),
-        ids=utf8(choose(own, events["ref_id"], events["id"])),
-        user_ids=utf8(choose(own, events["ref_user"], events["user"])),
-        handles=utf8(choose(own, events["ref_handle"], events["handle"])),
+        own=Names(utf8(events["id"]), utf8(events["user"]), utf8(events["handle"])),
+        referred=Names(utf8(events["ref_id"]), utf8(events["ref_user"]), utf8(events["ref_handle"])),
         links=utf8(_first_links(events["links"])),
         texts=utf8(events["text"]),
     )

@@ -89,9 +89,10 @@ def _remember(memory: Memory, batch: Batch, i: int, tweet: Row, words: Array) ->
     if len(link) == 0 and batch.rows[i]["traits"] & Trait.LINK.value:
         link = text[_link_in(text)]
     row = story_tweets.begin_recent(recent, tweet)
-    append(recent, row, ID, batch.ids.data[span(batch.ids, i)])
-    append(recent, row, USER_ID, batch.user_ids.data[span(batch.user_ids, i)])
-    append(recent, row, HANDLE, batch.handles.data[span(batch.handles, i)])
+    names = batch.own if batch.rows[i]["kind"] == Kind.TWEET else batch.referred
+    append(recent, row, ID, names.ids.data[span(names.ids, i)])
+    append(recent, row, USER_ID, names.user_ids.data[span(names.user_ids, i)])
+    append(recent, row, HANDLE, names.handles.data[span(names.handles, i)])
     append(recent, row, LINK, link)
     append(recent, row, TEXT, text)
     row["keywords"] = len(words)
@@ -131,7 +132,7 @@ def _meet(memory: Memory, outbox: Outbox, batch: Batch, i: int) -> int:
     """Place a tweet at first sight. Returns its slot among the known, or ABSENT if it has no words."""
     row, text = batch.rows[i], batch.texts.data[span(batch.texts, i)]
     terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
-    count, fingerprint = keywords.read(memory.vocabulary, terms, text)
+    count, fingerprint = keywords.read(memory.vocabulary, terms, text, row["language"])
     if count == 0:
         return ABSENT
     known = story_tweets.add_known(memory.known, memory.recent, row["tweet"])

@@ -30,6 +30,8 @@ class Keyword(NamedTuple):
 
 def _fitting(text: str, width: int) -> int:
     """How many characters fit."""
+    if not _WIDE.search(text):
+        return min(len(text), width)
     for count, character in enumerate(text):
         width -= 2 if _WIDE.match(character) else 1
         if width < 0:

@@ -26,8 +26,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
-from ...kernels.intrinsics import prefetch
-from ...kernels.maths import exp2, f32, log2
+from ...kernels.intrinsics import float_bits, prefetch
+from ...kernels.maths import exp2, f32, i32, log2
 from ...state.containers.memory import record, reserve
 from .keywords import POSTINGS
 
@@ -35,6 +35,8 @@ CLUSTERS = 1 << 13  # open at once; after that the coldest make way
 NONE = -1
 JOIN = 0.22
 MERGE = 0.3
+_SIZE_POWER = 0.14  # the cosine of two clusters is multiplied by this power of the smaller one's tweets
+_WELL_KNOWN = 100  # tweets; more count as no more
 HEAT_TICKS = 8  # the half-life of heat
 _WORDS = 24
 _COLD = 0.05  # a cluster is closed at this heat,
@@ -222,7 +224,9 @@ def twin(clusters: Clusters, cells: Array, slot: int) -> int:
     for other in clusters.scratch.candidates[:found]:
         cosine = _take_cosine(clusters, other, clusters.heads[slot]["scale"])
         if other != slot and 2 * cosine > bar:
-            score = cosine * exp2(f32(0.06) * log2(min(centroid["tweets"], clusters.centroids[other]["tweets"])))
+            score = cosine * exp2(
+                f32(_SIZE_POWER) * log2(min(centroid["tweets"], clusters.centroids[other]["tweets"], f32(_WELL_KNOWN)))
+            )
             if score > bar:
                 best, bar = other, score
     return best
@@ -243,9 +247,9 @@ def is_filler(clusters: Clusters, slot: int) -> bool:
 @inline
 def _index(centroid: Row, cell: int) -> int:
     """Where the centroid has a word, or NONE."""
-    after = np.int32(0)
+    after = i32(0)
     for i in range(_WORDS):
-        after = max(after, np.int32(i + 1) * np.int32(centroid["cells"][i] == cell))
+        after = i32(after | (i32(i + 1) if centroid["cells"][i] == i32(cell) else i32(0)))
     return after - 1
 
 
@@ -285,11 +289,11 @@ def _add_word(clusters: Clusters, cells: Array, slot: int, cell: int, count: flo
         at = centroid["words"]
         centroid["words"] += 1
     else:
-        at, least = NONE, count * weight
+        least = i32(0x7FFFFFFF)  # positive floats are in the order of their bits, the last five of which give the place
         for i in range(_WORDS):
-            at = i if centroid["values"][i] < least else at
-            least = min(least, centroid["values"][i])
-        if at == NONE:
+            least = min(least, i32(float_bits(centroid["values"][i]) & -32 | i))
+        at = least & 31
+        if centroid["values"][at] >= count * weight:
             return
         names = cells[centroid["cells"][at]]["clusters"]
         for i in range(POSTINGS):

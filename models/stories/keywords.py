@@ -21,10 +21,10 @@ import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
 from ...kernels.hashing import key_of, mix, u64
-from ...kernels.intrinsics import prefetch
-from ...kernels.maths import LOG2_E, exp2, f32, log2
+from ...kernels.intrinsics import float_bits, prefetch
+from ...kernels.maths import LOG2_E, exp2, f32, i32, log2
 from ...state.containers.memory import record, reserve
-from ..text.languages import is_stop_word, language_of
+from ..text.languages import is_stop_word
 from ..text.terms import is_bigram, term_of
 
 KEYWORDS = 12  # of a tweet
@@ -32,6 +32,7 @@ POSTINGS = 5  # clusters that a word leads to
 SHORT_TICKS = 32  # the short memory's half-life. The long one's is 16 times that
 _CELLS = 1 << 17
 _WORDS = 128  # of a tweet's words, only so many are read
+_BLOCK = 32  # words. Loops run over whole blocks, which leaves the vectoriser no remainder
 _PREFIX = 6  # letters
 _SHORT_TAG = 8  # a hashtag or name of at most so many letters is taken for a word
 _PART = 0.7  # the weight of a part of a hashtag
@@ -72,6 +73,7 @@ class Reading(NamedTuple):
     shorts: Array
     longs: Array
     bursts: Array
+    ranks: Array  # the weights as integers, with ties broken by place
     keywords: Array
 
 
@@ -83,7 +85,11 @@ class Vocabulary(NamedTuple):
 
 def new_vocabulary(stop_words: np.ndarray) -> Vocabulary:
     reading = Reading(
-        stop_words, np.zeros(_WORDS, _WORD), *np.zeros((4, _WORDS), np.float32), np.zeros(KEYWORDS, KEYWORD)
+        stop_words,
+        np.zeros(_WORDS, _WORD),
+        *np.zeros((4, _WORDS), np.float32),
+        np.zeros(_WORDS, np.int32),
+        np.zeros(KEYWORDS, KEYWORD),
     )
     return Vocabulary(np.zeros(1, _TOTALS), reserve(_CELLS, CELL), reading)
 
@@ -147,10 +153,9 @@ def _is_emoji(text: Array, at: int) -> bool:
 
 
 @subroutine
-def read(vocabulary: Vocabulary, terms: Array, text: Array) -> tuple[int, int]:
+def read(vocabulary: Vocabulary, terms: Array, text: Array, language: int) -> tuple[int, int]:
     """List a tweet's words. Returns how many there are, and a fingerprint that its copies share, or 0."""
     stop_words = vocabulary.scratch.stop_words
-    language = language_of(stop_words, terms)
     count = plain = fingerprint = place = last_end = 0
     addressing = True  # the names that a reply begins with say who is talking, and not what about
     for term in terms:
@@ -248,13 +253,24 @@ def _weigh(vocabulary: Vocabulary, words: int) -> None:
     past = totals["long"] - totals["short"] + _NO_PAST
     scale, present = f32(totals["short"] / past), f32(_NO_PAST / past)
     tweets = f32(totals["long"] + 100)
-    for i in range(words):
+    for i in range(-(-words // _BLOCK) * _BLOCK):
         short, long = reading.shorts[i], reading.longs[i]
         expected = max(long - short, f32(0)) * scale + short * present
         burst = log2(f32(1) + short / (expected + f32(0.5)))
         rarity = max(log2(tweets / (long + f32(1))) / LOG2_E, f32(0.01))
-        reading.weights[i] *= exp2(f32(1.4) * log2(rarity)) * np.sqrt(burst) * short / (short + f32(1))
+        weight = exp2(f32(1.4) * log2(rarity)) * np.sqrt(burst) * short / (short + f32(1))
+        reading.weights[i] = weight = weight * reading.weights[i] if i < words else f32(0)
+        reading.ranks[i] = (float_bits(weight) | i32(_WORDS - 1)) - i32(i)
         reading.bursts[i] = burst
+
+
+@inline
+def _heavier(ranks: Array, words: int, rank: int) -> int:
+    count = i32(0)
+    for first in range(0, words, _BLOCK):
+        for i in range(_BLOCK):
+            count = i32(count + i32(ranks[u64(first + i)] > rank))
+    return count
 
 
 @subroutine
@@ -265,13 +281,7 @@ def choose(vocabulary: Vocabulary, words: int) -> int:
     _weigh(vocabulary, words)
     chosen = 0
     for i in range(words):
-        heavier = np.int32(0)
-        if words > KEYWORDS:
-            for j in range(words):
-                heavier += (reading.weights[j] > reading.weights[i]) | (
-                    (reading.weights[j] == reading.weights[i]) & (j < i)
-                )
-        if heavier < KEYWORDS:
+        if words <= KEYWORDS or _heavier(reading.ranks, words, reading.ranks[i]) < KEYWORDS:
             word, keyword = reading.words[i], reading.keywords[chosen]
             keyword["cell"] = word["cell"]
             keyword["weight"] = reading.weights[i]

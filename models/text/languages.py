@@ -24,7 +24,7 @@ HOME = 0  # other languages are numbered from 1, in the order of LANGUAGES
 _CELLS = 1 << 15
 _CELL = np.dtype([("term", np.int64), ("languages", np.int64)])  # a bit for each language that stops the term
 _FEWEST = 2  # stop words, and
-_ONE_IN = 7  # at least one in so many words
+_ONE_IN = 10  # at least one in so many words
 
 
 @functools.cache

@@ -11,6 +11,8 @@ _ROWS = "cascades.table.rows"
 
 def migrate(stage: StoredStage) -> None:
     stage.retype_fields("users.rows", last_retweets=np.float64, received=np.float64, retweeted=np.float64)
+    for name in "rarity", "rarity_deviation", "described":
+        stage.rename_field("stream", name, None)
     rows = _extend_rows(stage)
     _add_total_rank(stage, rows)
     _count_released(stage, rows)
