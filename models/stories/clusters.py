@@ -34,7 +34,7 @@ from .keywords import POSTINGS
 CLUSTERS = 1 << 13  # open at once; after that the coldest make way
 NONE = -1
 JOIN = 0.22
-MERGE = 0.3
+MERGE = 0.27
 _SIZE_POWER = 0.14  # the cosine of two clusters is multiplied by this power of the smaller one's tweets
 _WELL_KNOWN = 100  # tweets; more count as no more
 HEAT_TICKS = 8  # the half-life of heat
@@ -43,7 +43,7 @@ _COLD = 0.05  # a cluster is closed at this heat,
 _FADED = 0.04  # or at this share of its peak
 _REVIEW_GROWTH = 1.1
 _TRIAL = 6  # tweets, after which a cluster needs
-_LEAST_FOCUS = 1.5  # this focus
+_LEAST_FOCUS = 2.5  # this focus
 _NEWS = 2.5  # or to have had this burst
 _SAMPLE = 8
 _MEMORY = 30  # tweets, over which `focus` and `burst` are averaged
