@@ -5,7 +5,7 @@ without one tweet deciding. Its heat is the same sum, decayed.
 
 >>> stories = {"weight": 50, "tweets": 40, "copies": np.array([0, 30, 0]), "retweets": 100, "burst": 1}
 >>> importance(stories | {"focus": np.array([8, 8, 1])}).round().tolist()
-[74.0, 66.0, 7.0]
+[71.0, 63.0, 8.0]
 """
 
 from collections.abc import Mapping

@@ -1,0 +1,216 @@
+"""Stories, on made-up streams: a few events among chatter."""
+
+import csv
+import itertools
+import json
+import random
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from checkpointing import saved
+from wowcast.agents.local.pipeline import Pipeline
+from wowcast.agents.settings import Settings
+from wowcast.agents.stories import wording
+from wowcast.agents.views import Health
+from wowcast.cli.main import main
+from wowcast.state import stories
+from wowcast.streams.events import Event, Kind, to_batch
+
+START = 1_600_000_000
+SETTINGS = Settings(max_users=1 << 14, max_tweets=1 << 15)
+NEWS = {
+    "bridge": (9000, ["harbour", "bridge", "collapse", "tanker", "rescue", "divers"]),
+    "mayor": (12_000, ["mayor", "Okonkwo", "resigns", "bribery", "inquiry", "council"]),
+}
+
+
+def made_up_words(chance, count):
+    return ["".join(chance.choices("bdfgklmnprtvz", k=6)) for _ in range(count)]
+
+
+def stream(seed=0):
+    """Nearly seven hours of chatter, in which one tweet in thirty says "blimey", and two pieces of news."""
+    chance, events = random.Random(seed), []
+    words = made_up_words(chance, 3000)
+    for n in range(4000):
+        text = " ".join(chance.choices(words, k=8) + ["blimey"] * (n % 30 == 0))
+        events.append(Event(Kind.TWEET, START + 6 * n, f"chatter{n}", f"user{n}", text=text))
+    for name, (at, own) in NEWS.items():
+        for n in range(60):
+            text = ", ".join(chance.sample(own, 4) + chance.choices(words, k=3)) + f" https://example.com/{name}"
+            events.append(Event(Kind.TWEET, START + at + 5 * n, f"{name}{n}", f"{name}-witness{n}", text=text))
+    star = next(event for event in events if event.id == "bridge7")
+    for n in range(40):
+        about = {"ref_id": star.id, "ref_user": star.user, "ref_time": star.time}
+        events.append(Event(Kind.RETWEET, star.time + 1 + n, f"retweet{n}", f"fan{n}", **about))
+    return sorted(events, key=lambda event: event.time)
+
+
+def run(events, cuts=()):
+    pipeline = Pipeline(SETTINGS)
+    return pipeline, [pipeline.step(to_batch(events[a:b])) for a, b in itertools.pairwise([0, *cuts, len(events)])]
+
+
+def listed(pipeline):
+    return pipeline.snapshot(Health(finished=True)).stories
+
+
+def membership(results):
+    members, merges = (
+        dict(
+            zip(*pa.concat_batches([getattr(each.stories, name) for each in results]).to_pydict().values(), strict=True)
+        )
+        for name in ("members", "merges")
+    )
+    for tweet in members:
+        while members[tweet] in merges:
+            members[tweet] = merges[members[tweet]]
+    return members
+
+
+def story_alerts(results):
+    return [alert for each in results for alert in each.alerts if alert.kind == "story"]
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return run(stream())
+
+
+def test_each_piece_of_news_is_one_story_and_chatter_is_none(whole):
+    members, (bridge, mayor, *rest) = membership(whole[1]), listed(whole[0])
+    for name, story in ("bridge", bridge), ("mayor", mayor):
+        own = [tweet for tweet, number in members.items() if number == story.id]
+        assert sum(tweet.startswith(name) for tweet in own) >= 0.95 * max(len(own), 60)
+        assert story.tweets == len(own) and story.accounts == story.tweets + story.retweets
+        assert sum(point.tweets + point.retweets for point in story.curve) == story.tweets + story.retweets
+        assert 0 <= story.peak_time - START - NEWS[name][0] <= 300
+        assert len(story.words) >= 4 and set(story.words) <= set(NEWS[name][1])
+        assert story.links[0].url == f"https://example.com/{name}" and "http" not in story.title
+    assert (bridge.retweets, bridge.leading[0].id, bridge.leading[0].retweets) == (40, "bridge7", 40)
+    assert bridge.first.id == "bridge0"
+    assert all(story.tweets < 12 for story in rest)
+
+
+def test_a_story_alerts_once_as_it_takes_off_and_is_resolved(whole):
+    alerts = story_alerts(whole[1])
+    assert [(alert.status, alert.outcome) for alert in alerts] == [("firing", None), ("resolved", "over")] * 2
+    assert [alert.story for alert in alerts[::2]] == [story.id for story in listed(whole[0])[:2]]
+    assert all(0 < alert.time - START - at < 200 for alert, (at, _) in zip(alerts[::2], NEWS.values(), strict=True))
+
+
+def test_a_story_is_rising_only_while_it_grows(whole):
+    assert listed(run([event for event in stream() if event.time < START + 9200])[0])[0].rising
+    assert not any(story.rising for story in listed(whole[0]))
+
+
+def test_cutting_batches_changes_nothing(whole):
+    events = stream()
+    pipeline, results = run(events, sorted(random.Random(1).sample(range(len(events)), 30)))
+    assert membership(results) == membership(whole[1])
+    assert story_alerts(results) == story_alerts(whole[1]) and listed(pipeline) == listed(whole[0])
+
+
+def test_an_original_seen_only_in_retweets_gets_its_story():
+    about = {"ref_id": "unseen", "ref_user": "ana", "text": "Divers begin rescue after harbour bridge collapse"}
+    events = [event for event in stream() if event.time < START + 9200]
+    members = membership(run([*events, Event(Kind.RETWEET, START + 9200, "r", "bo", **about)])[1])
+    assert members["unseen"] == members["bridge7"]
+
+
+def test_copies_of_one_text_raise_no_alert():
+    events = [event for event in stream() if event.time < START + 8000]
+    text = "Win a golden kettle today, only at our marvellous shop"
+    events += [Event(Kind.TWEET, START + 8000 + n / 10, f"copy{n}", f"shop{n}", text=text) for n in range(800)]
+    results = run(events)[1]
+    assert story_alerts(results) == [] and max(Counter(membership(results).values()).values()) == 800
+
+
+@pytest.mark.parametrize("kind", [Kind.DELETE, Kind.ERASE])
+def test_a_removed_tweet_leaves_its_story_at_once(kind):
+    events = stream()
+    for event in events:
+        event.text += " quokka" * (event.id == "bridge7")
+    pipeline, _ = run(events)
+    assert "quokka" in repr(listed(pipeline))
+    user = "bridge-witness7" * (kind == Kind.ERASE)
+    results = pipeline.step(to_batch([Event(kind, START + 25_000, user=user, ref_id="" if user else "bridge7")]))
+    story = listed(pipeline)[0]
+    assert story.title and story.retweets == 40 and "quokka" not in repr(story) and "bridge7'" not in repr(story)
+    assert results.stories.rows["story"].to_pylist() == [story.id]
+    assert not any(b"quokka" in page for page in saved({"stories": pipeline.stages["stories"]})[1].values())
+
+
+def test_stories_csv_goes_on_from_run_to_run_and_loses_deleted_titles(tmp_path):
+    def replay(name, records):
+        (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
+        assert main(["replay", *map(str, (tmp_path / name, "--out", tmp_path / "out", "--state", tmp_path / "s"))]) == 0
+        with (tmp_path / "out/stories.csv").open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    tweets = [event for event in stream() if event.kind == Kind.TWEET]
+    before = replay("a.jsonl", [{"id": e.id, "time": e.time, "user": e.user, "text": e.text} for e in tweets])
+    after = replay("b.jsonl", [{"type": "delete", "time": START + 25_000, "id": before[0]["tweet_id"]}])
+    assert int(before[0]["tweets"]) >= 57 and after[1:] == before[1:]
+    assert after[0]["title"] not in ("", before[0]["title"]) and after[0]["tweets"] == before[0]["tweets"]
+
+
+def test_more_stories_than_are_held_are_all_reported():
+    chance, events = random.Random(2), []
+    for story in range(stories.STORIES + 300):
+        text = " ".join(made_up_words(chance, 6))
+        events += [Event(Kind.TWEET, START + story, f"{story}-{n}", f"user{n}", text=text) for n in range(4)]
+    results = run(events)[1]
+    assert set(membership(results).values()) == set(results[0].stories.rows["story"].to_pylist())
+    assert len(results[0].stories.rows) > stories.STORIES
+
+
+@pytest.mark.parametrize("accounts", [1, 1000, 6000])
+def test_accounts_are_exact_and_then_close(accounts):
+    table = stories.new_stories()
+    slot = stories.add_story(table, 1, 0.0)
+    table.rows["retweets"][slot] = 2 * accounts
+    for account in np.random.default_rng(0).integers(1 << 32, size=accounts).tolist() * 2:
+        stories.add_account(table, slot, account)
+    assert stories.count_accounts(table, slot) == pytest.approx(accounts, rel=0.1 * (accounts > 1024))
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("@ana @bo The bridge is shut https://example.com/1 #news #harbour", "The bridge is shut"),
+        ("Fish &amp; chips\nfor #everyone", "Fish & chips for #everyone"),
+        ("#one #two", "#one #two"),
+        ("The harbour bridge will stay shut until Monday at the earliest. " + "More soon " * 20, None),
+        ("港口大桥今天凌晨被油轮撞塌，救援人员已经赶到现场展开搜救。" + "详情" * 60, None),
+    ],
+)
+def test_titles(text, title):
+    assert wording.title(text) == (title or text[: max(text.find("."), text.find("。")) + 1])
+
+
+def test_chinese_words_are_whole_clauses_and_do_not_overlap():
+    text = "大桥坍塌，救援开始"
+    pairs = [wording.Keyword(at, 1.0, at, at + 2) for at in (0, 1, 2, 6)]
+    assert wording.words([(text, pairs)]) == ["大桥坍塌", "救援开始"]
+
+
+def test_adjusted_surprise_favours_neither_length_nor_another_language():
+    chance = random.Random(3)
+    home, abroad, rare = (made_up_words(chance, count) for count in (300, 300, 6))
+    texts = [
+        "el la con " + " ".join(chance.choices(abroad, k=8))
+        if n % 10 == 0
+        else " ".join(chance.choices(home, k=chance.randint(6, 30)))
+        for n in range(2000)
+    ]
+    texts.append(" ".join(home[:6] + rare))
+    events = [Event(Kind.TWEET, START + n, str(n), f"user{n}", text=text) for n, text in enumerate(texts)]
+    pipeline, (results,) = run(events)
+    paper, adjusted = (results.tweets[name].to_numpy()[1000:] for name in ("stream_surprise", "adjusted_surprise"))
+    lengths = [len(text.split()) for text in texts[1000:]]
+    assert np.corrcoef(paper, lengths)[0, 1] > 0.7 and abs(np.corrcoef(adjusted, lengths)[0, 1]) < 0.15
+    assert adjusted[:-1:10].mean() < 0.5 and adjusted.argmax() == len(adjusted) - 1
+    assert "2000" in [tweet.id for tweet in pipeline.snapshot().surprising]
