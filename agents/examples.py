@@ -25,10 +25,10 @@ class Example(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 def example_at(annotated: Annotated, index: int) -> Example:
     """The tweet that an event posts or retweets."""
-    kind, *keys_and_time = annotated.rows[["kind", "tweet", "author", "time"]][index].tolist()
+    kind, tweet, author, time = annotated.rows[["kind", "tweet", "author", "time"]][index].tolist()
     names = _OWN if kind == Kind.TWEET else _RETWEETED
     tweet_id, handle, user, text, links = (annotated.events[name][index].as_py() for name in (*names, "links"))
-    return Example(tweet_id, handle or user, user, text, *keys_and_time, tuple(links))
+    return Example(tweet_id, handle or user, user, text, tweet, author, time, tuple(links))
 
 
 def posted_at(annotated: Annotated, indices: np.ndarray) -> list[Example]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.compiler import Row, inline
+from ..kernels.compiler import Array, Row, inline
 from ..kernels.hashing import Utf8
 from .containers import hash_table, strings
 from .containers.hash_table import HashTable
@@ -131,27 +131,27 @@ _TALLY = record(
 
 class Accounts(NamedTuple):
     keys: HashTable
-    rows: np.ndarray
+    rows: Array
 
 
 class Items(NamedTuple):
     keys: HashTable
-    rows: np.ndarray
+    rows: Array
     authors: np.ndarray  # of tweets. An erasure scans them
 
 
 class Actions(NamedTuple):
     used: np.ndarray
-    ring: np.ndarray
+    ring: Array
 
 
 class Memory(NamedTuple):
-    tally: np.ndarray
+    tally: Array
     accounts: Accounts
     items: Items
     actions: Actions
     texts: np.ndarray  # the index of `agents.groups.texts`
-    groups: np.ndarray
+    groups: Array
     strings: strings.Strings
 
 

@@ -16,7 +16,7 @@ def test_the_demo_and_a_replay_of_its_saved_match_agree(tmp_path, capsys):
     output = capsys.readouterr()
     assert "Simulated" in output.err and "Dashboard:" not in output.err
     alerts = [json.loads(line) for line in (played / "alerts.jsonl").read_text("utf-8").splitlines()]
-    assert {alert["kind"] for alert in alerts} == {"moment", "viral"}
+    assert {alert["kind"] for alert in alerts} == {"moment", "story", "viral"}
     assert main(["demo", "--save", str(saved)]) == 0
     assert main(["replay", str(saved), "--out", str(replayed), "--viral", "50"]) == 0
     for name in "tweets.csv", "forecasts.csv", "alerts.jsonl":

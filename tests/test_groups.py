@@ -11,8 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from checkpointing import restored, saved
+from test_kafka_processors import Runner, logged
 from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.groups.stage import GroupFinder
+from wowcast.agents.kafka import wire
+from wowcast.agents.kafka.envelopes import Outcome
+from wowcast.agents.kafka.topics import LOGS, Plan
 from wowcast.agents.results.snapshot import take_snapshot
 from wowcast.agents.settings import Settings
 from wowcast.agents.stages import AGENTS, make_stages, run_agent
@@ -20,6 +24,7 @@ from wowcast.agents.views import Health
 from wowcast.cli.main import main
 from wowcast.outputs.metrics import AlertSeries
 from wowcast.streams.events import Event, Kind, to_batch
+from wowcast.streams.formats.native import to_json
 
 START = 1_700_000_000.0
 SMALL = Settings(viral=20, max_users=4096, max_tweets=8192)
@@ -247,6 +252,21 @@ def test_cuts_and_restarts_change_nothing(eventful, count, restart):
     for table in "groups", "shares":
         assert pa.concat_batches([getattr(part, table) for part in parts]).equals(getattr(expected, table))
     assert snapshot(stages).groups == snapshot(whole).groups
+
+
+def test_the_kafka_processors_give_what_one_process_does(eventful):
+    events, _, (expected,) = eventful
+    plan, logs = Plan(SMALL, shards=1), defaultdict(list)
+    logs["input", 0] = [logged(i, None, to_json(event)) for i, event in enumerate(events)]
+    runners = [Runner(logs, stage, number, plan) for stage in LOGS for number in range(plan.partitions(stage))]
+    while waiting := [runner for runner in runners if runner.unread()]:
+        for runner in waiting:
+            runner.read(200)
+    outcomes = [record for record in logs["results", 0] if json.loads(record.key)[0] == "monitor"]
+    parts = [wire.decode(record.value, Outcome).results for record in outcomes]
+    assert [alert for part in parts for alert in part.alerts] == expected.alerts
+    for table in "groups", "shares":
+        assert pa.concat_batches([getattr(part, table) for part in parts]).equals(getattr(expected, table))
 
 
 def everything(finder):

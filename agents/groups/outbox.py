@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.compiler import Row, inline, subroutine
+from ...kernels.compiler import Array, Row, inline, subroutine
 from ...state.containers import strings
 from ...state.containers.memory import record, reserve
 from ...state.groups import LONGEST_STRING, Memory
@@ -40,7 +40,7 @@ _CURSOR = record(
 
 
 class Outbox(NamedTuple):
-    cursor: np.ndarray
+    cursor: Array
     marks: np.ndarray
     joins: np.ndarray
     changes: np.ndarray

@@ -113,7 +113,7 @@ def _mark(memory: Memory, outbox: Outbox, number: int) -> None:
             if tweet["flags"] & Flag.MARKED:
                 return
             tweet["flags"] |= Flag.MARKED.value
-        add_mark(memory, outbox, action["tweet"], memory.accounts.keys.key[action["account"]], 1, 0)
+        add_mark(memory, outbox, action["tweet"], int(memory.accounts.keys.key[action["account"]]), 1, 0)
 
 
 @subroutine

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.compiler import Row, inline, subroutine
+from ...kernels.compiler import Array, Row, inline, subroutine
 from ...models.groups import overlap
 from ...state import groups as state
 from ...state.containers.memory import record, reserve
@@ -30,13 +30,13 @@ _PARTNER = record(item=np.int64, time=np.float64, seconds=np.float64, shared=np.
 
 
 class Workspace(NamedTuple):
-    crowd: np.ndarray  # actions, latest first, one for each account
+    crowd: Array  # actions, latest first, one for each account
     in_crowd: np.ndarray  # by account
-    pairs: np.ndarray
+    pairs: Array
     shared: np.ndarray  # by item, how many of the pairs have it
-    chosen: np.ndarray  # the pairs of one item
-    sample: np.ndarray
-    partners: np.ndarray
+    chosen: Array  # the pairs of one item
+    sample: Array
+    partners: Array
     votes: np.ndarray  # by group
 
 
@@ -104,7 +104,7 @@ def _sort(values: np.ndarray) -> None:
 
 
 @subroutine
-def _stretch(memory: Memory, sample: np.ndarray, shared: int) -> tuple[float, float, float]:
+def _stretch(memory: Memory, sample: Array, shared: int) -> tuple[float, float, float]:
     """From a sample of so many actions on one item: their share of the actions around them, their length in seconds,
     and their median time. The outer eighths are left out, as a few will be there by chance."""
     _sort(sample)
