@@ -65,8 +65,8 @@ def test_outcomes_and_searches_agree_with_the_raw_file(shared, tmp_path, name):
         top = history.search(limit=10)
         assert top["total"] == len(tweets)
         assert [len(retweets[each["id"]]) for each in top["tweets"]] == sorted(map(len, retweets.values()))[:-11:-1]
-        # Chinese has no spaces, so its words are found anywhere.
-        cut = r"(?=([\u4e00-\u9fff]{2}))" if name == "weibo" else r"[^\W\u3005-\u9fff]+"
+        # Chinese has no spaces, so its words are found anywhere. An accent is part of its word.
+        cut = r"(?=([\u4e00-\u9fff]{2}))" if name == "weibo" else r"(?:[^\W\u3005-\u9fff][\u0300-\u036f]*)+"
         having = Counter(word for text in texts for word in set(re.findall(cut, text)))
         common = [word for word, _ in having.most_common(400) if word.isalpha()][::20]
         assert {word: history.search(word, limit=0)["total"] for word in common} == {w: having[w] for w in common}
