@@ -1,6 +1,6 @@
 """The settings that change what the pipeline computes. Each is also a flag and a WOWCAST_* variable."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -43,3 +43,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 raise UserError(f"setting {field.name}: {error}") from None
         if self.language not in LANGUAGES:
             raise UserError(f"setting language: {self.language!r} is not one of {', '.join(LANGUAGES)}")
+
+    def with_thresholds(self, thresholds: dict[str, Any]) -> "Settings":
+        """Only these settings can change while a pipeline runs, as no state is shaped by them."""
+        if thresholds.keys() - {"viral", "alert_probability"}:
+            raise UserError("only viral and alert_probability can change while a pipeline runs")
+        return Settings(**msgspec.structs.asdict(self) | thresholds)

@@ -10,9 +10,9 @@ import click
 import cloup
 import msgspec
 
+from ..agents.kafka.changes import change
 from ..agents.kafka.feeder import Feeder
 from ..agents.kafka.topics import Plan, check_settings, stored_plan
-from ..agents.kafka.watchlists import change_watchlists
 from ..agents.provenance import Input, provenance
 from ..agents.settings import Settings
 from ..agents.watchlists.file import WatchlistFile
@@ -133,7 +133,7 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
     live = bool(flags.live)
     plan, pipeline = _await_pipeline(broker, settings, terminal)
     if flags.watchlists:
-        change_watchlists(broker, flags.watchlists.watchlists)
+        change(broker, flags.watchlists.watchlists)
         if flags.watchlists.destinations:
             terminal.notice("addresses are not sent to Kafka: the workers notify those in their own --watchlists")
     run = provenance(source.name, inputs, plan.settings, shards=plan.shards)

@@ -27,6 +27,7 @@ COMMANDS = {
     "fit": "fit V2S to archives by the paper's batch method",
     "worker": "run the pipeline on Kafka",
     "feed": "send archives or a live source to Kafka",
+    "change": "change the thresholds or watchlists of a pipeline on Kafka",
     "erase": "remove a person from stored state or results",
 }
 _PREFIX = "WOWCAST"

@@ -19,13 +19,13 @@ import click
 import cloup
 from aiokafka.errors import KafkaError
 
+from ..agents.kafka.changes import change
 from ..agents.kafka.checkpoints import Damaged
 from ..agents.kafka.history import HistoryFollower, remove_history
 from ..agents.kafka.quarantine import Crashed
 from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
-from ..agents.kafka.watchlists import change_watchlists
 from ..agents.kafka.worker import Interrupted, Worker
 from ..agents.local.pipeline import Pipeline
 from ..agents.results.snapshot import take_snapshot
@@ -144,7 +144,7 @@ def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: Clust
         try:
             established = establish(broker, settings, flags.shards, flags.retention)
             if flags.watchlists:
-                change_watchlists(broker, flags.watchlists.watchlists)
+                change(broker, flags.watchlists.watchlists)
             return established
         except Unreachable as error:
             cluster.outage = f"{error}. Still trying"

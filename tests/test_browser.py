@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from browsing import DESKTOP, FITS, PHONE, browser, part, visit  # noqa: F401
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from playwright.sync_api import expect
 from snapshots import NASTY, NOW, X_ID, group, health, moment, nasty_snapshot, snapshot, story, tweet
-from wowcast.agents.messages import Counts
+from wowcast.agents.messages import Counts, Notification
+from wowcast.agents.views import WatchlistStatus
+from wowcast.agents.watchlists.watchlist import Watchlist
 from wowcast.web.report import write_report
 from wowcast.web.server import Server
 
@@ -315,3 +317,21 @@ def test_a_report_still_gives_its_findings_without_scripts(visit, report):
     page = visit(report(nasty_snapshot()), java_script_enabled=False)
     assert page.locator("noscript li bdi").all_text_contents() == [NASTY] * 5
     assert page.locator("img").count() == 0
+
+
+def test_watchlists_stand_side_by_side_above_their_notifications(visit, live):
+    counts = {"since": NOW, "tweets": 1200, "retweets": 34, "viral": 5, "notifications": 1, "last_hour": 1}
+    watchlists = [Watchlist(name="Greens", query="green"), Watchlist(name="<b>Reds</b>", muted=True)]
+    body = "@ana: <i>Recount</i> ordered\nAlso spreading:"
+    told = Notification(
+        id="f1", time=NOW, watchlist="Greens", title="Taking off", body=body, tweet_ids=[], alert_ids=[]
+    )
+    live.snapshot = snapshot(
+        watchlists=[WatchlistStatus(**asdict(each), **counts) for each in watchlists], notifications=[told]
+    )
+    page = visit(live.url, PHONE)
+    expect(page.locator("#watchlists td")).to_have_text(
+        ["Greens", "1,200", "34", "1 of 12", "<b>Reds</b>", "1,200", "34", "muted"]
+    )
+    expect(page.locator("#watchlists .text")).to_have_text(body.split("\n"))
+    assert page.evaluate(FITS)

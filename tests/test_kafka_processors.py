@@ -352,3 +352,24 @@ def test_watchlists_change_at_their_place_in_the_input_and_outlast_a_crash():
     runners[-1].crash()
     assert [(each.name, each.tweets) for each in runners[-1].processor.view().watchlists] == [("goals", 2)]
     assert "closing bracket" in json.loads(logs["dead-letters", 0][0].value)["reason"]
+
+
+def test_thresholds_change_while_running_and_outlast_a_crash():
+    logs, runners = fed(to_batch([]), small_plan())
+
+    def send(value, headers=()):
+        logs["input", 0].append(logged(len(logs["input", 0]), None, value, headers))
+        for runner in runners:
+            runner.read(100)
+
+    send(to_json(Event(Kind.TWEET, NOW, "before", "ana", text="Goal")))
+    for thresholds in {"viral": 70}, {"alert_probability": 0.9}, {"viral": -1}, {"language": "es"}:
+        send(*pack(to_batch([]), Label(thresholds=thresholds)))
+    runners[-1].save()
+    runners[-1].crash()
+    send(to_json(Event(Kind.TWEET, NOW + 1, "after", "ana", text="Goal")))
+    forecasts = [json.loads(record.value) for record in logs["forecasts", 0]]
+    assert {row["tweet_id"]: row["viral"] for row in forecasts} == {"before": 12, "after": 70}
+    snapshot = runners[-1].processor.view()
+    assert (snapshot.viral, snapshot.alert_probability, snapshot.counts.tweets) == (70, 0.9, 2)
+    assert len(logs["dead-letters", 0]) == 2

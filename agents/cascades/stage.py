@@ -63,6 +63,11 @@ class CascadeTracker:
         if store.table.keys.used[0] and not store.author_heads.any():
             cascades.index_authors(store.table, store.author_heads)
 
+    def change(self, settings: Settings) -> None:
+        """For other thresholds. A tweet whose hour has begun keeps the count that was viral then."""
+        self._settings = settings
+        self.state.learner.threshold["fixed"] = settings.viral
+
     def step(self, annotated: Annotated, scored: list[Scored]) -> Tracked:
         batch = _input(annotated, scored)
         forecasts, alerts, done = [], [], 0

@@ -14,7 +14,7 @@ from .topics import Plan, stored_plan
 from .wire import Inbox, decode
 
 
-def _plan(broker: Broker) -> Plan:
+def existing_plan(broker: Broker) -> Plan:
     if (stored := stored_plan(broker)) is None:
         raise UserError(f"Kafka at {broker} has no pipeline named {broker.name!r}")
     return stored[0]
@@ -29,7 +29,7 @@ def send(broker: Broker, events: Iterable[Event], label: Label) -> int:
 
 def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> list[tuple[str, str]]:
     """What the shards' `accounts` say."""
-    _plan(broker)
+    existing_plan(broker)
     with broker.reading("results") as results:
         results.seek(broker.partition("results"), broker.span(results, "results").stop)
         offset, inbox, deadline = send(broker, [], Label(find=names)), Inbox(gapless=False), time.monotonic() + timeout
@@ -44,7 +44,7 @@ def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> lis
 
 def erase(broker: Broker, users: list[str], timeout: float = 600) -> None:
     """Returns once every stage has forgotten the users, taken a checkpoint, and dropped its older ones."""
-    plan = _plan(broker)
+    plan = existing_plan(broker)
     offset = send(broker, (Event(Kind.ERASE, time.time(), user=user) for user in users), Label(save=True))
     with ClusterStatus(broker) as cluster:
         cluster.plan = plan

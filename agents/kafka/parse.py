@@ -96,6 +96,8 @@ class Parse(Processor):
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
         if label.tick:
             return self._tick(record)
+        if label.thresholds:
+            self.plan.settings.with_thresholds(label.thresholds)
         if label.watchlists:
             from_plain(label.watchlists)  # so that wrong ones become a dead letter, and never reach the monitor
         feed, intake = self._admit(label), self.progress.intake

@@ -127,6 +127,7 @@ class MonitorProgress(Progress):
     intake: Intake = msgspec.field(default_factory=Intake)
     reconciler: Reconciler = msgspec.field(default_factory=Reconciler)
     outbox: Outbox = msgspec.field(default_factory=Outbox)
+    thresholds: dict = msgspec.field(default_factory=dict)  # those that have changed since the plan was made
 
 
 class Monitor(Processor):
@@ -153,7 +154,15 @@ class Monitor(Processor):
         """None while it catches up with an earlier run, since a delete that is yet to be read again may apply."""
         return None if self.sent else self.progress.outbox
 
+    def _use_thresholds(self) -> None:
+        """Called before the stages are used, since `progress` may have been restored meanwhile."""
+        if self.progress.thresholds:
+            settings = self.plan.settings.with_thresholds(self.progress.thresholds)
+            self.stages["cascades"].change(settings)
+            self.stages["results"].settings = settings
+
     def view(self, finished: bool = False) -> Snapshot:
+        self._use_thresholds()
         health = self._meter.fill(Health(finished=finished))
         health = msgspec.structs.replace(health, **msgspec.structs.asdict(self.progress.intake))
         health.destinations = self.sending
@@ -170,6 +179,8 @@ class Monitor(Processor):
         first, *others = (queue.pop(0) for queue in progress.waiting.values())
         batch, parts = decode(first, AnnotatedBatch), [decode(body, Part) for body in others]
         inputs = {"annotate": batch.annotated, "shard": [part.scored for part in parts]}
+        progress.thresholds |= batch.envelope.label.thresholds
+        self._use_thresholds()
         if (watchlists := batch.envelope.label.watchlists) is not None:
             self.stages["watchlists"].change(from_plain(watchlists))
         step = functools.partial(run_agent, MONITOR, self.stages)

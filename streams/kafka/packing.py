@@ -36,6 +36,7 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     save: bool = False  # asks every stage for a checkpoint at once
     tick: bool = False  # asks for a TICK, if the last tweet from any other producer was live
     watchlists: list[dict] | None = None  # to take the place of those in use, before this batch
+    thresholds: dict = {}  # likewise: new values of the settings viral and alert_probability
     silent: bool = False  # of an archive: the notifications that it gives rise to are not sent
 
 

@@ -61,7 +61,7 @@ function overview(data) {
     storyPanel(data, moments.items),
     el("div.columns", { key: "lists" },
       el("div.stack", tweetPanel(data), linkPanel(data)),
-      el("div.stack", momentPanel(data, moments), groupPanel(data))),
+      el("div.stack", momentPanel(data, moments), groupPanel(data), watchlistPanel(data))),
     !isFiltered() && el("div.columns.background", { key: "background" },
       el("div.stack", accuracyPanel(data), topicPanel(data)), feedPanel(data)),
     report && el("p.note.colophon", { key: "colophon" }, "This report holds the top of each list. ", serveAdvice()),
