@@ -44,7 +44,7 @@ class Outbox(NamedTuple):
     marks: np.ndarray
     joins: np.ndarray
     changes: np.ndarray
-    offsets: np.ndarray
+    offsets: Array
     data: np.ndarray
 
 
