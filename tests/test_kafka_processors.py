@@ -111,6 +111,10 @@ def test_a_feed_goes_on_exactly_from_any_batch():
     assert all(len(pack(*piece)[0]) < 1_000_000 for piece in pieces(Chunks(), Place(), Pace(None), live=False))
 
 
+def test_a_feed_that_the_release_began_goes_on_a_chunk_early():
+    assert sum(len(events) for events, _ in pieces(Chunks(), Place("1", 5), Pace(None), live=False)) == 2503
+
+
 def parse(processor, messages):
     """Ids of the events that it passes on, and reasons for the dead letters."""
     records = [logged(processor.progress.position + i, None, *message) for i, message in enumerate(messages)]

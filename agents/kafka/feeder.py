@@ -30,6 +30,7 @@ from .wire import Inbox, decode
 # are sent ahead only while they hold few events, and span little stream time.
 BATCH_EVENTS, AHEAD_EVENTS, AHEAD_SECONDS = 2000, 12_000, 30.0
 _BATCH_REJECTS = 50
+_PLACE_VERSION = 2
 _NOTHING = to_batch([])
 
 
@@ -43,6 +44,9 @@ class Bookmark(msgspec.Struct):
 
 def pieces(source: Source, place: Place, pace: Pace, live: bool) -> Iterator[tuple[pa.RecordBatch, Label]]:
     """What follows `place`, in batches that fit a message, each labelled with the place after it."""
+    if place.version == 1 and not live and place.cursor.isdecimal():
+        # Version 1 had a chunk for records that it rejected, which may be readable now. Repeats are dropped later.
+        place = Place(str(max(int(place.cursor) - 1, 0)), 0, place.events)
     for chunk in source.read(place.cursor):
         left = len(chunk.rejects) + len(chunk.events) - place.skip
         done = place.skip
@@ -50,7 +54,7 @@ def pieces(source: Source, place: Place, pace: Pace, live: bool) -> Iterator[tup
             done, left = done + taken + len(rejects), left - taken - len(rejects)
             # A live source would not give the same chunk again, so all of an unfinished one is asked for anew.
             cursor, skip = (place.cursor, 0 if live else done) if left else (chunk.cursor, 0)
-            place = Place(cursor, skip, place.events + taken)
+            place = Place(cursor, skip, place.events + taken, _PLACE_VERSION)
             label = Label(place=place, rejects=rejects, source=source.name, problem=chunk.problem)
             if not left:
                 label.missed, label.gaps = chunk.missed, chunk.gaps

@@ -19,6 +19,7 @@ class Place(msgspec.Struct, frozen=True):
     cursor: str = ""
     skip: int = 0
     events: int = 0
+    version: int = 1  # of the feeder that cut the source into chunks
 
 
 class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
