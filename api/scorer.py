@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -18,6 +19,7 @@ from ..agents.provenance import followed_by, provenance
 from ..agents.settings import Settings
 from ..agents.views import Snapshot
 from ..agents.warmup import warm_up
+from ..outputs.history.own import kept_history
 from ..state.checkpoints.store import Store
 from ..streams.archive import Archive
 from ..streams.errors import UserError
@@ -74,6 +76,9 @@ class Scorer:
             self._pipeline, self._progress = (
                 saving.load(self._store, chosen) if self._store else (Pipeline(chosen), None)
             )
+            self._history = kept_history(Path(state), self._progress.history) if state and self._progress else None
+            if self._history:
+                stack.callback(self._history.close)
             self._release = stack.pop_all().close
 
     def __enter__(self) -> Self:
@@ -104,6 +109,8 @@ class Scorer:
     def save(self) -> None:
         if not self._store:
             raise UserError("there is nowhere to save: this Scorer is closed, or was made without `state`")
+        if self._history and self._progress:
+            self._progress.history = self._history.position()
         saving.save(self._store, self._pipeline, self._progress)
 
     def close(self) -> None:
@@ -112,7 +119,7 @@ class Scorer:
             if self._store:
                 self.save()
         finally:
-            self._store = None
+            self._store = self._history = None
             self._release()
 
     def _run(self, chunks: Iterable[Chunk]) -> Scores:
@@ -123,7 +130,12 @@ class Scorer:
                 rejects.extend(chunk.rejects)
                 yield chunk.events
 
-        results = list(self._pipeline.run(batches())) or [self._pipeline.submit(to_batch([])).result()]
+        results = []
+        for each in self._pipeline.run(batches()):
+            results.append(each)
+            if self._history:
+                self._history.add(each)
+        results = results or [self._pipeline.submit(to_batch([])).result()]
         if self._progress:
             self._progress.runs = followed_by(self._progress.runs, self._provenance)
         return gathered(results, rejects)

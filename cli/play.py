@@ -17,6 +17,7 @@ from ..agents.settings import Settings
 from ..agents.warmup import warm_up
 from ..agents.watchlists.file import WatchlistFile
 from ..outputs.exports import Exports
+from ..outputs.history.own import own_history
 from ..outputs.history.reader import History
 from ..outputs.history.writer import RETENTION_HOURS
 from ..outputs.sending.sender import Sender
@@ -27,7 +28,6 @@ from ..streams.errors import UserError
 from ..streams.pace import Pace
 from ..streams.source import Source
 from .options import ADDRESS, PATH, POSITIVE, Decorator, bundle
-from .own_history import own_history
 from .playback import Playback
 from .resuming import resumed
 from .sending import destinations_in, finish_sending, notify_option, page_url_option

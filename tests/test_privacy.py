@@ -8,7 +8,9 @@ import pytest
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.agents.views import Health
+from wowcast.api import History, Scorer
 from wowcast.cli.main import main
+from wowcast.outputs.history.writer import HistoryWriter
 from wowcast.streams.archive import Archive
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.match import Match
@@ -142,3 +144,13 @@ def test_an_erase_event_may_name_a_handle_from_an_earlier_run(tmp_path):
     for name, events in ("first", story(0)[0]), ("second", [erasure]):
         assert main(["replay", saved(tmp_path / name, events), "--state", str(tmp_path / "state")]) == 0
     assert found_in(tmp_path / "state", SECRETS[1:]) == []
+
+
+def test_a_delete_from_python_reaches_the_history_that_a_state_keeps(tmp_path):
+    HistoryWriter(tmp_path / "history").close()  # as `watch --state` begins one
+    with Scorer(tmp_path) as scorer:
+        scorer.score({"id": "1", "time": START, "user": "ana", "text": REGRETTED})
+    assert History(tmp_path / "history").search("Quillon")["total"] == 1
+    with Scorer(tmp_path) as scorer:
+        scorer.score({"type": "delete", "time": START + 1, "id": "1"})
+    assert found_in(tmp_path, ["Quillon bakery"]) == []

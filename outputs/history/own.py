@@ -4,8 +4,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..outputs.history.schema import FOLDER
-from ..outputs.history.writer import HistoryWriter, Mismatch
+from .schema import FOLDER, read_manifest
+from .writer import HistoryWriter, Mismatch
 
 
 def own_history(
@@ -21,3 +21,10 @@ def own_history(
         return None
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wowcast-", ignore_cleanup_errors=True))
     return HistoryWriter(Path(folder, FOLDER), None, retention)
+
+
+def kept_history(state: Path, position: dict[str, int] | None) -> HistoryWriter | None:
+    """The history that a state already has, with its retention."""
+    if not (state / FOLDER).exists():
+        return None
+    return own_history(ExitStack(), state, position, read_manifest(state / FOLDER).retention, wanted=False)
