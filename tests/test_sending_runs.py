@@ -80,7 +80,8 @@ def test_what_is_unsent_at_the_end_waits_in_the_state_unless_its_author_is_erase
 def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_killed(match, desk, tmp_path, unavailable):
     hook, mail, watchlists = desk
     lines = match.read_text().splitlines(keepends=True)
-    for name, part in ("quiet", lines[: len(lines) // 4]), ("loud", lines[len(lines) // 4 :]):
+    middle = len(lines) * 68 // 100  # the follows come first, and both parts must have news
+    for name, part in ("quiet", lines[:middle]), ("loud", lines[middle:]):
         (tmp_path / f"{name}.jsonl").write_text("".join(part))
     try:
         with running_broker() as server, Cluster(server, tmp_path, *SMALL, *watchlists, "--shards", 1) as cluster:
@@ -90,7 +91,7 @@ def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_kil
             assert cluster.feed(tmp_path / "quiet.jsonl", "--out", tmp_path / "quiet").wait() == 0
             assert written(tmp_path / "quiet") and not hook.offered
             hook.mode, mail.mode = "stall", "refuse"
-            feeder = cluster.feed(tmp_path / "loud.jsonl", "--notify", "--speed", 400, "--out", tmp_path / "loud")
+            feeder = cluster.feed(tmp_path / "loud.jsonl", "--notify", "--speed", 200, "--out", tmp_path / "loud")
 
             def failing(worker):
                 return [bool(each["problem"]) for each in worker.snapshot()["health"]["destinations"]]

@@ -47,8 +47,6 @@ class Worker:
         checkpoint_seconds: float,
         sender: Sender,
     ) -> None:
-        self._sender = sender
-        sender.outbox = self._outbox
         self._broker, self._plan, self._cluster, self._interval = broker, plan, cluster, checkpoint_seconds
         self._app: Any = create_app(broker, plan, folder, self._take)
         self._app.on_partitions_revoked.connect(self._pause, weak=False)
@@ -56,6 +54,8 @@ class Worker:
         self._saving: tuple[Task, asyncio.Task] | None = None
         self._views: dict[Task, tuple[Any, int, float]] = {}  # with the position then, and when another is allowed
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._sender = sender
+        sender.outbox = self._outbox  # last, as the sender's thread is running
 
     def leave(self) -> None:
         self._app.leaving.set()
