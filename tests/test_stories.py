@@ -95,7 +95,7 @@ def test_each_piece_of_news_is_one_story_and_chatter_is_none(whole):
 
 
 def test_a_story_alerts_once_as_it_takes_off_and_is_resolved(whole):
-    alerts = story_alerts(whole[1])
+    alerts = sorted(story_alerts(whole[1]), key=lambda alert: alert.story)
     assert [(alert.status, alert.outcome) for alert in alerts] == [("firing", None), ("resolved", "over")] * 2
     assert [alert.story for alert in alerts[::2]] == [story.id for story in listed(whole[0])[:2]]
     assert all(0 < alert.time - START - at < 200 for alert, (at, _) in zip(alerts[::2], NEWS.values(), strict=True))

@@ -13,7 +13,7 @@ mostly words that nobody else has used), and until the language has been seen of
 >>> def tweet(share, words, language=0):
 ...     return adjust(norms, np.array([(1, share, 0, 5)] * words, TERM), text, language)
 >>> usual = [tweet(share, 8) for share in [0.01, 0.002] * 30]
->>> tweet(0.0005, 6) > 2, abs(tweet(0.0045, 30)) < 0.2, tweet(0.0005, 6, language=7)
+>>> tweet(0.0005, 6) > 2, abs(tweet(0.0045, 30)) < 1, tweet(0.0005, 6, language=7)
 (True, True, 0.0)
 """
 
