@@ -6,6 +6,7 @@ leaves some of the budget for moments. Every notification fills its three places
 
 import math
 from collections import Counter
+from operator import attrgetter
 from zlib import crc32
 
 import msgspec
@@ -28,6 +29,7 @@ _WORTH_ADDING = 5  # retweets, for a tweet to be named beside other news
 _WAITING = 12  # of each kind
 _REMEMBERED = 500  # tweets, and stories, that have been told
 _MOMENTS = 20  # that a new one is compared with
+_RANK = attrgetter("rank")
 _TURN_ORDER = "story", "viral", "coordination"
 Made = tuple[Notification, list[Example]]  # with the tweets that it names
 
@@ -102,7 +104,7 @@ class Budget(msgspec.Struct):
 
     def may_send_later(self) -> bool:
         """Whether time alone could bring a notification."""
-        return any(news.rank <= 1 + self.watchlist.per_hour * _LEADING for news in self.waiting)
+        return bool(self.waiting) and min(map(_RANK, self.waiting)) <= 1 + self.watchlist.per_hour * _LEADING
 
     def spent(self, now: float) -> int:
         return sum(each.time > now - HOUR for each in self.sent)
