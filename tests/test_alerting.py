@@ -221,9 +221,11 @@ def test_a_fast_replay_pages_once_then_resolves_and_fills_every_panel(program, s
 
     eventually("the replay's end", lambda: query("min(wowcast_finished) == 1"))
     check(program("promtool"), "check", "metrics", input=fetch(wowcast, "/metrics"))
+    has_precision = json.loads(fetch(wowcast, "/api/accuracy"))["precision"] is not None  # late alerts give none
     for panel in GRAFANA["panels"]:
         for target in panel["targets"]:
-            eventually(target["expr"], lambda: query(target["expr"]))  # noqa: B023
+            expected = has_precision or "wowcast_alert_precision_ratio" not in target["expr"]
+            eventually(target["expr"], lambda: bool(query(target["expr"])) == expected)  # noqa: B023
     (counted,) = [panel for panel in GRAFANA["panels"] if panel["title"] == "Alerts so far"]
     totals = {row["metric"]["kind"]: int(row["value"][1]) for row in query(counted["targets"][0]["expr"])}
     assert totals["viral"] == json.loads(fetch(wowcast, "/api/counts"))["viral_alerts"]
