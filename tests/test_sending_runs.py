@@ -100,6 +100,7 @@ def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_kil
             victim = cluster.workers.pop(cluster.holder("monitor"))
             (survivor,) = cluster.workers.values()
             assert "Cannot notify" in victim.log and "Cannot notify" not in survivor.log
+            victim.says("saved monitor")  # so that some wait in the checkpoint, and the rest are found again
             victim.stop()
             survivor.says("Cannot notify")
             hook.mode = mail.mode = "accept"
