@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from playwright.sync_api import expect
 from snapshots import NASTY, NOW, X_ID, group, health, moment, nasty_snapshot, snapshot, story, tweet
 from wowcast.agents.messages import Counts, Notification
-from wowcast.agents.views import WatchlistStatus
+from wowcast.agents.views import DestinationHealth, WatchlistStatus
 from wowcast.agents.watchlists.watchlist import Watchlist
 from wowcast.web.report import write_report
 from wowcast.web.server import Server
@@ -335,3 +335,24 @@ def test_watchlists_stand_side_by_side_above_their_notifications(visit, live):
     )
     expect(page.locator("#watchlists .text")).to_have_text(body.split("\n"))
     assert page.evaluate(FITS)
+
+
+def test_a_link_asks_for_the_token_once_and_then_opens_where_it_pointed(visit, monkeypatch):
+    monkeypatch.setenv("WOWCAST_READ_TOKEN", "read-only-0123456789")
+    with Server(("127.0.0.1", 0), snapshot) as server:
+        page = visit(f"{server.url}/#?list=surprising")
+        for token, then in ("wrong", "That is not the token"), ("read-only-0123456789", "Live"):
+            page.get_by_label("Token").fill(token)
+            page.keyboard.press("Enter")
+            expect(page.locator("body")).to_contain_text(then)
+        assert page.url == f"{server.url}/#?list=surprising"
+        page.context.clear_cookies()
+        expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_failing_destination_is_shown_while_the_feed_stays_live(visit, live):
+    failing = DestinationHealth(watchlist="all", number=1, service="Slack", waiting=3, sent=0, problem="it is down")
+    live.snapshot = snapshot(health=health(destinations=[failing]))
+    page = visit(live.url)
+    expect(page.locator("#notice")).to_contain_text("not arriving. Slack, for “all”: it is down. Waiting: 3.")
+    expect(page.locator("#state")).to_have_text("Live")

@@ -9,7 +9,6 @@ from aiohttp.typedefs import Handler
 
 from .tokens import Token, find_tokens
 
-MAY_CHANGE = web.RequestKey("may_change", bool)  # set on each request that reaches a handler
 _OPEN = "/healthz", "/readyz"
 _READING = "GET", "HEAD"
 _COOKIE_SECONDS = 30 * 86_400
@@ -18,7 +17,9 @@ _SIGN_IN = """<!doctype html>
 <meta name="color-scheme" content="light dark"><title>wowcast</title>
 <body style="font: 1rem/1.5 system-ui; max-width: 30rem; margin: 15vh auto; padding: 1rem">
 <h1>wowcast</h1><p>{}</p>
-<form><label>Token <input name="token" type="password" required autofocus></label> <button>Open</button></form>
+<form><input hidden autocomplete="username" value="wowcast">
+<label>Token <input name="token" type="password" autocomplete="current-password" required autofocus></label>
+<button>Open</button></form>
 """
 
 
@@ -87,7 +88,6 @@ class Access:
             raise web.HTTPForbidden(reason="Changes from another origin are refused")
         if reading and request.path in _OPEN:
             return await handler(request)
-        request[MAY_CHANGE] = True
         if self._tokens:
             at_page = reading and request.path == "/"
             if at_page and "token" in request.query:
@@ -96,9 +96,8 @@ class Access:
                 if at_page:
                     return _sign_in_page("This page needs a token. Ask whoever runs wowcast, or see what it printed.")
                 raise web.HTTPUnauthorized(reason="Send a token, as Authorization: Bearer TOKEN")
-            request[MAY_CHANGE] = token is self._tokens.full
-        if not (reading or request[MAY_CHANGE]):
-            raise web.HTTPForbidden(reason="This token is read-only")
+            if not reading and token is not self._tokens.full:
+                raise web.HTTPForbidden(reason="This token is read-only")
         return await handler(request)
 
     def _matching(self, offered: str) -> Token | None:
