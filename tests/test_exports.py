@@ -10,7 +10,7 @@ from wowcast.agents.messages import Counts
 from wowcast.agents.provenance import Totals
 from wowcast.agents.results.tables import COUNT, TEXT, TIME, TWEETS, Column, Table
 from wowcast.outputs import tables
-from wowcast.outputs.contents import GROWING
+from wowcast.outputs.contents import GROWING, WRITERS
 from wowcast.outputs.exports import Exports
 from wowcast.outputs.writers import WriterSpec
 from wowcast.streams import removals
@@ -226,7 +226,8 @@ def test_a_folder_goes_on_under_code_with_more_columns_and_files(tmp_path, forma
     growing = {table: rows for table, rows in GROWING.items() if table is not TWEETS}
     growing[wider] = lambda results: results.tweets.append_column("new", pa.repeat(7, len(results.tweets)))
     growing[members] = lambda results: results.tweets.select(["user", "time"])
-    for name, value in ("TWEETS", wider), ("GROWING", growing), ("WRITERS", [WriterSpec("t", Tally, (Tally.table,))]):
+    writers = [*WRITERS, WriterSpec("t", Tally, (Tally.table,))]
+    for name, value in ("TWEETS", wider), ("GROWING", growing), ("WRITERS", writers):
         monkeypatch.setattr(f"wowcast.outputs.exports.{name}", value)
     Exports(tmp_path, format, position)  # it crashes before its first checkpoint
     position = run(tmp_path, format, STORY[:3], position, start=2)[-1]

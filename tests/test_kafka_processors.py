@@ -289,16 +289,21 @@ def test_a_failover_to_a_machine_that_judges_differently_loses_and_repeats_no_al
     for runner in upstream:
         while runner.unread():
             runner.read(40)
-    disagreements, probabilities = 0, itertools.cycle([0.05, 0.95])
+    # The first machine gets through half of the match with no checkpoint, so the next has much to disagree with.
+    monitor.read(len(monitor.unread()) // 2)
+    probabilities = itertools.cycle([0.05, 0.95])
+    monitor.plan = small_plan(alert_probability=next(probabilities))
+    monitor.crash()
+    disagreements = 0
     while monitor.unread():
         luck = chance.random()
-        monitor.read(4, dies_after=chance.randint(0, 200) if luck < 0.25 else None)
+        monitor.read(4, dies_after=chance.randint(0, 200) if luck < 0.1 else None)
         reconciler = monitor.processor.progress.reconciler
         disagreements += bool(reconciler.unsent or reconciler.unmatched)
-        if luck < 0.25:
+        if luck < 0.1:
             monitor.plan = small_plan(alert_probability=next(probabilities))
             monitor.crash()
-        elif luck < 0.5:
+        elif luck < 0.3:
             monitor.save()
     sent = [(alert["id"], alert["status"]) for alert in (json.loads(record.value) for record in logs["alerts", 0])]
     assert disagreements and len(set(sent)) == len(sent) > 10

@@ -7,7 +7,6 @@ input may too, so the two are kept together.
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ...kernels.compiler import Array, Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY, Utf8, user_keys, utf8
@@ -159,5 +158,5 @@ def _note_handles(people: People, users: Array, keys: Array, ids: Utf8, handles:
 
 def learn_handles(people: People, accounts: Accounts) -> None:
     """The most lately active come first."""
-    columns: list[pa.Array] = list(accounts)
-    _note_handles(people, *map(user_keys, columns), *map(utf8, columns))
+    ids, handles = accounts
+    _note_handles(people, user_keys(ids), user_keys(handles), utf8(ids), utf8(handles))

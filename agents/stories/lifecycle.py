@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...kernels.compiler import Row, inline, subroutine
+from ...kernels.hashing import i64
 from ...models.stories import clusters, salience
 from ...models.stories.clusters import NONE
 from ...state import stories
@@ -116,7 +117,7 @@ def _admit(memory: Memory, outbox: Outbox, cluster: int, slot: int) -> None:
         stories.plot(story, event["time"], event["tweet"] == NONE)
         stories.add_account(memory.stories, slot, event["account"])
         if event["tweet"] != NONE and memory.known.rows[event["tweet"]]["cluster"] == cluster + 1:
-            enrol(memory, outbox, slot, np.int64(event["tweet"]))
+            enrol(memory, outbox, slot, i64(event["tweet"]))
     waiting["events"] = 0
 
 

@@ -10,6 +10,7 @@ from ...models.stories import clusters, keywords
 from ...models.text.languages import new_stop_words
 from ...state import stories, story_tweets
 from ...state.containers.memory import record, reserve
+from ...state.stories import Merges
 from ..settings import Settings
 
 STORY_WEIGHT = 4.0  # makes a cluster a story: four tweets, or two with three retweets each, or one with fifteen
@@ -47,7 +48,7 @@ class Memory(NamedTuple):
     recent: story_tweets.Recent
     shown: story_tweets.Shown
     stories: stories.Stories
-    merges: stories.Merges
+    merges: Merges
 
 
 class Names(NamedTuple):

@@ -87,7 +87,10 @@ def new_vocabulary(stop_words: np.ndarray) -> Vocabulary:
     reading = Reading(
         stop_words,
         np.zeros(_WORDS, _WORD),
-        *np.zeros((4, _WORDS), np.float32),
+        np.zeros(_WORDS, np.float32),
+        np.zeros(_WORDS, np.float32),
+        np.zeros(_WORDS, np.float32),
+        np.zeros(_WORDS, np.float32),
         np.zeros(_WORDS, np.int32),
         np.zeros(KEYWORDS, KEYWORD),
     )
