@@ -135,6 +135,8 @@ class Scorer:
             results.append(each)
             if self._history:
                 self._history.add(each)
+            if self._progress:
+                self._progress.outbox.forget(each.deleted, each.erased)
         results = results or [self._pipeline.submit(to_batch([])).result()]
         if self._progress:
             self._progress.runs = followed_by(self._progress.runs, self._provenance)

@@ -113,7 +113,7 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
     progress = playback.progress
     retention = run.retention * 3600 if run.retention else None
     wanted = not run.out and (run.serves or (live and bool(run.state)))
-    playback.own_history = own = own_history(stack, run.state, progress.history, retention, wanted)
+    playback.own_history = own = own_history(stack, run.state, progress.history, retention, wanted, terminal.notice)
     if run.out:
         exports = Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention, live)
         playback.write_to(exports)

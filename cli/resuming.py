@@ -10,6 +10,8 @@ from ..agents.provenance import UNRECORDED, Totals
 from ..outputs.exports import is_marked_by
 from ..streams.archive import Archive
 
+_LIVE = "bluesky", "x"  # the live sources' identities
+
 
 def _size(counts: Counts) -> int:
     return counts.tweets + counts.retweets
@@ -33,6 +35,11 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     progress.destination, progress.files = stored.destination, stored.files
     progress.history = stored.history
     progress.outbox = stored.outbox
+    progress.live_cursors = dict(stored.live_cursors)
+    if not same_input:
+        if stored.source in _LIVE:
+            progress.live_cursors[stored.source] = stored.cursor
+        progress.cursor = progress.live_cursors.pop(identity, "")
     progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)
     if out:
         progress.destination = str(out.resolve())

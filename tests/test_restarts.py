@@ -144,3 +144,9 @@ def test_the_releases_place_in_an_archive_skips_nothing_though_fewer_records_are
     after_its_rejects = Progress(source.identity, cursor="1", rejected=1)
     progress = resumed(after_its_rejects, Counts(), source.identity, None)
     assert sum(len(chunk.events) for chunk in source.read(progress.cursor)) == 3
+
+
+@pytest.mark.parametrize("service", ["bluesky", "x"])
+def test_an_archive_between_two_live_runs_does_not_lose_the_live_place(service):
+    between = resumed(Progress(service, cursor="1234"), Counts(), "a file of deletes", None)
+    assert between.cursor == "" and resumed(between, Counts(), service, None).cursor == "1234"

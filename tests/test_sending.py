@@ -69,7 +69,7 @@ def short_pauses(monkeypatch):
 def sending(outbox, notifications, *receivers, told=None):
     destinations = open_destinations({"all": [receiver.address for receiver in receivers]})
     made = Sender(destinations, lambda: outbox, ([] if told is None else told).append)
-    outbox.add(notifications, made.counts, time.time())
+    outbox.add(notifications, made.marks, time.time())
     return made
 
 
@@ -124,8 +124,8 @@ def test_a_delete_or_an_erasure_takes_a_waiting_notification_back(hook):
 
 def test_the_outbox_is_bounded_for_each_destination_and_counts_what_it_gives_up():
     outbox = Outbox()
-    outbox.add([note("x", watchlist="quiet"), note("y", watchlist="nobody")], {"quiet": 1}, NOW)
-    outbox.add([note(n) for n in range(MOST_WAITING + 2)], {"all": 1}, NOW + 10)
+    outbox.add([note("x", watchlist="quiet"), note("y", watchlist="nobody")], {"quiet": [7]}, NOW)
+    outbox.add([note(n) for n in range(MOST_WAITING + 2)], {"all": [7]}, NOW + 10)
     assert (waiting(outbox)[:2], outbox.given_up) == (["nx", "n2"], 2)
     outbox.add([], {}, NOW + KEPT_SECONDS + 1)
     assert (waiting(outbox)[0], outbox.given_up) == ("n2", 3)
@@ -177,3 +177,11 @@ def test_the_command_sends_a_test_to_each_destination_and_says_which_failed(hook
 def test_apprise_is_imported_only_when_there_is_a_destination():
     code = "import sys, wowcast.cli.sending as s; s.destinations_in(None); sys.exit('apprise' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("now", "places"), [([1, 2], [1, 2]), ([2, 1], [2, 1]), ([2], [None, 1]), ([1, 9], [1, 2]), ([], [None, None])]
+)
+def test_what_waits_follows_its_address_when_the_list_is_edited(now, places):
+    (outbox := Outbox()).add([note(0)], {"all": [1, 2]}, NOW)
+    assert [each.place_among(now) for each in outbox.waiting] == places

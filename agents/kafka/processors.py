@@ -140,7 +140,7 @@ class Monitor(Processor):
         self.progress = MonitorProgress(waiting={source: [] for source in sources})
         self.stages = make_stages(plan.settings, MONITOR)
         self.sent: dict[int, list[Alert]] = {}  # by batch, the alerts that earlier runs sent after the checkpoint
-        self.destinations: dict[str, int] = {}  # how many each watchlist has
+        self.destinations: dict[str, list[int]] = {}  # each watchlist's, by their marks
         # The rest is for the dashboard only, and is not saved.
         self.words: list[list[str]] = []
         self.factors: dict[int, Factors] = {}

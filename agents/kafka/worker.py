@@ -147,7 +147,7 @@ class Worker:
                 if partition.topic == self._broker.topic(topic) and app.rebalancing_count == rebalance:
                     task = Task(app, agent, partition.partition)
                     if isinstance(task.processor, Monitor):
-                        task.processor.destinations = self._sender.counts
+                        task.processor.destinations = self._sender.marks
                     await task.load()
                     self._tasks[partition] = task
         if app.rebalancing_count == rebalance and not self._failure.done():

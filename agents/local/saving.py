@@ -32,6 +32,7 @@ class Progress(msgspec.Struct):
     history: dict[str, int] | None = None  # the position in the one that is kept beside the state
     finished_files: list[str] = []  # the digests of those that earlier input had, if it was read to its end
     outbox: Outbox = msgspec.field(default_factory=Outbox)
+    live_cursors: dict[str, str] = {}  # by identity, of the live sources that other input has interrupted
 
 
 class _Note(msgspec.Struct):

@@ -1,6 +1,8 @@
 """The history of a run that has no --out: in its --state, or else in a temporary folder."""
 
 import tempfile
+import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,13 +11,19 @@ from .writer import HistoryWriter, Mismatch
 
 
 def own_history(
-    stack: ExitStack, state: Path | None, position: dict[str, int] | None, retention: float | None, wanted: bool
+    stack: ExitStack,
+    state: Path | None,
+    position: dict[str, int] | None,
+    retention: float | None,
+    wanted: bool,
+    tell: Callable[[str], object],
 ) -> HistoryWriter | None:
     """Once a state has a history, every run keeps it up, so that no delete passes it by."""
     if state and (wanted or (state / FOLDER).exists()):
         try:
             return HistoryWriter(state / FOLDER, position, retention)
-        except Mismatch:
+        except Mismatch as mismatch:
+            tell(f"{mismatch}, so a new history is begun.")
             return HistoryWriter(state / FOLDER, None, retention)
     if not wanted:
         return None
@@ -27,4 +35,4 @@ def kept_history(state: Path, position: dict[str, int] | None) -> HistoryWriter 
     """The history that a state already has, with its retention."""
     if not (state / FOLDER).exists():
         return None
-    return own_history(ExitStack(), state, position, read_manifest(state / FOLDER).retention, wanted=False)
+    return own_history(ExitStack(), state, position, read_manifest(state / FOLDER).retention, False, warnings.warn)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ class Destination:
 
         _silence_libraries()
         self.key = key
+        self.mark = zlib.crc32(address.encode()) & 0xFFFF  # tells it from its neighbours, and is too short to reveal it
         # With these, Apprise sends in the caller's thread, and leaves none of its own to hold up an exit.
         asset = apprise.AppriseAsset(
             app_id="wowcast", app_desc="wowcast", async_mode=False, service_timeout=0, interpret_emojis=False

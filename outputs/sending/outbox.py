@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -22,10 +22,19 @@ class Waiting(msgspec.Struct):
     notification: Notification
     number: int  # of the destination
     since: float  # by the wall clock
+    marks: list[int]  # of the watchlist's destinations then, in order
 
     @property
     def key(self) -> Key:
         return self.notification.watchlist, self.number
+
+    def place_among(self, marks: Sequence[int]) -> int | None:
+        """Its destination's number now. Addresses may have been moved or removed, or corrected where they stand."""
+        here = marks[self.number - 1] if self.number <= len(marks) else None
+        mine = self.marks[self.number - 1]
+        if mine == here or (mine not in marks and here is not None and here not in self.marks):
+            return self.number
+        return marks.index(mine) + 1 if mine in marks else None
 
 
 class Outbox(msgspec.Struct):
@@ -35,17 +44,17 @@ class Outbox(msgspec.Struct):
     changes: int = 0
     given_up: int = 0  # those that waited too long, or behind too many
 
-    def take(self, results: Results, destinations: Mapping[str, int]) -> None:
-        """Add a batch's notifications, and apply its deletes. `destinations` says how many each watchlist has."""
+    def take(self, results: Results, destinations: Mapping[str, list[int]]) -> None:
+        """Add a batch's notifications, and apply its deletes. `destinations` has each watchlist's marks."""
         if results.notifications or self.waiting:
             self.add(results.notifications, destinations, time.time())
             self.forget(results.deleted, results.erased)
 
-    def add(self, notifications: list[Notification], destinations: Mapping[str, int], now: float) -> None:
+    def add(self, notifications: list[Notification], destinations: Mapping[str, list[int]], now: float) -> None:
         new = [
-            Waiting(notification, number + 1, now)
+            Waiting(notification, number + 1, now, destinations[notification.watchlist])
             for notification in notifications
-            for number in range(destinations.get(notification.watchlist, 0))
+            for number in range(len(destinations.get(notification.watchlist, ())))
         ]
         with _changing:
             if not new and not (self.waiting and now - self.waiting[0].since > KEPT_SECONDS):

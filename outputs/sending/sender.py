@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -35,7 +35,9 @@ class Sender:
         self, destinations: list[Destination], outbox: Callable[[], Outbox | None], tell: Callable[[str], None]
     ) -> None:
         self.page = ""  # the dashboard's address, for links
-        self.counts = Counter(destination.key[0] for destination in destinations)  # by watchlist
+        self.marks: dict[str, list[int]] = {}  # by watchlist
+        for destination in destinations:
+            self.marks.setdefault(destination.key[0], []).append(destination.mark)
         self.outbox = outbox
         self._attempts = {destination.key: _Attempts(destination) for destination in destinations}
         self._tell = tell
@@ -91,8 +93,9 @@ class Sender:
     def _queues(self, outbox: Outbox | None) -> dict[Key, list[Waiting]]:
         queues = defaultdict(list)
         for each in outbox.waiting if outbox else ():
-            if each.key in self._attempts:
-                queues[each.key].append(each)
+            watchlist = each.notification.watchlist
+            if number := each.place_among(self.marks.get(watchlist, [])):
+                queues[watchlist, number].append(each)
         return queues
 
     def _run(self) -> None:
