@@ -26,7 +26,7 @@ def warm_up(announce: Callable[[str], object]) -> None:
     if not can_be_written():  # so another process could not help, and the stages compile as they are first run
         announce(f"Compiling, in every run while {cache_folder()} cannot be written. Set XDG_CACHE_HOME to avoid that.")
         return
-    announce("Compiling for this machine. It takes about half a minute, this time only.")
+    announce("Compiling for this machine. It takes about a minute, this time only.")
     gc.disable()  # the compiler makes millions of objects, and little garbage
     try:
         with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL):
@@ -47,13 +47,15 @@ def _compile_all_but_the_shard() -> None:
     take_snapshot(stages, [], [], Health())
 
 
-def _compile_the_shard() -> None:
-    stages = make_stages(_SMALL, SHARD)
+def _compile_the_largest() -> None:
+    """The cascades come first, so that they are in the cache by the time that the other process needs them."""
+    stages = make_stages(_SMALL)
     nothing = Annotated(to_batch([]), np.zeros(0, ANNOTATION), np.zeros(0, TERM), np.zeros(0, np.int64), 0)
+    stages["cascades"].step(nothing, [Scored(np.zeros(0, AUDIENCE), None, 0, 0, 0, 0.0)])
     run_agent(SHARD, stages, {"annotate": nothing})
     stages["shard"].factors()
 
 
 if __name__ == "__main__":
     gc.disable()
-    _compile_the_shard()
+    _compile_the_largest()

@@ -310,6 +310,7 @@ def assert_unharmed(cluster, fed, replayed):
     assert sent == written
     assert len(set(sent)) == len(sent)
     assert {(id, "firing") for id, _ in sent} <= set(sent)
-    fired = worker.snapshot()["counts"]
-    assert sum(status == "firing" for _, status in sent) == fired["viral_alerts"] + fired["moments"]
-    return fired["viral_alerts"] + fired["moments"]
+    counts = worker.snapshot()["counts"]
+    fired = collections.Counter(id.partition(":")[0] for id, status in sent if status == "firing")
+    assert (fired["viral"], fired["moment"]) == (counts["viral_alerts"], counts["moments"])
+    return fired.total()
