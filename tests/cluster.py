@@ -311,6 +311,6 @@ def assert_unharmed(cluster, fed, replayed):
     assert len(set(sent)) == len(sent)
     assert {(id, "firing") for id, _ in sent} <= set(sent)
     counts = worker.snapshot()["counts"]
-    fired = collections.Counter(id.partition(":")[0] for id, status in sent if status == "firing")
-    assert (fired["viral"], fired["moment"]) == (counts["viral_alerts"], counts["moments"])
-    return fired.total()
+    fired = sum(counts[kind] for kind in ("viral_alerts", "moments", "story_alerts", "coordination_alerts"))
+    assert sum(status == "firing" for _, status in sent) == fired
+    return fired
