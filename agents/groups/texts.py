@@ -38,7 +38,7 @@ def find_copy(memory: Memory, fingerprint: Row, own: int) -> tuple[int, float, i
     most copies. Also the greatest spread among them all."""
     for i in range(copies.BANDS):
         prefetch(memory.texts, 2 * _place(memory, fingerprint["bands"][i]))
-    best, best_likeness, most, spread = NONE, 0.0, -1, 0
+    best, best_similarity, most, spread = NONE, 0.0, -1, 0
     resembled = NONE
     for i in range(copies.BANDS):
         band = fingerprint["bands"][i]
@@ -46,16 +46,16 @@ def find_copy(memory: Memory, fingerprint: Row, own: int) -> tuple[int, float, i
             slot = _slot(memory.texts[_place(memory, band), way], band)
             if slot != NONE and slot != best and slot != own and slot != resembled:
                 item = memory.items.rows[slot]
-                likeness = copies.likeness(item["signature"], fingerprint["signature"])
-                if likeness >= (copies.PASTED_LIKENESS if item["pasted"] else copies.LIKENESS):
+                similarity = copies.similarity(item["signature"], fingerprint["signature"])
+                if similarity >= (copies.PASTED_SIMILARITY if item["pasted"] else copies.SIMILARITY):
                     count = item["actions"] + 1 if item["kind"] == ItemKind.TEXT else 0
                     spread = max(spread, item["spread"])
                     if count > most:
-                        best, best_likeness, most = slot, likeness, count
-                elif likeness >= copies.RESEMBLANCE and item["kind"] == ItemKind.TEXT:
+                        best, best_similarity, most = slot, similarity, count
+                elif similarity >= copies.RESEMBLANCE and item["kind"] == ItemKind.TEXT:
                     item["loose"] += 1
                     resembled = slot
-    return best, best_likeness, spread
+    return best, best_similarity, spread
 
 
 @inline

@@ -191,8 +191,10 @@ def _read_text(memory: Memory, batch: Batch, i: int, tweet: int) -> int:
         return state.NONE
     own = memory.items.rows[tweet]
     own["flags"] |= Flag.OWN_WORDS.value * copies.passes_as_own(fingerprint, own["flags"] & Flag.LINKED != 0)
-    slot, likeness, spread = texts.find_copy(memory, fingerprint, tweet)
-    own["flags"] |= Flag.DISTINCTIVE.value * copies.is_distinctive(fingerprint, 1.0 if slot == state.NONE else likeness)
+    slot, similarity, spread = texts.find_copy(memory, fingerprint, tweet)
+    own["flags"] |= Flag.DISTINCTIVE.value * copies.is_distinctive(
+        fingerprint, 1.0 if slot == state.NONE else similarity
+    )
     if slot == state.NONE:
         for j in range(4):
             own["signature"][j] = fingerprint["signature"][j]

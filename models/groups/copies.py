@@ -2,11 +2,11 @@
 
 A fingerprint is made of a tweet's own words and pairs of words, without names, hashtags, emoji or links, which copies
 vary freely, and without what it credits to someone else, as after "RT @name". Each term sets one of 256 bits. Two texts
-are copies if their Dice coefficient, less what unrelated texts would share, reaches LIKENESS. Earlier copies are found
-by MinHash: the least of the pairs' hashes in each of BANDS classes.
+are copies if their Dice coefficient, less what unrelated texts would share, reaches SIMILARITY. Earlier copies are
+found by MinHash: the least of the pairs' hashes in each of BANDS classes.
 
 >>> one, other = np.array([0xFF, 0, 0, 0]), np.array([0x3F, 0, 0, 0x3])
->>> round(likeness(one, other), 2)
+>>> round(similarity(one, other), 2)
 0.74
 """
 
@@ -19,8 +19,8 @@ from ..text.terms import is_bigram, term_of
 
 BANDS = 4
 NO_BAND = 1 << 30
-LIKENESS = 0.55
-PASTED_LIKENESS = 0.4  # is enough for a text that is already known to be pasted
+SIMILARITY = 0.55
+PASTED_SIMILARITY = 0.4  # is enough for a text that is already known to be pasted
 RESEMBLANCE = 0.3  # less than a copy, but the same phrases
 _FEWEST_WORDS = 5  # a shorter text has no fingerprint
 _MOST_TERMS = 64
@@ -50,7 +50,7 @@ def _ones(word: int) -> int:
 
 
 @inline
-def likeness(one: np.ndarray, other: np.ndarray) -> float:
+def similarity(one: np.ndarray, other: np.ndarray) -> float:
     both = first = second = 0
     for i in range(4):
         both += _ones(one[i] & other[i])
@@ -157,6 +157,9 @@ def passes_as_own(fingerprint: Row, has_link: bool) -> bool:
 
 
 @inline
-def is_distinctive(fingerprint: Row, likeness: float) -> bool:
+def is_distinctive(fingerprint: Row, similarity: float) -> bool:
     """Whether what it shares with an earlier text is more than two people would write by chance."""
-    return likeness * fingerprint["bits"] >= _DISTINCTIVE_BITS and likeness * fingerprint["bytes"] >= _DISTINCTIVE_BYTES
+    return (
+        similarity * fingerprint["bits"] >= _DISTINCTIVE_BITS
+        and similarity * fingerprint["bytes"] >= _DISTINCTIVE_BYTES
+    )
