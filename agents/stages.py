@@ -85,3 +85,9 @@ def run_agent(agent: Agent, stages: dict[str, Any], outputs: Mapping[str, Any]) 
             output = stages[spec.name].step(*(outputs[name] for name in spec.reads))
             outputs[spec.name] = [output] if agent.sharded else output
     return outputs
+
+
+def use_thresholds(stages: dict[str, Any], settings: Settings) -> None:
+    """Give the monitor's stages another `viral` and `alert_probability`."""
+    stages["cascades"].change(settings)
+    stages["results"].settings = settings

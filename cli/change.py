@@ -25,7 +25,7 @@ def change(
     thresholds = {name: value for name, value in given.items() if value is not None}
     if not thresholds and not watchlists:
         raise UserError("say what to change: --viral, --alert-probability or --watchlists")
-    changes.change(broker, watchlists.watchlists if watchlists else None, thresholds)
+    changes.change(broker, watchlists, thresholds)
     Terminal().notice("The change is in Kafka. It applies to the events that come after it.")
     if watchlists and watchlists.destinations:
         Terminal().notice("Its addresses were not sent: a worker reads those from its own --watchlists when it starts.")

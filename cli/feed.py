@@ -133,7 +133,7 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
     live = bool(flags.live)
     plan, pipeline = _await_pipeline(broker, settings, terminal)
     if flags.watchlists:
-        change(broker, flags.watchlists.watchlists)
+        change(broker, flags.watchlists, starting="feed")
         if flags.watchlists.destinations:
             terminal.notice("addresses are not sent to Kafka: the workers notify those in their own --watchlists")
     run = provenance(source.name, inputs, plan.settings, shards=plan.shards)

@@ -110,6 +110,7 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
 
         playback.show()
         server = serving(stack, run.listen, lambda: playback.latest)
+        server.apply = playback.change
     progress = playback.progress
     retention = run.retention * 3600 if run.retention else None
     wanted = not run.out and (run.serves or (live and bool(run.state)))
@@ -118,6 +119,7 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
         exports = Exports(run.out, run.format, progress.files, progress.totals, terminal.notice, retention, live)
         playback.write_to(exports)
     playback.sender.page = run.page_url or (server.url if server else "")
+    playback.takes_changes = not progress.complete
     if server:
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         for line in f"Dashboard: {server.url}", *server.directions:
@@ -139,8 +141,9 @@ def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Te
             with stop.allowed():
                 piece, count = next(pieces)
             left -= count
-            playback.take(piece, count, chunk, ends_chunk=left == 0)
-            playback.checkpoint_if_due(run.checkpoint_seconds)
+            with playback.turn:
+                playback.take(piece, count, chunk, ends_chunk=left == 0)
+                playback.checkpoint_if_due(run.checkpoint_seconds)
             if terminal.gone and not (run.out or run.state or run.serves):
                 raise BrokenPipeError
             if left == 0:
@@ -177,7 +180,7 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         warm_up(terminal.notice)
         pipeline, progress = _load(store, source, run, settings) if store else (Pipeline(settings), saving.Progress())
         if run.watchlists:
-            pipeline.change_watchlists(run.watchlists.watchlists)
+            pipeline.change_watchlists(run.watchlists.watchlists, starting="run")
         if progress.complete:
             terminal.notice(f"The state in {run.state} has already been through this input.")
         elif progress.events:
@@ -198,6 +201,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
             terminal.notice("Stopping." + bool(store) * " The same command will go on from here.")
         except UserError as error:
             failure = error
+        finally:
+            playback.end_changes()
         playback.drain()
         finish_sending(sender, ended, stop, bool(store), terminal.notice)
         snapshot = playback.finish(stopped=not ended, whole=ended or live)

@@ -1,9 +1,11 @@
 """One run in process: takes chunks in, and sees their results out to the terminal, files, dashboard and store."""
 
 import math
+import threading
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,11 +18,13 @@ from ..agents.local.pipeline import IN_FLIGHT, Pipeline
 from ..agents.messages import Delivered, Results
 from ..agents.provenance import title
 from ..agents.views import Health, Snapshot
+from ..agents.watchlists.edit import Edit
 from ..outputs.exports import Exports
 from ..outputs.history.writer import HistoryWriter
 from ..outputs.sending.outbox import SAVE_SECONDS
 from ..outputs.sending.sender import Sender
 from ..state.checkpoints.store import Store
+from ..streams.errors import Unavailable, UserError
 from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal
@@ -57,6 +61,8 @@ class Playback:
         self._saves = Health()
         self._saved_at, self._shown_at = time.monotonic(), math.inf
         self.latest: Snapshot | None = None
+        self.turn = threading.Lock()  # held to take a batch or a change, which come from different threads
+        self.takes_changes = False
 
     def write_to(self, exports: Exports) -> None:
         """If opening has changed a folder that goes on, the state learns of that at once."""
@@ -83,6 +89,28 @@ class Playback:
         if self.exports and self.exports.wants_views():
             self.drain()
             self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.shard.users())
+
+    def change(self, change: Edit | dict[str, Any]) -> bool:
+        """From the server's thread. It is applied between two batches, and saved at once."""
+        with self.turn:
+            # A failure is left in `_waiting`, for the thread that feeds to find.
+            if not self.takes_changes or any(each.exception() for each in self._waiting):
+                raise Unavailable("nothing was changed, as the run has ended or has yet to begin")
+            if isinstance(change, Edit):
+                self._pipeline.edit_watchlist(change)
+            else:
+                self._pipeline.change_thresholds(change)
+            self.drain()
+            self.show()
+            try:
+                self.checkpoint()
+            except (UserError, OSError) as error:
+                raise Unavailable(f"the change was made, but could not be saved: {error}") from None
+        return True
+
+    def end_changes(self) -> None:
+        with self.turn:
+            self.takes_changes = False
 
     def checkpoint_if_due(self, seconds: float) -> None:
         if self.progress.outbox.changes != self._saved_changes:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import functools
 import gc
 import logging
 import os
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 import cloup
@@ -33,9 +34,10 @@ from ..agents.settings import Settings
 from ..agents.stages import MONITOR, make_stages
 from ..agents.views import Health, Snapshot
 from ..agents.warmup import warm_up
+from ..agents.watchlists.edit import Edit
 from ..agents.watchlists.file import WatchlistFile
 from ..outputs.sending.sender import Sender
-from ..streams.errors import UserError
+from ..streams.errors import Unavailable, UserError
 from ..streams.events import to_batch
 from ..streams.kafka.broker import Broker, Unreachable
 from .cluster import with_broker
@@ -44,6 +46,7 @@ from .sending import destinations_in, page_url_option
 from .watchlists import watchlists_option
 
 log = logging.getLogger("wowcast")
+_CHANGE_SECONDS = 8  # how long a request waits to see its change applied
 
 
 class _Flags(NamedTuple):
@@ -126,17 +129,37 @@ class _Display:
         self._cluster = cluster
         self._blank = take_snapshot(make_stages(settings, MONITOR), [], [], Health()) if serving else None
         self.latest: Snapshot | None = None
+        self._updating = threading.Lock()
         threading.Thread(target=self._refresh, name="display", daemon=True).start()
+
+    def update(self) -> None:
+        with self._updating:
+            if self._blank:
+                self.latest = self._cluster.snapshot(self._blank)
 
     def _refresh(self) -> None:
         logged = "starting"
         while True:
-            if self._blank:
-                self.latest = self._cluster.snapshot(self._blank)
+            self.update()
             if (problem := self._cluster.problem()) != logged:
                 log.info("%s", f"not ready: {problem}" if problem else "ready")
                 logged = problem
             time.sleep(0.5)
+
+
+def _apply(broker: Broker, cluster: ClusterStatus, display: _Display, wanted: Edit | dict[str, Any]) -> bool:
+    """A change that came over HTTP. False if it is in Kafka, but the monitor has yet to reach it."""
+    if cluster.outage or not cluster.has_snapshot():  # it was checked against a blank snapshot, or Kafka cannot take it
+        raise Unavailable(f"nothing was changed: {cluster.problem() or 'starting'}")
+    try:
+        offset = change(broker, edit=wanted) if isinstance(wanted, Edit) else change(broker, thresholds=wanted)
+    except UserError as error:
+        raise Unavailable(str(error)) from None
+    deadline = time.monotonic() + _CHANGE_SECONDS
+    while not (applied := cluster.shows(offset)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    display.update()
+    return applied
 
 
 def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: ClusterStatus) -> tuple[Plan, str]:
@@ -144,7 +167,7 @@ def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: Clust
         try:
             established = establish(broker, settings, flags.shards, flags.retention)
             if flags.watchlists:
-                change(broker, flags.watchlists.watchlists)
+                change(broker, flags.watchlists, starting="worker")
             return established
         except Unreachable as error:
             cluster.outage = f"{error}. Still trying"
@@ -169,6 +192,7 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
             from ..web.server import Server
 
             server = stack.enter_context(Server(flags.listen, lambda: display.latest))
+            server.apply = functools.partial(_apply, broker, cluster, display)
             for line in f"dashboard at {server.url}", *server.directions:
                 log.info("%s", line)
         sender.page = flags.page_url or (server.url if server else "")

@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """Something the user can put right. Commands print the message, with no traceback."""
+
+
+class Unavailable(UserError):
+    """There is nothing wrong with the request, but it cannot be met now."""

@@ -363,6 +363,30 @@ def test_watchlists_change_at_their_place_in_the_input_and_outlast_a_crash():
     assert "closing bracket" in json.loads(logs["dead-letters", 0][0].value)["reason"]
 
 
+def test_only_an_edited_file_undoes_edits_and_an_edit_that_comes_too_late_does_nothing():
+    logs, runners = fed(to_batch([]), small_plan())
+
+    def names_after(**label):
+        logs["input", 0].append(logged(len(logs["input", 0]), None, *pack(to_batch([]), Label(**label))))
+        for runner in runners:
+            runner.read(100)
+        return "".join(each.name for each in runners[-1].processor.view().watchlists)
+
+    first, second = [{"name": "a"}, {"name": "b"}], [{"name": "c"}]
+    assert names_after(watchlists=first, starting="worker") == "ab"
+    assert names_after(edit={"name": "b"}) == "a"
+    assert names_after(edit={"name": "b", "muted": True}) == "a"
+    assert names_after(edit={"name": "x", "watchlist": {"name": "x", "query": "(goal"}}) == "a"
+    assert len(logs["dead-letters", 0]) == 1
+    assert names_after(watchlists=first, starting="worker") == "a"
+    assert names_after(watchlists=first) == "ab"  # `wowcast change` always applies
+    assert names_after(watchlists=second) == "c"
+    assert names_after(edit={"name": "d", "watchlist": {"name": "d"}}) == "cd"
+    for file in first, second:
+        assert names_after(watchlists=file, starting="worker") == "cd"
+    assert names_after(watchlists=first, starting="worker") == "ab"
+
+
 def test_thresholds_change_while_running_and_outlast_a_crash():
     logs, runners = fed(to_batch([]), small_plan())
 

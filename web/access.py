@@ -92,13 +92,16 @@ class Access:
             at_page = reading and request.path == "/"
             if at_page and "token" in request.query:
                 return self._trade(request)
-            if (token := self._token_of(request)) is None:
+            if self._token_of(request) is None:
                 if at_page:
                     return _sign_in_page("This page needs a token. Ask whoever runs wowcast, or see what it printed.")
                 raise web.HTTPUnauthorized(reason="Send a token, as Authorization: Bearer TOKEN")
-            if not reading and token is not self._tokens.full:
+            if not reading and not self.may_change(request):
                 raise web.HTTPForbidden(reason="This token is read-only")
         return await handler(request)
+
+    def may_change(self, request: web.Request) -> bool:
+        return not self._tokens or self._token_of(request) is self._tokens.full
 
     def _matching(self, offered: str) -> Token | None:
         return next((token for token in self._tokens or () if _same(offered, token.secret)), None)

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..agents.watchlists.edit import NoSuchWatchlist
+from ..agents.watchlists.watchlist import Watchlist, check_one
+from ..models.forecast.timing import HOUR
 from ..models.search.query import QueryError
 from ..outputs.history.reader import History, Unreadable
-from ..streams.errors import UserError
+from ..streams.errors import Unavailable, UserError
 
 Parameters = Mapping[str, str]
 Lookup = Callable[[History, Parameters], Any]
@@ -36,10 +39,22 @@ def tweet(history: History, given: Parameters) -> Any:
     return history.tweet(given["id"])
 
 
+def _preview(history: History, given: Parameters) -> Any:
+    """What a watchlist with this query would have had to choose from. It does not spend a budget."""
+    query = given.get("q", "")
+    check_one(Watchlist(name="preview", query=query))
+    span = history.span()
+    seconds = 0.0 if span["first"] is None or span["last"] is None else span["last"] - span["first"]
+    totals = {"tweets": history.search(query, limit=0)["total"], "alerts": history.alerts(query, limit=0)["total"]}
+    rates = {f"{name}_per_hour": total * HOUR / seconds if seconds else None for name, total in totals.items()}
+    return {"seconds": seconds} | totals | rates
+
+
 ROUTES: dict[str, Lookup] = {
     "/api/history": lambda history, _: history.span(),
     "/api/history/alerts": _taking(History.alerts, "kind", "limit", "offset"),
     "/api/history/stories": _taking(History.stories, "limit", "active"),
+    "/api/preview": _preview,
     "/api/search": _taking(History.search, "sort", "limit", "offset", "active"),
     "/api/volume": _taking(History.volume, "steps"),
     "/api/links": _taking(History.links, "limit", "active"),
@@ -50,6 +65,8 @@ ROUTES: dict[str, Lookup] = {
 
 def failure(error: UserError) -> tuple[dict[str, Any], int]:
     """The body and the status that report it."""
-    if isinstance(error, Unreadable):
+    if isinstance(error, Unreadable | Unavailable):
         return {"error": str(error)}, 503
+    if isinstance(error, NoSuchWatchlist):
+        return {"error": str(error)}, 404
     return {"error": str(error)} | ({"position": error.position} if isinstance(error, QueryError) else {}), 400

@@ -10,7 +10,7 @@ _STYLES = "base layout lists charts print"
 # They share one module's scope, so any function may call any other. The last one starts the page.
 _SCRIPTS = (
     "dom view words requests past lists charts volume stories tweets tweet-lists tweet cascade account "
-    "moments groups watchlists links headlines topics accuracy feed search app"
+    "moments groups watchlists watching links headlines topics accuracy feed search app"
 )
 
 

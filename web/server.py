@@ -24,7 +24,7 @@ from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
 from ..outputs.notification_metrics import NotificationSeries
 from ..streams.errors import UserError
-from . import connections, lookups
+from . import changes, connections, lookups
 from .access import Access, is_loopback
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
@@ -73,6 +73,8 @@ class Server:
         self._latest = latest
         self.history = history  # it may be set later
         self._queries = ThreadPoolExecutor(1, "queries")
+        self.apply: changes.Apply | None = None  # set it if there is a pipeline to change
+        self._changing = ThreadPoolExecutor(1, "changes")
         self._page = page().encode()
         self._alerts = AlertSeries()
         self._notifications = NotificationSeries()
@@ -101,6 +103,7 @@ class Server:
         self._stop.set()
         self._thread.join()
         self._queries.shutdown(cancel_futures=True)
+        self._changing.shutdown(cancel_futures=True)
 
     async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(middlewares=[self._guard], handler_args={"max_line_size": _LONGEST_ADDRESS})
@@ -110,6 +113,9 @@ class Server:
         app.router.add_get("/api/tweets/{id:(?s:.+)}", self._tweet)
         for path, lookup in lookups.ROUTES.items():
             app.router.add_get(path, functools.partial(self._from_history, lookup))
+        for method, path, read in changes.ROUTES:
+            app.router.add_route(method, path, functools.partial(self._change, read))
+        app.router.add_get("/api/access", self._rights)
         app.router.add_get("/api/{part}", self._part)
         app.router.add_get("/healthz", self._alive)
         app.router.add_get("/readyz", self._ready)
@@ -201,6 +207,23 @@ class Server:
         return _json(
             found | live | {name: value for name, value in found.items() if value is not None} | {"live": True}
         )
+
+    async def _rights(self, request: web.Request) -> web.Response:
+        return _json({"may_change": self.apply is not None and self._access.may_change(request)})
+
+    async def _change(self, read: changes.Reader, request: web.Request) -> web.Response:
+        """Changes take turns, so each is checked against a snapshot that has the one before."""
+        if (apply := self.apply) is None:
+            raise web.HTTPConflict(reason="This server only shows results. Send changes to the run that makes them")
+        body = await request.read()
+
+        def change() -> bool:
+            if (snapshot := self._latest()) is None:
+                raise web.HTTPServiceUnavailable(reason="Starting")
+            return apply(changes.checked(read, request.match_info.get("name", ""), body, snapshot))
+
+        applied = await asyncio.get_running_loop().run_in_executor(self._changing, change)
+        return _json({"applied": applied}, 200 if applied else 202)
 
     async def _alive(self, request: web.Request) -> web.Response:
         return _json({"alive": True})

@@ -17,6 +17,7 @@ from ...streams.formats import Parser
 from ...streams.kafka.packing import HEADER, Label, unpack
 from ...streams.source import Reject
 from ...streams.unsorted import parsed, unsorted_batch
+from ..watchlists.edit import Edit
 from ..watchlists.watchlist import from_plain
 from .envelopes import Envelope, Feed, Intake, Parsed
 from .processor import Logged, Processor, Progress, Send
@@ -100,6 +101,8 @@ class Parse(Processor):
             self.plan.settings.with_thresholds(label.thresholds)
         if label.watchlists:
             from_plain(label.watchlists)  # so that wrong ones become a dead letter, and never reach the monitor
+        if label.edit is not None and (edit := msgspec.convert(label.edit, Edit)).watchlist:
+            edit.applied_to([])
         feed, intake = self._admit(label), self.progress.intake
         if label.feed and feed is None:
             return

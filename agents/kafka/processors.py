@@ -1,5 +1,6 @@
 """The processors of the annotate, shard and monitor agents."""
 
+import contextlib
 import functools
 from collections.abc import Generator, Iterator
 
@@ -8,15 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from ...outputs.sending.outbox import Outbox
+from ...streams.errors import UserError
 from ...streams.events import Kind
+from ...streams.kafka.packing import Label
 from ..annotate.stage import Annotator
 from ..health import Meter
 from ..messages import Alert, Delivered, Factors, Results
 from ..results.snapshot import take_snapshot
 from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
-from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent
+from ..stages import ANNOTATE, MONITOR, SHARD, make_stages, run_agent, use_thresholds
 from ..views import DestinationHealth, Health, Snapshot
+from ..watchlists.edit import Edit
 from ..watchlists.watchlist import from_plain
 from .envelopes import AnnotatedBatch, Intake, Outcome, Parsed, Part, Piece
 from .parse import Parse
@@ -128,6 +132,7 @@ class MonitorProgress(Progress):
     reconciler: Reconciler = msgspec.field(default_factory=Reconciler)
     outbox: Outbox = msgspec.field(default_factory=Outbox)
     thresholds: dict = msgspec.field(default_factory=dict)  # those that have changed since the plan was made
+    destinations: dict[str, int] = msgspec.field(default_factory=dict)  # how many each watchlist has, by the last file
 
 
 class Monitor(Processor):
@@ -157,19 +162,41 @@ class Monitor(Processor):
     def _use_thresholds(self) -> None:
         """Called before the stages are used, since `progress` may have been restored meanwhile."""
         if self.progress.thresholds:
-            settings = self.plan.settings.with_thresholds(self.progress.thresholds)
-            self.stages["cascades"].change(settings)
-            self.stages["results"].settings = settings
+            use_thresholds(self.stages, self.plan.settings.with_thresholds(self.progress.thresholds))
+
+    def _change(self, label: Label) -> None:
+        self.progress.thresholds |= label.thresholds
+        self._use_thresholds()
+        if label.watchlists is not None:
+            self.stages["watchlists"].use_file(from_plain(label.watchlists), label.starting)
+        if label.destinations is not None:
+            self.progress.destinations = label.destinations
+        if label.edit is not None:
+            with contextlib.suppress(UserError):  # another change, which came first, may have made it impossible
+                self.stages["watchlists"].edit(msgspec.convert(label.edit, Edit))
+
+    def _lacking(self, snapshot: Snapshot) -> list[DestinationHealth]:
+        """For each watchlist, the first destination that the pipeline has and this worker does not."""
+        problem = "the worker that sends was not started with this address in its --watchlists"
+        return [
+            DestinationHealth(
+                watchlist=each.name, number=had + 1, service="Unknown", waiting=0, sent=0, problem=problem
+            )
+            for each in snapshot.watchlists
+            if (had := len(self.destinations.get(each.name, ()))) < self.progress.destinations.get(each.name, 0)
+        ]
 
     def view(self, finished: bool = False) -> Snapshot:
         self._use_thresholds()
         health = self._meter.fill(Health(finished=finished))
         health = msgspec.structs.replace(health, **msgspec.structs.asdict(self.progress.intake))
-        health.destinations = self.sending
         health.notifications_given_up = self.progress.outbox.given_up
         if not health.events_per_second:
             health.lag = 0.0
-        return take_snapshot(self.stages, self.words, [factors for _, factors in sorted(self.factors.items())], health)
+        factors = [factors for _, factors in sorted(self.factors.items())]
+        snapshot = take_snapshot(self.stages, self.words, factors, health)
+        snapshot.health.destinations = self.sending + self._lacking(snapshot)
+        return snapshot
 
     def _apply(self, source: str, body: bytes) -> Iterator[Send]:
         progress = self.progress
@@ -179,10 +206,7 @@ class Monitor(Processor):
         first, *others = (queue.pop(0) for queue in progress.waiting.values())
         batch, parts = decode(first, AnnotatedBatch), [decode(body, Part) for body in others]
         inputs = {"annotate": batch.annotated, "shard": [part.scored for part in parts]}
-        progress.thresholds |= batch.envelope.label.thresholds
-        self._use_thresholds()
-        if (watchlists := batch.envelope.label.watchlists) is not None:
-            self.stages["watchlists"].change(from_plain(watchlists))
+        self._change(batch.envelope.label)
         step = functools.partial(run_agent, MONITOR, self.stages)
         with self.quarantine.guarded(batch.envelope.end, inputs, step) as guarded:
             results: Results = step(guarded)["results"]

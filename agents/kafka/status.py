@@ -117,6 +117,13 @@ class ClusterStatus:
         missing = [name for name in self.plan.tasks() if name not in tasks]
         return f"no worker is running {', '.join(missing)}" if missing else ""
 
+    def has_snapshot(self) -> bool:
+        return bool(self._snapshot[1])
+
+    def shows(self, offset: int) -> bool:
+        """Whether the snapshot is of a time after this message of the input topic."""
+        return self._snapshot[0] > offset
+
     def snapshot(self, blank: Snapshot) -> Snapshot:
         """The monitor's latest, or `blank`, with the pipeline's health as of now."""
         snapshot = decode(body, Snapshot) if (body := self._snapshot[1]) else blank

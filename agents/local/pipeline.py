@@ -16,8 +16,9 @@ from ..messages import Factors, Results
 from ..results.snapshot import take_snapshot
 from ..settings import Settings
 from ..shard.stage import Shard
-from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent
+from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent, use_thresholds
 from ..views import Health, Snapshot
+from ..watchlists.edit import Edit
 from ..watchlists.watchlist import Watchlist
 from .handover import Handover
 
@@ -28,6 +29,7 @@ _RANKING_SHARE = 0.005  # of the time, at most, goes on ranking words and users 
 class Pipeline:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
+        self.thresholds: dict[str, Any] = {}  # those that have changed since it was given its settings
         self.stages = make_stages(self.settings)
         self._threads = {agent: ThreadPoolExecutor(1, agent.name) for agent in AGENTS}
         self._rankings: tuple[Future[list[list[str]]], Future[Factors]] | None = None
@@ -78,9 +80,17 @@ class Pipeline:
             self.shard.sink = None
             handover.end()
 
-    def change_watchlists(self, watchlists: Sequence[Watchlist]) -> None:
-        """It takes effect after the batches submitted so far, and is saved with the state."""
-        self._threads[MONITOR].submit(self.stages["watchlists"].change, watchlists).result()
+    def change_watchlists(self, watchlists: Sequence[Watchlist], starting: str = "") -> None:
+        """Like the next two, it takes effect after the batches submitted so far, and is saved with the state."""
+        self._threads[MONITOR].submit(self.stages["watchlists"].use_file, watchlists, starting).result()
+
+    def edit_watchlist(self, edit: Edit) -> None:
+        self._threads[MONITOR].submit(self.stages["watchlists"].edit, edit).result()
+
+    def change_thresholds(self, thresholds: dict[str, Any]) -> None:
+        settings = self.settings.with_thresholds(self.thresholds | thresholds)
+        self._threads[MONITOR].submit(use_thresholds, self.stages, settings).result()
+        self.thresholds |= thresholds
 
     def is_whole(self) -> bool:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""

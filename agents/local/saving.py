@@ -38,12 +38,14 @@ class Progress(msgspec.Struct):
 class _Note(msgspec.Struct):
     settings: Settings
     progress: Progress
+    thresholds: dict = {}  # that were changed while it ran
 
 
 def save(store: Store, pipeline: Pipeline, progress: Progress | None = None) -> None:
     if not pipeline.is_whole():
         raise UserError("a failure has left the state half updated, so the last checkpoint stands")
-    store.save(pipeline.stages, msgspec.msgpack.encode(_Note(pipeline.settings, progress or Progress())))
+    note = _Note(pipeline.settings, progress or Progress(), pipeline.thresholds)
+    store.save(pipeline.stages, msgspec.msgpack.encode(note))
 
 
 def stored_settings(store: Store) -> Settings | None:
@@ -61,6 +63,10 @@ def load(store: Store, settings: Settings | None = None) -> tuple[Pipeline, Prog
         raise UserError(f"this state was made with {flags}: use the same, or another --state")
     pipeline = Pipeline(settings)
     store.load(pipeline.stages)
+    # A threshold that was changed while running stands until its flag is changed.
+    same_flags = [name for name in note.thresholds if getattr(settings, name) == getattr(note.settings, name)]
+    if same_flags:
+        pipeline.change_thresholds({name: note.thresholds[name] for name in same_flags})
     if not pipeline.annotator.knows_handles() and len((accounts := pipeline.shard.handles()).ids):
         pipeline.annotator.learn_handles(accounts)  # in format 1, only the shard kept them
     return pipeline, note.progress

@@ -3,6 +3,7 @@
 News is handled only once the clock has passed its time, as more of the same time may come in the next batch.
 """
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
@@ -23,6 +24,7 @@ from ..stories.stage import Told
 from ..views import WatchlistStatus
 from . import tracker
 from .budget import NAMED, Budget, Made
+from .edit import Edit
 from .matcher import Matcher
 from .news import News
 from .watchlist import MOST_WATCHLISTS, WHOLE_STREAM, Watchlist, check
@@ -53,6 +55,8 @@ class Notes(msgspec.Struct):
     unalerted: dict[int, Offer] = {}  # tweets that stood out before any alert
     review_at: float = math.inf
     latest: list[Shown] = []
+    file: str = ""  # the digest of the watchlists in the last file that was applied
+    started_with: dict[str, str] = {}  # the same, of the last file that each command was started with
 
 
 def _from_alert(alert: Alert, key: int, author: int) -> News:
@@ -87,12 +91,30 @@ def _keep_latest(memory: dict, key: int, value: object) -> None:
 
 class Watcher:
     def __init__(self, settings: Settings | None = None) -> None:
-        self._begin([])
-
-    def _begin(self, watchlists: Sequence[Watchlist]) -> None:
-        self.state = tracker.new_state()
         self.notes = Notes()
+        self._begin()
+
+    def _begin(self) -> None:
+        watchlists = self._in_use()
+        self.state = tracker.new_state()
+        self.notes = Notes(file=self.notes.file, started_with=self.notes.started_with)
         self.change(watchlists)
+
+    def _in_use(self) -> list[Watchlist]:
+        return [budget.watchlist for budget in self.notes.budgets]
+
+    def use_file(self, watchlists: Sequence[Watchlist], starting: str = "") -> None:
+        """A command that is `starting` again with the same watchlists does not undo the changes made since."""
+        notes = self.notes
+        digest = hashlib.sha256(msgspec.json.encode(watchlists)).hexdigest()
+        if not starting or digest not in (notes.file, notes.started_with.get(starting)):
+            self.change(watchlists)
+            notes.file = digest
+        if starting:
+            notes.started_with[starting] = digest
+
+    def edit(self, edit: Edit) -> None:
+        self.change(edit.applied_to(self._in_use()))
 
     def change(self, watchlists: Sequence[Watchlist]) -> None:
         """One that keeps its name and selects the same tweets keeps its counts. With none, the stream has one."""
@@ -127,7 +149,7 @@ class Watcher:
     def step(self, annotated: Annotated, told: Told) -> list[Notification]:
         rows = annotated.rows
         if annotated.restarted:
-            self._begin([budget.watchlist for budget in self.notes.budgets])
+            self._begin()
         if not len(rows):
             return []
         clock = float(rows["clock"][-1])

@@ -50,7 +50,7 @@ def leaves(query: Query) -> Iterator[Query]:
             yield query
 
 
-def _check(watchlist: Watchlist) -> None:
+def check_one(watchlist: Watchlist) -> None:
     if not watchlist.name.isprintable():
         raise UserError("its name must be printable text on one line")
     for leaf in leaves(watchlist.selection()):
@@ -71,7 +71,7 @@ def check(watchlists: Sequence[Watchlist]) -> None:
         if names.count(watchlist.name) > 1:
             raise UserError(f"two watchlists are named {watchlist.name!r}")
         try:
-            _check(watchlist)
+            check_one(watchlist)
         except UserError as error:
             raise UserError(f"watchlist {watchlist.name!r}: {error}") from None
 

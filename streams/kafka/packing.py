@@ -39,6 +39,9 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     watchlists: list[dict] | None = None  # to take the place of those in use, before this batch
     thresholds: dict = {}  # likewise: new values of the settings viral and alert_probability
     silent: bool = False  # of an archive: the notifications that it gives rise to are not sent
+    edit: dict | None = None  # a change to one watchlist, before this batch
+    starting: str = ""  # the command that sent `watchlists` as it started; they apply only if it had others before
+    destinations: dict[str, int] | None = None  # how many addresses each of `watchlists` has in its file
 
 
 def to_bytes(rows: pa.RecordBatch | pa.Table) -> pa.Buffer:

@@ -58,6 +58,7 @@ function overview(data) {
   return [
     masthead(data),
     isFiltered() ? filterLine(data) : headlines(data),
+    watchForm(data),
     storyPanel(data, moments.items),
     el("div.columns", { key: "lists" },
       el("div.stack", tweetPanel(data), linkPanel(data)),
@@ -135,7 +136,7 @@ function followAddress() {
   const before = address;
   address = readAddress();
   if (report) Object.assign(address, { q: null, from: null, to: null });
-  if (address.q !== before.q) view.draft = address.q ?? "";
+  if (address.q !== before.q) Object.assign(view, { draft: address.q ?? "", watching: null, outcome: null });
   render();
   if (["q", "from", "to"].some((name) => address[name] !== before[name])) scrollTo(0, 0);
 }

@@ -13,8 +13,8 @@ let failures = 0;
 // What each place on the page last asked, and the answer. An answer that is no longer shown is forgotten.
 const questions = new Map();
 
-async function getJson(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+async function getJson(url, options = {}) {
+  const response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
   return { status: response.status, body: await response.json() };
 }
 

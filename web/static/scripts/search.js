@@ -53,5 +53,6 @@ function filterLine(data) {
     el("b", { role: "status" }, found && !outdated ? count(found.total, "tweet") : "Tweets"),
     address.q != null && chip(el("bdi", address.q), { q: null }),
     hasRange() && chip(range, { from: null, to: null }),
-    el("a", { href: filterAddress({ q: null, from: null, to: null, list: null }) }, data.ended ? "Show everything" : "Back to now"));
+    el("a", { href: filterAddress({ q: null, from: null, to: null, list: null }) }, data.ended ? "Show everything" : "Back to now"),
+    watchButton(data));
 }

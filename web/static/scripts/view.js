@@ -53,6 +53,10 @@ const view = {
   paused: false,
   printing: false,
   draft: address.q ?? "", // in the search box
+  watching: null, // the query, name and budget of the watchlist that is being made
+  removing: null, // the name of the watchlist whose removal is yet to be confirmed
+  changing: false, // whether a change is on its way
+  outcome: null, // of the last change
   rows: {}, // how many rows each list shows, once the reader has asked for more
   cursor: null, // the time that the chart's readout shows
   anchor: null, // the time at which a drag on the chart began

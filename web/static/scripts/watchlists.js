@@ -16,6 +16,8 @@ function watchlistName(watchlist) {
   return query && past.searchable() ? el("a", { href: searchAddress(query), title: "Show its chart, stories and tweets" }, name) : name;
 }
 
+const withButtons = (watchlist) => [watchlistName(watchlist), watchlistButtons(watchlist)];
+
 const WATCHLIST_COLUMNS = [
   ["Watchlist", watchlistName],
   ["Tweets", (each) => whole(each.tweets), "number"],
@@ -35,7 +37,8 @@ function watchlistPanel(data) {
   const rows = rowsOf("notifications", FIRST_NOTIFICATIONS);
   const total = sum(data.watchlists, (each) => each.notifications);
   return panel("watchlists", "Watchlists and notifications", null,
-    table(WATCHLIST_COLUMNS, data.watchlists),
+    table(mayChange(data) ? [["Watchlist", withButtons], ...WATCHLIST_COLUMNS.slice(1)] : WATCHLIST_COLUMNS, data.watchlists),
+    changeOutcome("panel"),
     items.length ? steadyList("notifications", { items, rows }, data, (each) => notificationRow(each, data)) : empty("Nothing has been worth a notification."),
     listEnd("notifications", { first: FIRST_NOTIFICATIONS, rows, listed: items.length, total: Math.max(total, items.length), noun: "notification", order: "latest" }));
 }
