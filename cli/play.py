@@ -181,6 +181,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         pipeline, progress = _load(store, source, run, settings) if store else (Pipeline(settings), saving.Progress())
         if run.watchlists:
             pipeline.change_watchlists(run.watchlists.watchlists, starting="run")
+        elif live and pipeline.stages["watchlists"].notes.file:
+            terminal.notice("This state has watchlists, but their addresses are not saved: give --watchlists to send.")
         if progress.complete:
             terminal.notice(f"The state in {run.state} has already been through this input.")
         elif progress.events:
