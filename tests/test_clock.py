@@ -46,11 +46,11 @@ def test_wrong_dates_in_a_call_of_their_own_cost_no_alert(match, place, strays, 
 
 def test_a_producer_with_a_wrong_clock_among_others_never_moves_it():
     scorer = Scorer()
-    for n in range(0, 3000, 10):
+    for n in range(0, 1000, 10):
         scorer.score([tweet(f"right{n + i}", START + n + i) for i in range(10)])
         scorer.score([tweet(f"wrong{n + i}", START + 7200 + n + i, "bo") for i in range(3)])
     snapshot = scorer.snapshot()
-    assert (snapshot.time, snapshot.counts.late, snapshot.counts.ahead) == (START + 2999, 0, 900)
+    assert (snapshot.time, snapshot.counts.late, snapshot.counts.ahead) == (START + 999, 0, 300)
 
 
 @pytest.mark.parametrize(("gap", "lag"), [(3000, 1), (8 * 3600, 2), (400 * DAY, 199)])

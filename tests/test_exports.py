@@ -126,6 +126,8 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
         if not writes_left:
             raise Crash
 
+    # The report is written whole at the end, by none of these writes, and would take most of the time.
+    monkeypatch.setattr("wowcast.outputs.exports.write_report", lambda *_: None)
     positions, real = run(tmp_path / "unbroken", format), tables.append
     monkeypatch.setattr("os.fsync", lambda descriptor: None)  # only a power cut could tell
     monkeypatch.setattr(tables, "append", failing)
