@@ -13,11 +13,6 @@ def pytest_configure():
     warm_up(print)  # once, and not in every process that the tests start
 
 
-def pytest_collection_modifyitems(items):
-    """The tests on Kafka are long and mostly wait, so they start first and the others run beside them."""
-    items.sort(key=lambda item: (item.path.name != "test_kafka_cluster.py", item.cls is not None))
-
-
 @pytest.fixture(scope="session")
 def shared():
     """Real data, which is other people's and so is kept beside the checkout."""

@@ -165,6 +165,7 @@ def test_one_tweet_by_keyboard_while_the_list_reorders_and_it_is_deleted(visit, 
     page = visit(live.url)
     page.get_by_role("link", name="Most retweeted").focus()
     page.keyboard.press("Tab")
+    expect(page.locator("#tweets [data-list] :focus-visible")).to_have_attribute("href", "#?tweet=t1")
     live.snapshot = snapshot(rising=live.snapshot.rising[::-1])
     expect(page.locator("#tweets .held")).to_be_visible()
     expect(page.locator(":focus")).to_have_attribute("href", "#?tweet=t1")
