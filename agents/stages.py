@@ -1,15 +1,15 @@
 """The list of stages. The local runner, Kafka's topics, the warm-up and the checks in the tests all follow it.
 
-    events -> annotate -> shard ---> cascades -> results
+    events -> annotate -> shard ---> cascades -> stories -> watchlists -> results
                   \\-----> groups, moments -----/
 
+A stage is `Stateful`, and its `step` takes a batch in and gives a batch out, with no Kafka, files or wall clock.
 An agent runs one or more stages, in order. It is a thread in one process, and a Faust agent with a table on Kafka.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from ..state.checkpoints.pages import Stateful
 from .annotate.kernel import annotate
 from .annotate.stage import Annotator
 from .cascades.stage import CascadeTracker
@@ -25,12 +25,6 @@ from .stories.stage import StoryTracker
 from .stories.tracker import follow_stories
 from .watchlists.stage import Watcher
 from .watchlists.tracker import follow
-
-
-class Stage(Stateful, Protocol):
-    """A batch in and a batch out, with no Kafka, files or wall clock."""
-
-    step: Callable[..., Any]
 
 
 class Agent(NamedTuple):
