@@ -103,8 +103,8 @@ def choose(choices: np.ndarray, unchosen: pa.Array, chosen: pa.Array) -> pa.Arra
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Sent once when it fires, and once more, with the same id, when it resolves."""
 
-    id: str  # "viral:<tweet id>", with ":2" for its second, "moment:<whole second>", "group:<n>" or "story:<n>"
-    kind: Literal["viral", "moment", "coordination", "story"]
+    id: str  # "viral:<tweet id>", with ":2" for its second; "moment:<whole second>"; or a word and a number
+    kind: Literal["viral", "moment", "coordination", "story", "pile_on"]
     status: Literal["firing", "resolved"]
     time: float  # stream time of this message
     tweet_id: str
@@ -125,12 +125,14 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True):
     total: int | None = None
     reported: int | None = None
     first_seen: float | None = None
-    evidence: str = ""  # what a group did, as a sentence
+    evidence: str = ""  # what a group did, or the size of a pile-on, as a sentence
     accounts: int | None = None
     coordinated: float | None = None  # the share of its spread that came from groups acting together
     automated: float | None = None  # and from automated clients
     story: int | None = None  # the story that it is about, or that its tweet belongs to
     tweets: int | None = None  # a story's, so far
+    quotes: int | None = None  # the accounts in a pile-on, by what each did first
+    replies: int | None = None
 
 
 class Notification(msgspec.Struct, kw_only=True):
@@ -192,6 +194,7 @@ class Counts(msgspec.Struct):
     withheld: int = 0  # events that were left out because an erasure covers them
     coordination_alerts: int = 0
     story_alerts: int = 0
+    pile_on_alerts: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))

@@ -69,6 +69,8 @@ def _alert_lines(alert: Alert) -> Iterator[str]:
         yield f"{_when(alert.time)}  STORY   {_count(alert.accounts or 0, 'account')} so far: {plain(', '.join(facts))}"
     elif alert.kind == "coordination":
         yield f"{_when(alert.time)}  GROUP   {alert.evidence}"
+    elif alert.kind == "pile_on":
+        yield f"{_when(alert.time)}  PILE-ON {alert.evidence}"
     else:
         facts = [
             wording.count_in_hour(alert) if alert.retweets is not None else "",

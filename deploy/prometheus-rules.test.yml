@@ -34,7 +34,14 @@ tests:
         values: 1 1 stale
       - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="cup", kind="coordination", id="f4", title="Red card", text="Off he goes"}'
         values: 1 1 stale
+      - series: 'wowcast_notification{job="wowcast", instance="a", watchlist="cup", kind="pile_on", id="f5", title="Red card", text="Off he goes"}'
+        values: 1 1 stale
     alert_rule_test:
+      - eval_time: 5s
+        alertname: PileOn
+        exp_alerts:
+          - exp_labels: {severity: news, job: wowcast, watchlist: cup, kind: pile_on, id: f5, title: Red card, text: Off he goes}
+            exp_annotations: {summary: Red card, description: Off he goes, link: ""}
       - eval_time: 5s
         alertname: Moment
         exp_alerts:

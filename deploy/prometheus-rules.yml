@@ -27,6 +27,13 @@ groups:
           severity: news
         annotations: *news
 
+      - alert: PileOn
+        expr: max without (instance) (wowcast_notification{kind="pile_on"})
+        keep_firing_for: 10s
+        labels:
+          severity: news
+        annotations: *news
+
       - alert: Coordination
         expr: max without (instance) (wowcast_notification{kind="coordination"})
         keep_firing_for: 10s

@@ -42,7 +42,7 @@ class Labels(NamedTuple):
 
 
 def _labels(alert: Alert) -> Labels:
-    detail = wording.summary(alert) if alert.kind == "viral" else _excerpt(", ".join(alert.words))
+    detail = wording.summary(alert) if alert.kind == "viral" else alert.evidence or _excerpt(", ".join(alert.words))
     detail = alert.evidence or ", ".join([detail, *describe_shares(alert.coordinated, alert.automated)])
     user, text = map(_excerpt, (alert.user, alert.text))
     return Labels(alert.kind, alert.id, alert.tweet_id, user, text, detail, link(alert.tweet_id, alert.time) or "")
@@ -163,6 +163,7 @@ def _models(snapshot: Snapshot) -> Iterator[Metric]:
         moment=counts.moments,
         coordination=counts.coordination_alerts,
         story=counts.story_alerts,
+        pile_on=counts.pile_on_alerts,
     )
     yield _gauge("surprise_wows", "Surprise of the latest tweets against the recent past.", surprise)
     yield _gauge("viral_threshold_retweets", "Retweets within an hour that count as viral.", snapshot.viral)

@@ -177,7 +177,7 @@ def as_dicts(store: Cascades, rows: np.ndarray) -> list[dict[str, Any]]:
     return dicts
 
 
-_BLANK = np.zeros(1, CASCADE)
+BLANK = np.zeros(1, CASCADE)
 
 
 @inline
@@ -258,7 +258,7 @@ def release(store: Cascades, slot: int) -> None:
     discard(store.scratch, cascade["handle"])
     discard(store.scratch, cascade["text"])
     drop_curve(store.curves, cascade)
-    table.rows[slot] = _BLANK[0]
+    table.rows[slot] = BLANK[0]
     if table.authors[slot] != NO_KEY:
         author_index.remove(store.author_heads, table.author_links, table.authors[slot], slot)
         table.authors[slot] = NO_KEY

@@ -311,6 +311,8 @@ def assert_unharmed(cluster, fed, replayed):
     assert len(set(sent)) == len(sent)
     assert {(id, "firing") for id, _ in sent} <= set(sent)
     counts = worker.snapshot()["counts"]
-    fired = sum(counts[kind] for kind in ("viral_alerts", "moments", "story_alerts", "coordination_alerts"))
+    fired = sum(
+        counts[kind] for kind in ("viral_alerts", "moments", "story_alerts", "pile_on_alerts", "coordination_alerts")
+    )
     assert sum(status == "firing" for _, status in sent) == fired
     return fired

@@ -61,7 +61,7 @@ def test_news_goes_to_the_newsroom_and_faults_to_operations(program, name):
     labels = f"severity={RULES[name]['labels']['severity']}"
     receiver = check(program("amtool"), "config", "routes", "test", f"--config.file={DEPLOY}/alertmanager.yml", labels)
     assert receiver.strip() == (
-        "newsroom" if name in ("ViralTweet", "Moment", "Story", "Coordination") else "operations"
+        "newsroom" if name in ("ViralTweet", "Moment", "Story", "PileOn", "Coordination") else "operations"
     )
 
 

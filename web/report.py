@@ -41,7 +41,7 @@ def _answers(snapshot: Snapshot, history: History) -> dict[str, Any]:
         "searches": searches,
         "tweets": {tweet_id: history.tweet(tweet_id) for tweet_id in top},
         "cascades": {tweet_id: history.cascade(tweet_id) for tweet_id in top},
-        "alerts": {kind: history.alerts(kind=kind, limit=_ALERTS) for kind in ("viral", "moment")},
+        "alerts": {kind: history.alerts(kind=kind, limit=_ALERTS) for kind in ("viral", "moment", "pile_on")},
         "links": history.links(limit=_LINKS),
     }
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..messages import Alert
-from . import outbox
+from . import outbox, wording
 
 LATEST_ALERTS = 100
 
@@ -75,9 +75,40 @@ def _resolve(log: AlertLog, notice: dict[str, Any]) -> Alert:
     alert = _alert(notice, status="resolved", number=fired.number, outcome=outcome, lead=lead)
     if notice["news"] == outbox.ERASED:
         return replace(alert, id="viral:", tweet_id="", posted=None)
+    return _keep_resolved(log, notice, alert)
+
+
+def _keep_resolved(log: AlertLog, notice: dict[str, Any], alert: Alert) -> Alert:
     log.resolved[alert.id] = Logged(notice["author"], alert)
     if len(log.resolved) > LATEST_ALERTS:
         del log.resolved[next(iter(log.resolved))]
+    return alert
+
+
+def _anonymous(alert: Alert) -> Alert:
+    return replace(alert, tweet_id="", user="", user_id="", text="", posted=None)
+
+
+def _pile_on(log: AlertLog, notice: dict[str, Any]) -> Alert:
+    """Its tweet may never have been seen, or may have left the table by the time that it resolves."""
+    name, time = f"pile_on:{notice['pile_on']}", notice["time"]
+    if notice["news"] == outbox.FIRED:
+        alert = Alert(id=name, kind="pile_on", status="firing", time=time, tweet_id=notice["id"])
+    else:
+        fired = log.firing.pop(name)
+        notice["author"] = notice["author"] or fired.author
+        outcome = "over" if notice["news"] == outbox.OVER else "deleted"
+        alert = replace(fired.alert, status="resolved", time=time, outcome=outcome)
+    if notice["id"] or alert.outcome == "deleted":
+        alert = replace(alert, **_labels(notice), posted=known(notice["posted"]), total=notice["total"])
+    if notice["quotes"] >= 0:
+        alert = replace(alert, quotes=notice["quotes"], replies=notice["replies"])
+        alert = replace(alert, evidence=wording.pile_on(alert, notice["answered_in"]))
+    if notice["news"] == outbox.ERASED:
+        return _anonymous(alert)
+    if notice["news"] != outbox.FIRED:
+        return _keep_resolved(log, notice, alert)
+    log.firing[name] = Logged(notice["author"], alert)
     return alert
 
 
@@ -90,17 +121,21 @@ def _label(log: AlertLog, notice: dict[str, Any]) -> None:
 
 
 def _erase(log: AlertLog, author: int, until: float) -> None:
-    """The kernel has resolved those that were firing."""
-    log.resolved = {
-        key: logged
-        for key, logged in log.resolved.items()
-        if logged.author != author or (logged.alert.posted or -math.inf) > until
-    }
+    """The kernel has resolved those that were firing, but for pile-ons whose tweet has left its table."""
+
+    def covered(logged: Logged) -> bool:
+        return logged.author == author and (logged.alert.posted or -math.inf) <= until
+
+    log.resolved = {key: logged for key, logged in log.resolved.items() if not covered(logged)}
+    for logged in filter(covered, log.firing.values()):
+        logged.alert = _anonymous(logged.alert)
 
 
 def apply(log: AlertLog, notice: dict[str, Any]) -> Alert | None:
     """Takes an `outbox.NOTICE` with its strings read. Returns the alert to send, if there is one."""
     match notice["news"]:
+        case _ if notice["pile_on"]:
+            return _pile_on(log, notice)
         case outbox.FIRED:
             return _fire(log, notice)
         case outbox.LABELLED:

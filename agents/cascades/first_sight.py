@@ -32,6 +32,8 @@ class CascadeInput(NamedTuple):
     users: Utf8
     handles: Utf8
     texts: Utf8
+    quote_of: Utf8
+    reply_to: Utf8
 
 
 @subroutine

@@ -51,6 +51,10 @@ NOTICE = record(
     surprise=np.float32,
     alerts=np.int32,  # that the tweet has had, this one included
     news=np.int32,
+    pile_on=np.int32,  # its number, or 0 in a notice about a viral alert. The next three are only a pile-on's
+    quotes=np.int32,  # -1 if its counts are no longer held
+    replies=np.int32,
+    answered_in=np.float32,  # seconds
 )
 
 
@@ -95,6 +99,7 @@ def _add_notice(outbox: Outbox, author: int, time: float, news: int) -> Row:
     notice["time"] = time
     notice["author"] = author
     notice["news"] = news
+    notice["pile_on"] = 0
     return notice
 
 

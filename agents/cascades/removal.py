@@ -5,7 +5,7 @@ from ...kernels.hashing import NO_KEY
 from ...models.forecast import hurdle
 from ...state import activity, author_index, cascades
 from ...state.containers import hash_table
-from . import forecasting, hours, outbox
+from . import forecasting, hours, outbox, pile_ons
 from .state import Tracker
 
 
@@ -22,6 +22,7 @@ def _remove(state: Tracker, slot: int, clock: float, news: int) -> None:
     cascade["instructive"] = False
     cascades.unrank(store.table.ranks, slot)
     outbox.resolve(state.scratch, cascade, store.table.authors[slot], clock, news)
+    pile_ons.remove(state.pile_ons, store, state.scratch, store.table.keys.key[slot], clock, news)
     forecasting.drop_examples(state.learner.examples, cascade)
     if news == outbox.ERASED and not cascade["finished"]:
         hours.end(state, slot, clock, news)
@@ -37,6 +38,8 @@ def delete(state: Tracker, row: Row) -> None:
         slot = hash_table.find(state.cascades.table.keys, row["tweet"])
         if slot != hash_table.ABSENT:
             _remove(state, slot, row["clock"], outbox.DELETED)
+        else:
+            pile_ons.remove(state.pile_ons, state.cascades, state.scratch, row["tweet"], row["clock"], outbox.DELETED)
 
 
 @subroutine

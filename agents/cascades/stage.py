@@ -39,7 +39,7 @@ def _input(annotated: Annotated, scored: list[Scored]) -> CascadeInput:
         np.where(own, np.cumsum(own) - 1, len(audiences) - 1),
         np.array(events["time"]),
         *(np.minimum(events[column].to_numpy(), MOST_COUNTED) for column in ("ref_followers", "ref_count")),
-        *map(utf8, (*labels, events["text"])),
+        *map(utf8, (*labels, events["text"], events["quote_of"], events["reply_to"])),
     ]
     return CascadeInput._make(parts)
 

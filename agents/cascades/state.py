@@ -11,6 +11,7 @@ from ..settings import Settings
 from .accuracy import Outcomes, new_outcomes
 from .forecasting import Learner, new_learner
 from .outbox import MAX_PENDING_FREES, Outbox, new_outbox
+from .pile_ons import PileOns, new_pile_ons
 from .watermark import new_watermark
 
 
@@ -21,6 +22,7 @@ class Tracker(NamedTuple):
     watermark: Array
     learner: Learner
     outcomes: Outcomes
+    pile_ons: PileOns
     scratch: Outbox
 
 
@@ -34,5 +36,6 @@ def new_tracker(settings: Settings) -> Tracker:
         watermark=new_watermark(),
         learner=new_learner(settings.viral),
         outcomes=new_outcomes(),
+        pile_ons=new_pile_ons(),
         scratch=new_outbox(),
     )

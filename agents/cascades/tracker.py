@@ -13,7 +13,7 @@ from ...state import activity, cascades
 from ...state.containers import hash_table, timers
 from ...state.containers.strings import keep
 from ...streams.events import Kind
-from . import alerting, counting, expiry, first_sight, hours, outbox, removal, watermark
+from . import alerting, counting, expiry, first_sight, hours, outbox, pile_ons, removal, watermark
 from .first_sight import CascadeInput
 from .forecasting import keep_example, reforecast
 from .state import Tracker
@@ -226,6 +226,13 @@ def _tweet_or_retweet(state: Tracker, batch: CascadeInput, i: int, time: float, 
     activity.note_author(author, row, own)
 
 
+@inline
+def _answer(state: Tracker, batch: CascadeInput, i: int) -> None:
+    for ids, quote in (batch.quote_of, True), (batch.reply_to, False):
+        if ids.offsets[i + 1] > ids.offsets[i]:
+            pile_ons.answer(state.pile_ons, state.cascades, state.scratch, batch.rows[i], ids, i, quote)
+
+
 @subroutine
 def _unretweet(state: Tracker, row: Row, time: float) -> None:
     store = state.cascades
@@ -250,6 +257,8 @@ def _run_timers(state: Tracker, clock: float) -> bool:
             hours.pass_next_mark(state)
         elif timers.next_due(store.expiries) < clock:
             expiry.expire_next(store)
+        elif pile_ons.next_due(state.pile_ons) < clock:
+            pile_ons.end_oldest(state.pile_ons, store, state.scratch, clock)
         else:
             return True
     return False
@@ -292,6 +301,8 @@ def track(state: Tracker, batch: CascadeInput, first: int, alert_probability: fl
                 if store.timers.used[0] == len(store.timers.heap):
                     hours.make_room(state, row["tweet"], clock)
                 _tweet_or_retweet(state, batch, i, time, alert_probability)
+                if kind == Kind.TWEET and time >= clock - HOUR:
+                    _answer(state, batch, i)
             elif kind == Kind.UNRETWEET:
                 _unretweet(state, row, time)
     return len(batch.rows)

@@ -57,6 +57,17 @@ def summary(alert: Alert) -> str:
     return "; ".join(filter(None, (count_in_hour(alert) + forecast, background(alert))))
 
 
+def pile_on(alert: Alert, seconds: float) -> str:
+    """
+    >>> pile_on(Alert(id="", kind="pile_on", status="firing", time=0, tweet_id="", quotes=30, replies=1), 90)
+    '30 accounts quoted it and 1 replied within 1 min 30 s, against 0 retweets'
+    """
+    deeds = [(count, deed) for count, deed in ((alert.quotes, "quoted it"), (alert.replies, "replied")) if count]
+    said = " and ".join(f"{count:,} {deed}" for count, deed in deeds)
+    said = said.replace(" ", " account " if deeds[0][0] == 1 else " accounts ", 1)
+    return f"{said} within {duration(max(seconds, 1))}, against {_retweets(alert.total or 0)}"
+
+
 def total(tweet: Tweet, since: str) -> str:
     """A tweet's retweets in its whole life. `since` is its `first_seen` in words."""
     if tweet.first_seen is None and tweet.reported is None:

@@ -95,4 +95,5 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         withheld=annotated.withheld,
         coordination_alerts=fired.count("coordination"),
         story_alerts=fired.count("story"),
+        pile_on_alerts=fired.count("pile_on"),
     )

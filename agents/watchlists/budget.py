@@ -30,7 +30,7 @@ _WAITING = 12  # of each kind
 _REMEMBERED = 500  # tweets, and stories, that have been told
 _MOMENTS = 20  # that a new one is compared with
 _RANK = attrgetter("rank")
-_TURN_ORDER = "story", "viral", "coordination"
+_TURN_ORDER = "story", "pile_on", "viral", "coordination"
 Made = tuple[Notification, list[Example]]  # with the tweets that it names
 
 
@@ -117,7 +117,7 @@ class Budget(msgspec.Struct):
         self.waiting = [news for news in self.waiting if news.time > now - max(_PATIENCE, 2 * self._turn)]
 
     def _is_new(self, news: News) -> bool:
-        if news.kind == "coordination":
+        if news.kind in ("coordination", "pile_on"):
             return True
         if news.story in self.stories and news.story_size < MANYFOLD * self.stories[news.story]:
             return False

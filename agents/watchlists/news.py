@@ -49,6 +49,7 @@ def _title(lead: News) -> str:
         "moment": f"Just happened: {words}",
         "story": f"Story: {words or lead.tweet.text}",
         "coordination": f"Acting together: {lead.strength:,.0f} accounts",
+        "pile_on": f"Pile-on: {_quoted(lead.tweet)}",
         "viral": f"Taking off: {_quoted(lead.tweet)}",
     }
     return one_line(titles[lead.kind], _TITLE_CHARACTERS)

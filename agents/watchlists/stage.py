@@ -77,6 +77,8 @@ def _from_alert(alert: Alert, key: int, author: int) -> News:
         news.facts = f"{alert.tweets:,} tweets and {alert.retweets:,} retweets so far, by {alert.accounts:,} accounts."
     elif alert.kind == "coordination":
         news.strength = alert.accounts or 0
+    elif alert.kind == "pile_on":
+        news.strength = (alert.quotes or 0) + (alert.replies or 0)
     elif alert.kind == "viral":
         news.retweets = alert.total or 0
     return news

@@ -12,7 +12,7 @@ from ...streams.errors import UserError
 
 MOST_WATCHLISTS = 256
 _MOST_BYTES = 400_000  # of them all as JSON, which must fit in one Kafka message
-AlertKind = Literal["moment", "story", "coordination", "viral"]
+AlertKind = Literal["moment", "story", "pile_on", "coordination", "viral"]
 _LeftOut = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=1000)]
 
 
@@ -21,7 +21,7 @@ class Watchlist(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
     name: Annotated[str, Meta(min_length=1, max_length=80)]
     query: str = ""
-    kinds: tuple[AlertKind, ...] = ("moment", "story", "coordination", "viral")
+    kinds: tuple[AlertKind, ...] = ("moment", "story", "pile_on", "coordination", "viral")
     per_hour: Annotated[int, Meta(ge=1, le=600)] = 12
     muted: bool = False
     without_accounts: _LeftOut = ()

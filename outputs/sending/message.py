@@ -59,7 +59,7 @@ def inert(text: str) -> str:
 def _page_link(notification: Notification, page: str) -> str:
     """It has no token."""
     about = {"story": notification.story} if notification.story else {}
-    if notification.tweet_ids and (notification.kind == "viral" or not about):
+    if notification.tweet_ids and (notification.kind in ("viral", "pile_on") or not about):
         about = {"tweet": notification.tweet_ids[0]}
     return f"{page.rstrip('/')}/" + (f"#?{urlencode(about)}" if about else "")
 

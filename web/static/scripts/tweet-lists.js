@@ -8,6 +8,7 @@ const LIST_NAMES = {
   went_viral: "Went viral",
   surprising: "Surprising",
   alerts: "Alerts",
+  pile_ons: "Pile-ons",
   total: "Most retweeted",
   first_hour: "First hour",
   pace: "Pace",
@@ -17,7 +18,7 @@ const LIST_NAMES = {
 /** The lists that can be had, the usual one first. Only the history's can be filtered. */
 function availableLists(data) {
   const sorts = ["total", ...(hasPast() ? ["first_hour"] : []), ...(past.searchable() ? ["pace", "latest"] : [])];
-  const alerts = hasPast() ? ["alerts"] : [];
+  const alerts = hasPast() ? ["alerts", ...(data.counts.pile_on_alerts ? ["pile_ons"] : [])] : [];
   if (isFiltered()) return [...sorts, ...alerts];
   const found = ["went_viral", ...alerts, "surprising"];
   return data.ended ? [...sorts, ...found] : ["rising", ...found, ...sorts];
@@ -97,16 +98,32 @@ function outcomeFigure(alert, data) {
   return alert.outcome ? figure("Deleted", "before it was settled") : figure("Open", data.ended ? "when the run ended" : "not settled yet");
 }
 
-function alertList(data) {
-  const answer = past.alerts("alerts", { ...filter(), kind: "viral", ...pageAsked() });
+const pileOnFigures = (alert) => [
+  figure(short(alert.quotes), plural(alert.quotes, "quote")),
+  figure(short(alert.replies), plural(alert.replies, "reply")),
+  figure(short(alert.total), plural(alert.total, "retweet")),
+];
+
+const ALERT_LISTS = {
+  alerts: { kind: "viral", figures: outcomeFigure, about: "Every alert that a tweet was likely to go viral, latest first." },
+  pile_ons: {
+    kind: "pile_on",
+    figures: pileOnFigures,
+    about: "Tweets that many accounts quoted or replied to, and few retweeted, latest first. The counts are from the alert, and an hour later from its end.",
+  },
+};
+
+function alertList(list, data) {
+  const { kind, figures, about } = ALERT_LISTS[list];
+  const answer = past.alerts(list, { ...filter(), kind, ...pageAsked() });
   const row = (alert) => el("li.tweet", opens("tweet", alert.tweet_id, alert.id),
     el("div.said",
       el("p.byline", handle(alert.user, alert.user_id),
         el("a.opener", { href: detailAddress("tweet", alert.tweet_id) }, `alert at ${timeAndAge(alert.fired, data)}`), shareMarks(alert)),
       tweetText(alert.text)),
-    el("div.figures", outcomeFigure(alert, data)));
+    el("div.figures", figures(alert, data)));
   const items = answer.data?.alerts.map((alert, index) => (alert.tweet_id ? alert : { ...alert, id: `${alert.id}${index}` }));
-  return pagedList("Every alert that a tweet was likely to go viral, latest first.", answer, items, "alert", data, row);
+  return pagedList(about, answer, items, "alert", data, row);
 }
 
 function tweetPanel(data) {
@@ -116,6 +133,6 @@ function tweetPanel(data) {
   let body;
   if (SNAPSHOT_LISTS.includes(list)) body = snapshotList(list, data);
   else if (!hasPast()) body = snapshotList("most_retweeted", data);
-  else body = list === "alerts" ? alertList(data) : searchList(list, data);
+  else body = list in ALERT_LISTS ? alertList(list, data) : searchList(list, data);
   return panel("tweets", "Tweets", choices("Which tweets", options, list, (name) => ({ list: name, page: null })), body);
 }
