@@ -16,6 +16,7 @@ import pyarrow as pa
 from ..agents.local import saving
 from ..agents.local.pipeline import Pipeline
 from ..agents.provenance import followed_by, provenance
+from ..agents.questions.asker import Asker
 from ..agents.settings import Settings
 from ..agents.views import Snapshot
 from ..agents.warmup import warm_up
@@ -61,7 +62,7 @@ def _as_json(record: Any) -> bytes:
         return json.dumps(record, default=_plain, skipkeys=True).encode()
 
 
-class Scorer:
+class Scorer(Asker):
     """`settings` are the commands' model settings, as in `viral=50`. With `state`, it goes on from that folder."""
 
     def __init__(self, state: PathLike | None = None, **settings: Any) -> None:
@@ -80,6 +81,7 @@ class Scorer:
             if self._history:
                 stack.callback(self._history.close)
             self._release = stack.pop_all().close
+        super().__init__(self._pipeline.consult)
 
     def __enter__(self) -> Self:
         return self

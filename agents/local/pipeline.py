@@ -3,16 +3,18 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from ...streams.errors import Unavailable
 from ...streams.events import Kind
 from ...streams.handles import Accounts
 from ..annotate.stage import Annotator
 from ..messages import Factors, Results
+from ..questions.consulting import CALLS, Held
 from ..results.snapshot import take_snapshot
 from ..settings import Settings
 from ..shard.stage import Shard
@@ -22,6 +24,7 @@ from ..watchlists.edit import Edit
 from ..watchlists.watchlist import Watchlist
 from .handover import Handover
 
+T = TypeVar("T")
 IN_FLIGHT = 8  # batches
 _RANKING_SHARE = 0.005  # of the time, at most, goes on ranking words and users for a live snapshot
 
@@ -95,6 +98,16 @@ class Pipeline:
     def is_whole(self) -> bool:
         """Waits for the batches under way. False if a stage ever failed in the middle of one."""
         return self._threads[MONITOR].submit(lambda: not self._broken).result()
+
+    def consult(self, function: Callable[..., T], /, *arguments: Any) -> list[T]:
+        """For questions: see `Consult`. The call comes after the batches submitted so far."""
+
+        def call() -> list[T]:
+            if self._broken:
+                raise Unavailable("a failure has left the state half updated, so it cannot be asked")
+            return [function(Held(self.stages, self.settings), *arguments)]
+
+        return self._threads[CALLS[function.__name__][0]].submit(call).result()
 
     def handles(self) -> Accounts:
         return self._threads[SHARD].submit(self.shard.handles).result()

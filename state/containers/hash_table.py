@@ -94,6 +94,20 @@ def pushed(table: HashTable) -> int:
     return table.used[_PUSHED]
 
 
+def uncounted(table: HashTable) -> HashTable:
+    """A view for finding keys, which never seems full."""
+    used = table.used.copy()
+    used[_COUNT] = 0
+    return table._replace(used=used)
+
+
+def unlisted(ring: HashTable) -> HashTable:
+    """A view in which no key can be found. A push to it changes only that slot of the ring's own `key`."""
+    view = uncounted(ring)._replace(lookup=reserve(len(ring.lookup), np.int32))
+    view.used[_MASK] = _SMALLEST_LOOKUP - 1
+    return view
+
+
 def live_slots(table: HashTable) -> np.ndarray:
     return np.flatnonzero(table.key[: table.used[_SLOTS]] & 1)
 

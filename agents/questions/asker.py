@@ -1,0 +1,86 @@
+"""The questions as users put them. It checks what they give, whether that comes from Python or over HTTP."""
+
+import numbers
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ...models.text.topics import TOPICS
+from ...streams.errors import UserError
+from ...streams.formats import fields
+from . import drafts, leaders, timelines
+from .answers import Leaders, Prediction, Reader, TimelineTweet
+from .consulting import Consult
+
+LISTED, MOST_LISTED = 10, 1000
+MOST_WORDINGS = 10
+LONGEST_DRAFT = 10_000  # characters
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise UserError(f"{name} must be a whole number from {least} to {most:,}")
+    return int(value)
+
+
+def _valid(text: str) -> str:
+    """Half of an emoji cannot be encoded."""
+    return text.encode(errors="replace").decode()
+
+
+def _user(name: Any) -> str:
+    if isinstance(name, bool) or not isinstance(name, str | numbers.Integral):
+        raise UserError("a user is a handle or an account id")
+    try:
+        return fields.name(_valid(str(name)), "user")
+    except fields.Unreadable as error:
+        raise UserError(error.reason) from None
+
+
+def _wordings(texts: Any) -> list[str]:
+    texts = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else []
+    if not 0 < len(texts) <= MOST_WORDINGS:
+        raise UserError(f"give a list of 1 to {MOST_WORDINGS} wordings")
+    if not all(isinstance(text, str) and len(text) <= LONGEST_DRAFT for text in texts):
+        raise UserError(f"a draft is a string of at most {LONGEST_DRAFT:,} characters")
+    return [fields.unescaped(_valid(text)) for text in texts]
+
+
+class Asker:
+    """None of these changes the state. A user is given by handle or by account id.
+
+    `older` looks up the tweets of a timeline that the stages no longer hold.
+    """
+
+    def __init__(self, consult: Consult, older: Callable[[list[int]], timelines.Labels] | None = None) -> None:
+        self._consult, self._older = consult, older
+
+    def predict(self, user: str, text: str, followers: int | None = None, limit: int = LISTED) -> Prediction:
+        """What a tweet would get if it were posted at the stream's clock, with its `limit` likeliest readers."""
+        return self.compare(user, [text], followers, limit)[0]
+
+    def compare(
+        self, user: str, texts: Iterable[str], followers: int | None = None, limit: int = LISTED
+    ) -> list[Prediction]:
+        """The same for several wordings, each as if it alone were posted."""
+        count = -1 if followers is None else _whole("followers", followers, 0, fields.MAX_COUNT)
+        limit = _whole("limit", limit, 0, MOST_LISTED)
+        return drafts.predict(self._consult, _user(user), _wordings(texts), count, limit, time.time())
+
+    def reader(self, user: str, limit: int = LISTED) -> Reader | None:
+        """Their timeline, and the `limit` topics that they are most susceptible to. None if they are unknown."""
+        return timelines.reader(self._consult, _user(user), _whole("limit", limit, 0, MOST_LISTED), self._older)
+
+    def timeline(self, reader: str) -> list[TimelineTweet]:
+        """The last 50 tweets that they were delivered, the newest first."""
+        return found.timeline if (found := self.reader(reader, limit=0)) else []
+
+    def topic(self, number: int, limit: int = LISTED) -> Leaders:
+        """Its most viral authors and most susceptible readers."""
+        number = _whole("a topic", number, 0, TOPICS - 1)
+        return leaders.of_topic(self._consult, number, _whole("limit", limit, 0, MOST_LISTED))
+
+    def story(self, number: int, limit: int = LISTED) -> Leaders | None:
+        """The same for a story. None if the state holds none of its tweets."""
+        number = _whole("a story", number, 0, 2**31 - 1)
+        return leaders.of_story(self._consult, number, _whole("limit", limit, 0, MOST_LISTED))
