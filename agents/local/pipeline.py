@@ -96,8 +96,8 @@ class Pipeline:
         self.thresholds |= thresholds
 
     def is_whole(self) -> bool:
-        """Waits for the batches under way. False if a stage ever failed in the middle of one."""
-        return self._threads[MONITOR].submit(lambda: not self._broken).result()
+        """Waits for the batches and questions under way. False if a stage ever failed in the middle of a batch."""
+        return all([thread.submit(lambda: not self._broken).result() for thread in self._threads.values()])
 
     def consult(self, function: Callable[..., T], /, *arguments: Any) -> list[T]:
         """For questions: see `Consult`. The call comes after the batches submitted so far."""

@@ -1,5 +1,7 @@
 """Finding users and tweets in the stages' tables, from Python."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -46,7 +48,7 @@ def accounts_called(people: People, names: list[str]) -> list[tuple[str, str]]:
     return [(handle or name, user_id or name) for name, handle, user_id in zip(names, handles, ids, strict=True)]
 
 
-def names_of(state: Audience, users: Users, slots: np.ndarray) -> list[dict[str, str]]:
+def names_of(state: Audience, users: Users, slots: np.ndarray) -> list[dict[str, Any]]:
     """Each one's `user` and `user_id`."""
     identities = users.identities[slots]
     handles, ids = (strings.to_arrow(state.names, identities[field]).to_pylist() for field in ("handle", "id"))

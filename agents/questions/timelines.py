@@ -107,7 +107,7 @@ def label_tweets(held: Held, keys: list[int]) -> Labels:
     store, wanted = held.stages["cascades"].state.cascades, np.array(keys, np.int64)
     slots = known_slots(store.table.keys, wanted)
     followed = zip(store.table.keys.key[slots].tolist(), as_dicts(store, store.table.rows[slots]), strict=True)
-    labels = {key: None if row["deleted"] else (row["id"], row["text"]) for key, row in followed}
+    labels: Labels = {key: None if row["deleted"] else (row["id"], row["text"]) for key, row in followed}
     return _labels_of_stories(held.stages["stories"].state, wanted) | labels
 
 

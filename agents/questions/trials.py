@@ -60,7 +60,7 @@ def trial_tracker(tracker: CascadeTracker, settings: Settings, draft: Annotated)
     trial, users = CascadeTracker(_small(settings, len(draft.mentions))), tracker.state.users
     _copy(tracker.state, trial.state, _NOT_OF_TRACKER)
     for slot in known_slots(users.keys, np.union1d(draft.rows["author"], draft.mentions)):
-        trial.state.users.rows[hash_table.add(trial.state.users.keys, users.keys.key[slot])] = users.rows[slot]
+        trial.state.users.rows[hash_table.add(trial.state.users.keys, int(users.keys.key[slot]))] = users.rows[slot]
     return trial
 
 
