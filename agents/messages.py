@@ -194,6 +194,7 @@ class Counts(msgspec.Struct):
     withheld: int = 0  # events that were left out because an erasure covers them
     coordination_alerts: int = 0
     story_alerts: int = 0
+    unlikes: int = 0
     pile_on_alerts: int = 0
 
     def __add__(self, other: "Counts") -> "Counts":

@@ -229,6 +229,15 @@ class Health(msgspec.Struct, kw_only=True):
     notifications_given_up: int = 0
 
 
+class Profile(msgspec.Struct, array_like=True):
+    """What profile events have said of an account."""
+
+    id: str
+    handle: str = ""
+    hidden: bool = False  # it asks not to be shown to people who are not signed in
+    looked_up: bool = False  # if not, it may be hidden without our knowing
+
+
 class Snapshot(msgspec.Struct, kw_only=True):
     time: float | None  # stream time; None before the first event
     viral: int  # retweets within an hour that count as viral now
@@ -255,3 +264,4 @@ class Snapshot(msgspec.Struct, kw_only=True):
     stories_total: int = 0
     watchlists: list[WatchlistStatus] = []
     notifications: list[Notification] = []  # the latest, oldest first, less any that named a tweet since removed
+    profiles: list[Profile] = []  # of the accounts that it names; see outputs/hiding.py

@@ -28,6 +28,9 @@ class Context:
     notes: dict[str, None] = field(default_factory=dict)  # what had to be assumed, each to follow "In this file, "
     tables: dict[tuple[str, ...], "Format"] = field(default_factory=dict)  # for JSON rows, by their keys
     follows: OrderedDict[str, str] = field(default_factory=OrderedDict)  # whom each Bluesky follow record followed
+    syncs: OrderedDict[str, str] = field(default_factory=OrderedDict)  # the revision of each Bluesky account's resync
+    history: int = 0  # Bluesky records that were left out, as they were sent again or imported
+    statuses: OrderedDict[str, str] = field(default_factory=OrderedDict)  # Mastodon's addresses, by the server's id
 
 
 class Format(NamedTuple):
