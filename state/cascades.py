@@ -21,7 +21,7 @@ from .containers.memory import Default, record, reserve
 from .containers.strings import STRING, Strings, drop, new_strings, to_arrow
 from .containers.timers import Timers, new_timers
 
-REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv
+REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv, as the last does if it has retweets
 WORDS = 4
 KEPT = 40  # tweets on each leaderboard
 RANKS = VIRAL, INTEREST, TOTAL, RISING = range(4)
@@ -47,6 +47,7 @@ CASCADE = record(
     total=np.int32,  # accounts seen to retweet it
     source_total=np.int32,  # the highest count that the source has reported, or 0
     before_first_seen=np.int32,  # retweets by then, according to the source
+    day_example=np.int64,  # the number of its last example for the forecast of its day, until that is learned from
     # Its hour.
     example=np.int64,  # the number of its last training example, or 0
     next_example=np.int32,  # the count at which to take one
@@ -85,6 +86,7 @@ CASCADE = record(
     reply=np.uint8,
     level=np.uint8,  # see `models.forecast.threshold`
     mark=np.uint8,  # the next, or 0 until its hour is set
+    day_mark=np.uint8,  # the next of `day.MARKS`, while it has a `day_example`
     reported=np.uint8,  # a bit for each mark whose row has been written, or cannot be known
     overtaken=np.uint8,  # a bit for each mark whose sums are in `mark_sums`
     leaderboards=np.uint8,  # how many hold it

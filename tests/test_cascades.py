@@ -236,7 +236,7 @@ def test_a_delayed_row_knows_nothing_of_later_retweets():
 def test_a_backfill_is_counted_but_gets_no_row_that_cannot_be_known(behind):
     run = Run([Event(Kind.TICK, START + behind)], viral=20).feed(cascade("a", START, range(5, 300, 10))).wait()
     (tweet,) = run.snapshot().went_viral
-    assert list(run.rows) == [("a", 0)] and (tweet.retweets, tweet.total) == (30, 30)
+    assert list(run.rows) == [("a", 0), *[("a", HOUR)] * (behind < HOUR)] and (tweet.retweets, tweet.total) == (30, 30)
     assert len(run.fired()) == (behind < HOUR)
 
 

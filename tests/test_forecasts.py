@@ -71,7 +71,12 @@ def test_each_alert_fires_once_early_and_resolves_to_the_truth(simulated):
 
 def test_the_counts_at_each_age():
     results, _ = run(cascade("a", START, [10, 60, 61, 300, 301]))
-    assert [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()] == [(0, 0), (60, 2), (300, 4)]
+    assert [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()] == [
+        (0, 0),
+        (60, 2),
+        (300, 4),
+        (3600, 5),
+    ]
 
 
 @pytest.mark.parametrize("age", [5, 20_000])
@@ -110,7 +115,7 @@ def test_a_tweet_that_arrives_after_undated_retweets_of_it_is_counted_from_its_o
     for retweet in retweets:
         retweet.ref_time = np.nan
     results = Pipeline().step(to_batch([*retweets, tweet, Event(Kind.TICK, START + 4000)]))
-    assert [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()] == [(0, 0), (300, 5)]
+    assert [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()] == [(0, 0), (300, 5), (3600, 5)]
 
 
 def test_a_retweet_cannot_give_a_finished_tweet_a_new_time():

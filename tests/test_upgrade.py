@@ -55,7 +55,7 @@ def test_format_1_goes_on_to_the_scores_that_its_release_gave(frozen):
     ours, theirs = (
         {(row["tweet_id"], row["age"]): row for row in rows(folder, "forecasts.csv")} for folder in (out, expected)
     )
-    assert ours.keys() == theirs.keys()
+    assert {key for key in ours if key[1] != "3600"} == theirs.keys()  # the release wrote no rows at one hour
     assert [key for key in theirs if ours[key]["retweets"] != theirs[key]["retweets"]] == []
     gaps = [abs(np.log1p(float(ours[key]["forecast"])) - np.log1p(float(theirs[key]["forecast"]))) for key in theirs]
     assert np.mean(gaps) < 0.02

@@ -11,6 +11,7 @@ from ...state.containers import timers
 _DAY = 24 * HOUR
 _MOST_DAYS = 30
 _CANDIDATES = 8  # for eviction
+_FOLLOWED = 1e7  # more than any tweet is worth by its retweets
 
 
 @inline
@@ -33,6 +34,8 @@ def _evict(store: cascades.Cascades, seed: int, clock: float) -> None:
         at = mix(seed + attempt) % len(heap)
         cascade = store.table.rows[heap[at]["slot"]]
         worth = (cascade["total"] + 0.1) / (max(clock - cascade["active_at"], 0.0) + 600)
+        if cascade["day_example"]:  # or the day's forecast would learn only from tweets that did well
+            worth += _FOLLOWED
         worth = worth if _is_current(store, heap[at]) else -1.0
         if worth < lowest:
             least, lowest = at, worth

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
-from ...kernels.hashing import Utf8
+from ...kernels.hashing import NO_KEY, Utf8
 from ...kernels.maths import ln
 from ...models.forecast import hurdle
 from ...models.forecast.features import follower_scale
 from ...models.text.terms import Trait, is_bigram, term_of
 from ...state import activity
-from ...state.cascades import WORDS
+from ...state.cascades import WORDS, Table
 from ...state.containers import hash_table
+from .counting import best_total
 
 _MOST_NOVEL = 4.0  # standard deviations
 
@@ -28,6 +29,8 @@ class CascadeInput(NamedTuple):
     times: Array
     ref_followers: Array
     ref_counts: Array
+    answered: Array  # the key of the tweet that it replies to, or NO_KEY
+    quoted: Array
     ids: Utf8
     users: Utf8
     handles: Utf8
@@ -85,6 +88,17 @@ def read_mentions(users: activity.Users, mentions: Array, features: Row) -> None
             followers = max(followers, users.rows[slot]["followers"])
             retweeting += ln(1 + users.rows[slot]["retweeted"])
     features["named_followers"], features["named_activity"] = ln(1 + followers) / 7, ln(1 + retweeting)
+
+
+@subroutine
+def read_parent(table: Table, author: int, answered: int, quoted: int, features: Row) -> None:
+    """The features of the tweet that this one replies to or, failing that, quotes."""
+    parent = answered if answered != NO_KEY else quoted
+    slot = hash_table.find(table.keys, parent) if parent != NO_KEY else hash_table.ABSENT
+    known = slot != hash_table.ABSENT
+    features["quote"] = quoted != NO_KEY
+    features["thread"] = known and answered != NO_KEY and table.authors[slot] == author
+    features["parent"] = ln(1 + best_total(table.rows[slot])) / 3 if known else 0.0
 
 
 @subroutine

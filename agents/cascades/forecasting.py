@@ -1,31 +1,24 @@
 """Forecasts for the tweets being followed, and the examples from which the forecaster learns when their hour ends."""
 
-import functools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.compiler import Array, Row, inline, subroutine
-from ...kernels.maths import exp, sigmoid
+from ...kernels.compiler import Array, Row, subroutine
 from ...models.forecast import calibration, features, hurdle, threshold, timing
 from ...models.forecast.features import ARRIVAL, JOINED, QUIET, SPREADING
 from ...models.forecast.timing import HOUR
-from ...state.checkpoints.layout import NamedAxis
-from ...state.containers.memory import record, reserve
+from . import examples
+from .examples import ALLOWANCE, LARGE, Examples
 
 RANGE = 0.8
-_EARLY_TRUST = 0.4
+EARLY_TRUST = 0.4  # in a forecast that stands in for an outcome
 _EXAMPLES = 1 << 17
-# Learning from every tweet of a fast stream would cost too much. Each phase has a token bucket with this rate a second
-# and this burst, and cascades of _LARGE retweets or more have another. An hour of examples then fits in the ring.
-_RATE, _BURST, _LARGE = 6, 1500, 8
-ALLOWANCE = record(spent=np.float64, at=np.float64)
-
-
-class Examples(NamedTuple):
-    used: Array  # how many were ever taken, from 1
-    ring: Array
+_RATE, _BURST = (
+    6.0,
+    1500,
+)  # of each phase's token bucket, and of large cascades'. An hour of examples then fits in the ring
+_WANDER = 1e-4  # lets the size's constant keep moving, since cascades grow faster in some news events than in others
 
 
 class Drafts(NamedTuple):
@@ -47,23 +40,7 @@ class Learner(NamedTuple):
     scratch: Drafts
 
 
-def _named_axes() -> Iterator[NamedAxis]:
-    """Each phase has its own features, and so its own names for the weights."""
-    for phase, starts in enumerate(features.STARTS):
-        axis = functools.partial(NamedAxis, f"forecast-{phase}", tuple(starts))
-        own = functools.partial(_of_phase, phase)
-        yield axis("learner.forecaster.regressions", "weights", rows=own)
-        yield axis("learner.forecaster.regressions", "doubts", rows=own, keep_start=True)
-        yield axis("learner.forecaster.regressions", "covariance", rows=own, keep_start=True, square=True)
-        yield axis("learner.examples.ring", "features", rows=own)
-
-
-def _of_phase(phase: int, rows: np.ndarray) -> np.ndarray:
-    """Which of the examples, or of the regressions, belong to a phase."""
-    return (rows["phase"] if "phase" in (rows.dtype.names or ()) else np.arange(len(rows)) // 3) == phase
-
-
-NAMED_AXES = tuple(_named_axes())
+NAMED_AXES = tuple(examples.named_axes("forecast", "learner", features.STARTS))
 
 
 def new_learner(viral: int) -> Learner:
@@ -75,10 +52,12 @@ def new_learner(viral: int) -> Learner:
     )
     levels = np.zeros(1, threshold.THRESHOLD)
     levels["fixed"] = viral
+    forecaster = hurdle.new_forecaster(features.STARTS)
+    forecaster.regressions["wander"][3 * SPREADING + hurdle.SIZE :: 3] = _WANDER
     return Learner(
-        hurdle.new_forecaster(),
+        forecaster,
         calibration.new_calibration(),
-        Examples(np.ones(1, np.int64), reserve(_EXAMPLES, hurdle.EXAMPLE)),
+        examples.new_examples(_EXAMPLES),
         np.zeros(len(features.STARTS) + 1, ALLOWANCE),
         levels,
         timing.new_timing(),
@@ -119,22 +98,11 @@ def bounds(cascade: Row) -> tuple[float, float]:
 @subroutine
 def keep_example(learner: Learner, cascade: Row, example: Row, weight: float, clock: float) -> None:
     """Keep an example until its outcome is known, if the allowance has room."""
-    allowance = learner.allowances[JOINED + 1 if example["retweets"] >= _LARGE else example["phase"]]
-    now = max(min(cascade["start"] + example["age"], clock), allowance["at"])
-    allowance["spent"], allowance["at"] = max(allowance["spent"] - _RATE * (now - allowance["at"]), 0.0), now
-    if cascade["instructive"] and allowance["spent"] < _BURST:
-        allowance["spent"] += 1
-        example["previous"], example["weight"] = cascade["example"], weight
-        cascade["example"] = learner.examples.used[0]
-        for i in range(example["cue_count"], hurdle.MAX_CUES):
-            example["cues"][i] = 0  # the draft still has those of an earlier tweet
-        learner.examples.ring[cascade["example"] % _EXAMPLES] = example
-        learner.examples.used[0] += 1
-
-
-@inline
-def _is_held(examples: Examples, number: int) -> bool:
-    return number > 0 and number >= examples.used[0] - _EXAMPLES
+    allowance = learner.allowances[JOINED + 1 if example["retweets"] >= LARGE else example["phase"]]
+    if cascade["instructive"] and examples.spend(
+        allowance, min(cascade["start"] + example["age"], clock), _RATE, _BURST
+    ):
+        cascade["example"] = examples.keep(learner.examples, example, cascade["example"], weight)
 
 
 @subroutine
@@ -145,27 +113,23 @@ def learn_from(learner: Learner, cascade: Row, age: float) -> None:
     retweets: a phase that learned from its own forecasts would diverge. Hours that began with a surge are picked for
     being near the threshold, and would bias the calibration of the rest.
     """
-    trust = 1.0 if age == HOUR else _EARLY_TRUST
+    trust = 1.0 if age == HOUR else EARLY_TRUST
     number = cascade["example"]
-    while _is_held(learner.examples, number):
-        example = learner.examples.ring[number % _EXAMPLES]
+    while examples.is_held(learner.examples, number):
+        example = examples.numbered(learner.examples, number)
         if age == HOUR or (example["retweets"] == 0 and example["age"] < age / 3):
-            if cascade["retweets"] > example["retweets"]:
-                any_more, more = 1.0, cascade["forecast"] - example["retweets"]
-            else:
-                any_more, more = (sigmoid(cascade["odds"]) if trust < 1 else 0.0), exp(cascade["size"])
-            hurdle.learn(learner.forecaster, example, any_more, more, trust)
+            hurdle.learn_outcome(learner.forecaster, example, cascade, trust)
             if trust == 1 and not cascade["surged"]:
                 calibration.learn(learner.calibration, example, cascade["retweets"] >= example["viral"])
         number = example["previous"]
 
 
 @subroutine
-def drop_examples(examples: Examples, cascade: Row) -> None:
+def drop_examples(kept: Examples, cascade: Row) -> None:
     """Wipe the cues of a tweet's examples, since they are hashes of its words and author."""
     number, cascade["example"] = cascade["example"], 0
-    while _is_held(examples, number):
-        example = examples.ring[number % _EXAMPLES]
+    while examples.is_held(kept, number):
+        example = examples.numbered(kept, number)
         for i in range(hurdle.MAX_CUES):
             example["cues"][i] = 0
         number = example["previous"]

@@ -11,7 +11,7 @@ from ...models.forecast.timing import HOUR, MARKS
 from ...state import activity, cascades
 from ...state.cascades import REPORTED, RISING
 from ...state.containers import timers
-from . import accuracy, alerting, counting, expiry, forecasting, outbox, watermark
+from . import accuracy, alerting, counting, days, expiry, forecasting, outbox, watermark
 from .state import Tracker
 
 _MARK_WEIGHT = 0.6  # of an example taken at a mark. One tweet's examples repeat each other, so it is less than 1
@@ -103,9 +103,12 @@ def end(state: Tracker, slot: int, time: float, news: int) -> None:
 @subroutine
 def _finish(state: Tracker, slot: int, time: float) -> None:
     end(state, slot, time, outbox.OVER)
-    if state.cascades.table.rows[slot]["deleted"]:
+    cascade = state.cascades.table.rows[slot]
+    if cascade["deleted"]:
         cascades.release(state.cascades, slot)
     else:
+        if not cascade["surged"]:
+            days.follow(state.days, cascade, slot, 0)
         expiry.keep_counting(state.cascades, slot, time)
 
 
@@ -129,8 +132,11 @@ def _report_mark(state: Tracker, slot: int, mark: int) -> None:
     example = forecasting.reforecast(learner, cascade, age)
     if cascade["retweets"]:
         cascades.add_curve_point(state.cascades.curves, cascade, age)
-    if mark < REPORTED and not cascade["joined"]:
-        outbox.report(state.scratch, cascade, mark, learner.threshold[0])
+    if not cascade["joined"] and (mark < REPORTED or age == HOUR):
+        day_example = days.forecast_in_hour(state.days, learner, cascade, age)
+        days.keep_example(state.days, cascade, day_example, cascade["due"])
+        if age < HOUR or cascade["retweets"]:
+            outbox.report(state.scratch, cascade, mark, learner.threshold[0], state.days.scratch.outlook[0])
     if mark >= REPORTED - 1 and cascade["instructive"]:
         _learn(state, slot, mark)
     cascade["at_last_mark"] = -1 if cascade["joined"] else cascade["retweets"]

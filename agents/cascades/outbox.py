@@ -30,6 +30,9 @@ FORECAST = record(
     low=np.float32,
     high=np.float32,
     viral=np.int32,
+    forecast_24h=np.float32,
+    low_24h=np.float32,
+    high_24h=np.float32,
 )
 NOTICE = record(
     time=np.float64,
@@ -74,8 +77,8 @@ def is_full(outbox: Outbox, pending: PendingFrees) -> bool:
 
 
 @subroutine
-def report(outbox: Outbox, cascade: Row, mark: int, levels: Row) -> None:
-    """Write a tweet's row for a mark, from its present count and forecast."""
+def report(outbox: Outbox, cascade: Row, mark: int, levels: Row, day: Row) -> None:
+    """Write a tweet's row for a mark, from its present count and forecast, and the outlook for its `day`."""
     if cascade["reported"] >> mark & 1:
         return
     cascade["reported"] |= 1 << mark
@@ -88,6 +91,7 @@ def report(outbox: Outbox, cascade: Row, mark: int, levels: Row) -> None:
     row["p_viral"] = cascade["p_viral"]
     row["low"], row["high"] = bounds(cascade)
     row["viral"] = cascade["viral"] or threshold.viral_count(levels)
+    row["forecast_24h"], row["low_24h"], row["high_24h"] = day["forecast"], day["low"], day["high"]
     if mark == REPORTED - 1 and cascade["retweets"]:
         cascade["checked"][0], cascade["checked"][1], cascade["checked"][2] = row["forecast"], row["low"], row["high"]
 

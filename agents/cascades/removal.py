@@ -20,6 +20,7 @@ def _remove(state: Tracker, slot: int, clock: float, news: int) -> None:
     cascade["handle"] = cascades.discard(store.scratch, cascade["handle"])
     cascade["deleted"] = True
     cascade["instructive"] = False
+    cascade["day_example"] = 0
     cascades.unrank(store.table.ranks, slot)
     outbox.resolve(state.scratch, cascade, store.table.authors[slot], clock, news)
     pile_ons.remove(state.pile_ons, store, state.scratch, store.table.keys.key[slot], clock, news)

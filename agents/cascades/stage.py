@@ -5,16 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.hashing import utf8
+from ...kernels.hashing import id_keys, utf8
 from ...state import cascades
 from ...state.containers import strings
 from ...streams.events import Kind
 from ..messages import MOST_COUNTED, Alert, Annotated, Scored, choose, total_audiences
 from ..settings import Settings
-from . import alert_log, outbox
+from . import alert_log, days, forecasting, outbox
 from .alert_log import LATEST_ALERTS, AlertLog
 from .first_sight import CascadeInput
-from .forecasting import NAMED_AXES
 from .state import new_tracker
 from .tracker import track
 
@@ -39,13 +38,14 @@ def _input(annotated: Annotated, scored: list[Scored]) -> CascadeInput:
         np.where(own, np.cumsum(own) - 1, len(audiences) - 1),
         np.array(events["time"]),
         *(np.minimum(events[column].to_numpy(), MOST_COUNTED) for column in ("ref_followers", "ref_count")),
+        *(id_keys(events[column]) for column in ("reply_to", "quote_of")),
         *map(utf8, (*labels, events["text"], events["quote_of"], events["reply_to"])),
     ]
     return CascadeInput._make(parts)
 
 
 class CascadeTracker:
-    named_axes = NAMED_AXES
+    named_axes = forecasting.NAMED_AXES + days.NAMED_AXES
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

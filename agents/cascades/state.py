@@ -9,6 +9,7 @@ from ...state import activity
 from ...state.cascades import Cascades, new_cascades
 from ..settings import Settings
 from .accuracy import Outcomes, new_outcomes
+from .days import Days, new_days
 from .forecasting import Learner, new_learner
 from .outbox import MAX_PENDING_FREES, Outbox, new_outbox
 from .pile_ons import PileOns, new_pile_ons
@@ -21,6 +22,7 @@ class Tracker(NamedTuple):
     stream: Array
     watermark: Array
     learner: Learner
+    days: Days
     outcomes: Outcomes
     pile_ons: PileOns
     scratch: Outbox
@@ -35,6 +37,7 @@ def new_tracker(settings: Settings) -> Tracker:
         stream=stream,
         watermark=new_watermark(),
         learner=new_learner(settings.viral),
+        days=new_days(),
         outcomes=new_outcomes(),
         pile_ons=new_pile_ons(),
         scratch=new_outbox(),

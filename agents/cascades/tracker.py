@@ -4,21 +4,17 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
-from ...kernels.maths import ln
 from ...models.forecast import surge, threshold, timing
-from ...models.forecast.features import ARRIVAL
 from ...models.forecast.timing import HOUR, MARKS
-from ...models.text.terms import Trait
 from ...state import activity, cascades
 from ...state.containers import hash_table, timers
 from ...state.containers.strings import keep
 from ...streams.events import Kind
-from . import alerting, counting, expiry, first_sight, hours, outbox, pile_ons, removal, watermark
+from . import alerting, arrival, counting, days, expiry, first_sight, hours, outbox, pile_ons, removal, watermark
 from .first_sight import CascadeInput
 from .forecasting import keep_example, reforecast
 from .state import Tracker
 
-_AT_ARRIVAL = -1.0  # the age that stands for it
 _RETWEET_WEIGHT = 0.3  # of an example taken at a retweet. One tweet's examples repeat each other, so it is less than 1
 _PREFETCH = 8  # events ahead
 
@@ -58,38 +54,6 @@ def _label(state: Tracker, batch: CascadeInput, i: int, slot: int) -> None:
         first_sight.describe(cascade, row, terms)
     if cascade["alerts"] and before != (cascade["user"], cascade["handle"], cascade["text"]):
         outbox.notify(state.scratch, cascade, store.table.authors[slot], row["clock"], outbox.LABELLED)
-
-
-@inline
-def _first_forecast(state: Tracker, batch: CascadeInput, i: int, cascade: Row, author: Row) -> Row:
-    """Forecast from what was known before any retweet, and write the row for age 0. Returns the example."""
-    row, learner, audience = batch.rows[i], state.learner, batch.audiences[batch.tweet_numbers[i]]
-    example, features = learner.scratch.examples[ARRIVAL], learner.scratch.arrival[0]
-    cascade["followers"] = author["followers"] - 1
-    cascade["audience"] = audience["audience"]
-    cascade["reply"] = row["traits"] & Trait.REPLY.value
-    cascade["lifts"][0] = audience["author_lift"]
-    cascade["lifts"][1] = audience["topic_lift"]
-    cascade["lifts"][2] = audience["audience_lift"]
-    has_text = batch.texts.offsets[i + 1] > batch.texts.offsets[i]
-    first_sight.list_cues(row, cascade, batch.texts.data[int(batch.texts.offsets[i])] if has_text else 0, example)
-    first_sight.read_author(author, state.stream[0], cascade, features)
-    first_sight.read_stream(state.stream[0], audience, features)
-    first_sight.read_mentions(state.users, batch.mentions[row["first_mention"] :][: row["mentions"]], features)
-    first_sight.read_text(learner.forecaster, row, batch.terms[row["first_term"] :][: row["terms"]], example, features)
-    retweets = cascade["retweets"]
-    cascade["retweets"] = 0
-    reforecast(learner, cascade, _AT_ARRIVAL)
-    if row["kind"] == Kind.TWEET:
-        outbox.report(state.scratch, cascade, 0, learner.threshold[0])
-    cascade["retweets"] = retweets
-    cascade["first_odds"] = cascade["odds"]
-    cascade["first_size"] = cascade["size"]
-    cascade["first_forecast"] = ln(1 + cascade["forecast"])
-    cascade["record_excess"] = features["record_excess"]
-    cascade["luck"] = features["luck"]
-    cascade["retweet_ratio"] = features["retweet_ratio"]
-    return example
 
 
 @inline
@@ -149,11 +113,16 @@ def _introduce(state: Tracker, batch: CascadeInput, i: int, slot: int, author: R
     overdue = own and time + MARKS[1] < watermark.complete_until(state.watermark[0])
     cascade["instructive"] = not (cascade["deleted"] or cascade["finished"] or overdue)
     cascade["arrived"] = own
-    example = _first_forecast(state, batch, i, cascade, author)
-    if cascade["retweets"]:
+    retweets, cascade["retweets"] = cascade["retweets"], 0
+    example, day_example = arrival.first_forecast(state, batch, i, cascade, author)
+    if own:
+        outbox.report(state.scratch, cascade, 0, state.learner.threshold[0], state.days.scratch.outlook[0])
+    cascade["retweets"] = retweets
+    if retweets:
         reforecast(state.learner, cascade, hours.age_of(state.watermark[0], cascade))
     elif own:
         keep_example(state.learner, cascade, example, 1.0, row["clock"])
+        days.keep_example(state.days, cascade, day_example, row["clock"])
 
 
 @inline
@@ -251,10 +220,13 @@ def _unretweet(state: Tracker, row: Row, time: float) -> None:
 @inline
 def _run_timers(state: Tracker, clock: float) -> bool:
     """Returns False if the outbox is full."""
-    store = state.cascades
+    store, complete = state.cascades, clock - state.watermark[0]["delay"]
     while not outbox.is_full(state.scratch, store.scratch):
-        if timers.next_due(store.timers) < clock - state.watermark[0]["delay"]:
+        of_hour, of_day = timers.next_due(store.timers), timers.next_due(state.days.timers)
+        if of_hour < complete and of_hour <= of_day:
             hours.pass_next_mark(state)
+        elif of_day < complete:
+            days.pass_next_mark(state.days, state.learner, store.table.rows, state.stream[0]["began"])
         elif timers.next_due(store.expiries) < clock:
             expiry.expire_next(store)
         elif pile_ons.next_due(state.pile_ons) < clock:

@@ -98,6 +98,9 @@ FORECASTS = Table(
     Column("low", SCORE, "the bottom of the forecast's 80% range"),
     Column("high", SCORE, "the top of that range"),
     Column("viral", COUNT, "the count that made a tweet viral at that time"),
+    Column("forecast_24h", SCORE, "the count expected at 24 hours"),
+    Column("low_24h", SCORE, "the bottom of that forecast's 80% range"),
+    Column("high_24h", SCORE, "the top of that range"),
 )
 DELIVERIES = Table(
     "deliveries",

@@ -70,6 +70,9 @@ _AT_ARRIVAL = {
     "retweet_tide": (_NONE, _SOME),  # the hour against the day
     "tweet_tide": (_NONE, _SOME),
     "luck": (_NONE, _MUCH),  # how far recent tweets beat their first forecast
+    "quote": (_NONE, _MUCH),
+    "thread": ((0.7, 0.1, 0), _MUCH),  # it replies to its own author
+    "parent": ((0.2, 0.1, 0), _SOME),  # retweets of the tweet that it replies to or quotes
 }
 _WHILE_QUIET = {
     "constant": ((0, 0, -0.6), (0.7, 0.3, 0.3)),
@@ -111,14 +114,14 @@ _WHILE_SPREADING = {
 STARTS = _AT_ARRIVAL, _WHILE_QUIET, _WHILE_SPREADING, _WHILE_SPREADING
 
 
-def _named(starts: dict) -> np.dtype:
+def named(starts: dict) -> np.dtype:
     offsets = [4 * i for i in range(len(starts))]
     formats = [np.float32] * len(starts)
     return np.dtype({"names": list(starts), "formats": formats, "offsets": offsets, "itemsize": 4 * WIDTH})
 
 
 # An example's features, seen by name.
-ARRIVAL_FEATURES, QUIET_FEATURES, SPREADING_FEATURES = map(_named, STARTS[:JOINED])
+ARRIVAL_FEATURES, QUIET_FEATURES, SPREADING_FEATURES = map(named, STARTS[:JOINED])
 
 
 @inline

@@ -7,15 +7,17 @@ Each of the three is a regression on those of `features`, with weights of its ow
 tweet's life. At arrival the tweet's cues, which are hashed sparse features (its terms, author, topic ...), add to the
 odds and the size. Here it learns that tweets get 20 retweets:
 
->>> forecaster, example = new_forecaster(), np.zeros(1, EXAMPLE)[0]
+>>> from .features import STARTS
+>>> forecaster, example = new_forecaster(STARTS), np.zeros(1, EXAMPLE)[0]
 >>> example["features"][0], example["weight"], example["size"] = 1, 1, 2.5
 >>> for _ in range(300):
 ...     learn(forecaster, example, 1.0, 20.0, 1.0)
->>> outlook = np.array([predict(forecaster, example)], [(name, "f4") for name in ("odds", "size", "spread")])[0]
+>>> outlook = np.array([(*predict(forecaster, example), 0, 0, 0, 0)], OUTLOOK)[0]
 >>> round(typical(outlook, 0), -1), chance_of(outlook, 5) > 0.9, chance_of(outlook, 100) < 0.1
 (20.0, True, True)
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,13 +26,11 @@ from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.intrinsics import prefetch
 from ...kernels.maths import exp, f32, ln, sigmoid
 from . import regression
-from .features import SPREADING, STARTS
 
 ODDS, SIZE, SPREAD = range(3)
 _LOGISTIC_SPREAD = 1.386  # the logistic distribution's mean absolute deviation, over its scale
 _OUTLIER = 2.5  # spreads beyond which a miss counts as no worse (Huber)
 _DRIFT = 1e-4
-_WANDER = 1e-4  # lets the size's constant keep moving, since cascades grow faster in some news events than in others
 
 MAX_CUES = 52
 _CUE_CELLS = 1 << 18
@@ -56,6 +56,13 @@ EXAMPLE = np.dtype(
     ],
     align=True,
 )
+# A forecast, with the count that it starts from. A tweet's row has the first five for its hour.
+OUTLOOK = np.dtype(
+    [
+        (name, np.int32 if name == "retweets" else np.float32)
+        for name in ("odds", "size", "spread", "retweets", "forecast", "low", "high")
+    ]
+)
 
 
 class Forecaster(NamedTuple):
@@ -63,15 +70,15 @@ class Forecaster(NamedTuple):
     effects: np.ndarray  # by hash. A new cue replaces the one in its cell, so the table never fills
 
 
-def new_forecaster() -> Forecaster:
-    regressions = np.zeros(3 * len(STARTS), regression.REGRESSION)
-    for phase, starts in enumerate(STARTS):
+def new_forecaster(phases: Sequence[dict], with_cues: bool = True) -> Forecaster:
+    """From each phase's priors, as `features` writes them."""
+    regressions = np.zeros(3 * len(phases), regression.REGRESSION)
+    for phase, starts in enumerate(phases):
         table = np.array(list(starts.values()))
         for part in ODDS, SIZE, SPREAD:
             regression.start(regressions[3 * phase + part], table[:, 0, part], table[:, 1, part])
     regressions["drift"] = _DRIFT
-    regressions["wander"][3 * SPREADING + SIZE :: 3] = _WANDER
-    return Forecaster(regressions, np.zeros(_CUE_CELLS, EFFECT))
+    return Forecaster(regressions, np.zeros(_CUE_CELLS if with_cues else 1, EFFECT))
 
 
 @inline
@@ -157,6 +164,16 @@ def learn(forecaster: Forecaster, example: Row, any_more: float, more: float, tr
             # Use the error of the forecast as it was made: the weights have since learned from this same tweet.
             spreads = min(abs(ln(more) - example["size"]) / spread, 4.0)
             _update(forecaster, example, SPREAD, 1.5 * weight * (spreads - 1), 1.5 * weight)
+
+
+@subroutine
+def learn_outcome(forecaster: Forecaster, example: Row, outlook: Row, trust: float) -> None:
+    """From a later outlook of the example's tweet: its final count or, with `trust` under 1, a forecast of that."""
+    if outlook["retweets"] > example["retweets"]:
+        any_more, more = 1.0, outlook["forecast"] - example["retweets"]
+    else:
+        any_more, more = (sigmoid(outlook["odds"]) if trust < 1 else 0.0), exp(outlook["size"])
+    learn(forecaster, example, any_more, more, trust)
 
 
 @subroutine

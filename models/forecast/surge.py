@@ -56,6 +56,15 @@ def take_off(recent: Array, latest: float) -> None:
 
 
 @subroutine
+def last_hour(recent: Array, latest: float, now: float) -> tuple[float, float]:
+    """The retweets in the buckets that run up to `now`, and when those begin."""
+    first, retweets = bucket_of(max(now, latest)) - BUCKETS + 1, 0.0
+    for bucket in range(first, bucket_of(latest) + 1):
+        retweets += recent[bucket % BUCKETS]
+    return retweets, min(float(first * BUCKET_SECONDS), now)
+
+
+@subroutine
 def surge_length(recent: Array, latest: float, viral: int) -> int:
     """The buckets in the longest surge that runs up to the latest retweet, or 0."""
     length, retweets = 0, 0.0

@@ -54,6 +54,19 @@ def learn(timing: Row, mark: int, before: int, now: int) -> None:
 
 
 @inline
+def tail(timing: Row) -> float:
+    """The log of the growth in the hour's last stretch, against the usual. It is negative if tweets burn out."""
+    last = len(MARKS) - 2
+    return ln((1 / timing["shares"][last] - 1 + 0.02) / (1 / _USUAL[last] - 1 + 0.02))
+
+
+@inline
+def usual_retweets(age: float) -> float:
+    """By an age, up to a factor."""
+    return ln(1 + age / _DELAY)
+
+
+@inline
 def _usual_share(delay: float, age: float) -> float:
     return min(max(ln(1 + age / delay) / ln(1 + HOUR / delay), 0.0), 1.0)
 

@@ -85,6 +85,7 @@ _FORECASTS = {
     "retweets": _COUNT,
     **dict.fromkeys(("forecast", "low", "high", "p_viral"), _SCORE),
     "viral": _COUNT,
+    **dict.fromkeys(("forecast_24h", "low_24h", "high_24h"), _SCORE),
 }
 _ALERTS = {
     "tweet": _NUMBER,
