@@ -29,7 +29,7 @@ from ..streams.formats import Parser
 from ..streams.formats.part import bad
 from ..streams.inputs import PathLike
 from ..streams.source import Chunk, Reject
-from ..streams.unsorted import screened, unsorted_batch
+from ..streams.unsorted import marked_unsorted, screened
 from .scores import Scores, gathered
 
 Record = Mapping[str, Any] | str | bytes
@@ -153,4 +153,4 @@ class Scorer(Asker):
             rejects = [
                 Reject("", *bad(n, read.problem, read.record)[:3]) for n, read in enumerate(some, first) if read.problem
             ]
-            yield Chunk(unsorted_batch(event for read in some for event in read.events), "", rejects)
+            yield Chunk(marked_unsorted(to_batch(event for read in some for event in read.events)), "", rejects)

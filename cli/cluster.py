@@ -5,14 +5,18 @@ import os
 import re
 import ssl
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from cloup import option, option_group
 
+from ..agents.provenance import Input
 from ..streams.errors import UserError
 from ..streams.kafka.broker import Broker
 from .options import PATH, Checked, Decorator, address, bundle
+
+if TYPE_CHECKING:
+    from ..streams.kafka.topic import Topic
 
 
 class _Flags(NamedTuple):
@@ -70,6 +74,17 @@ def with_broker(required: bool = True) -> Decorator:
         option("--sasl-plaintext", is_flag=True, help="log in without TLS, on a network that you trust"),
     )
     return bundle("broker", _broker, _Flags._fields, flags)
+
+
+def topic_option() -> Decorator:
+    return option("--topic", metavar="NAME", help="read your own topic of JSON tweets")
+
+
+def own_topic(broker: Broker, name: str) -> tuple["Topic", list[Input]]:
+    """The source, which must be closed, and its description."""
+    from ..streams.kafka.topic import Topic
+
+    return Topic(broker, name), [Input("live", "kafka", options={"topic": [name]})]
 
 
 def _tls(flags: _Flags) -> ssl.SSLContext | None:

@@ -1,4 +1,4 @@
-"""`wowcast feed`: sends archives, a live source or the simulated match to the workers."""
+"""`wowcast feed`: sends archives, a live source, a topic or the simulated match to the workers."""
 
 import contextlib
 import time
@@ -12,7 +12,7 @@ import msgspec
 
 from ..agents.kafka.changes import change
 from ..agents.kafka.feeder import Feeder
-from ..agents.kafka.topics import Plan, check_settings, stored_plan
+from ..agents.kafka.topics import PURPOSES, Plan, check_settings, stored_plan
 from ..agents.provenance import Input, provenance
 from ..agents.settings import Settings
 from ..agents.watchlists.file import WatchlistFile
@@ -20,7 +20,7 @@ from ..outputs.tables import FORMATS
 from ..streams.errors import UserError
 from ..streams.kafka.broker import Broker
 from ..streams.source import Source
-from .cluster import with_broker
+from .cluster import own_topic, topic_option, with_broker
 from .feed_output import FeedOutput
 from .inputs import Inputs, with_inputs
 from .live import SERVICES, Following, with_following
@@ -35,6 +35,7 @@ from .watchlists import watchlists_option
 class _Flags(NamedTuple):
     demo: bool
     live: str | None
+    topic: str | None
     state: Path | None
     speed: float | None
     out: Path | None
@@ -43,6 +44,10 @@ class _Flags(NamedTuple):
     watchlists: WatchlistFile | None
     notify: bool
 
+    @property
+    def is_live(self) -> bool:
+        return bool(self.live or self.topic)
+
 
 _with_flags = bundle(
     "flags",
@@ -50,6 +55,7 @@ _with_flags = bundle(
     _Flags._fields,
     cloup.option("--demo", is_flag=True, help="send the simulated football match, in place of files"),
     cloup.option("--live", type=click.Choice(SERVICES), help="send a live stream, in place of files"),
+    topic_option(),
     cloup.option("--state", type=PATH, metavar="DIR", help="where --live bluesky remembers which posts matched"),
     cloup.option(
         "--speed", type=POSITIVE, metavar="X", help="stream seconds per second (default: as fast as the workers go)"
@@ -65,8 +71,16 @@ _with_flags = bundle(
 
 
 @contextlib.contextmanager
-def _source(flags: _Flags, inputs: Inputs, following: Following) -> Iterator[tuple[Source, list[Input]]]:
-    if flags.live:
+def _source(
+    flags: _Flags, inputs: Inputs, following: Following, broker: Broker
+) -> Iterator[tuple[Source, list[Input]]]:
+    if flags.topic:
+        if flags.topic.startswith(broker.topic("")) and flags.topic.removeprefix(broker.topic("")) in PURPOSES:
+            raise UserError(f"{flags.topic} is one of this pipeline's own topics: give the pipeline another --name")
+        topic, described = own_topic(broker, flags.topic)
+        with contextlib.closing(topic):
+            yield topic, described
+    elif flags.live:
         with contextlib.closing(following.source(flags.live, flags.state)) as source:
             yield source, following.described(flags.live)
     elif flags.demo:
@@ -96,18 +110,18 @@ def _await_pipeline(broker: Broker, settings: Settings, terminal: Terminal) -> t
 @with_following()
 @with_settings()
 def feed(inputs: Inputs, flags: _Flags, broker: Broker, following: Following, settings: Settings) -> int:
-    if bool(inputs.files) + flags.demo + bool(flags.live) != 1:
-        raise UserError("say what to feed: files, --live or --demo, and only one of them")
-    if flags.live and flags.speed:
+    if bool(inputs.files) + flags.demo + bool(flags.live) + bool(flags.topic) != 1:
+        raise UserError("say what to feed: files, --live, --topic or --demo, and only one of them")
+    if flags.is_live and flags.speed:
         raise UserError("a live stream has its own speed: leave out --speed")
     stored_plan(broker)  # to find out that Kafka is down before sorting a large archive
-    with _source(flags, inputs, following) as (source, described):
+    with _source(flags, inputs, following, broker) as (source, described):
         return _feed(flags, broker, settings, source, described)
 
 
 def _send(feeder: Feeder, flags: _Flags, source: Source, output: FeedOutput | None, stop: Stop, to: Terminal) -> None:
     """A live feed has no end of its own, so a signal finishes it in good order. Any other is broken off at once."""
-    live = bool(flags.live)
+    live = flags.is_live
     outcomes = feeder.send(
         flags.speed,
         live,
@@ -130,7 +144,7 @@ def _send(feeder: Feeder, flags: _Flags, source: Source, output: FeedOutput | No
 
 def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inputs: list[Input]) -> int:
     terminal = Terminal()
-    live = bool(flags.live)
+    live = flags.is_live
     plan, pipeline = _await_pipeline(broker, settings, terminal)
     if flags.watchlists:
         change(broker, flags.watchlists, starting="feed")

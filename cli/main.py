@@ -17,7 +17,7 @@ from .signals import Stop
 COMMANDS = {
     "demo": "play a simulated football match, with the dashboard",
     "replay": "score archives of tweets, and write the results",
-    "watch": "follow Bluesky or X live, with the dashboard",
+    "watch": "follow Bluesky, X or a Kafka topic, with the dashboard",
     "search": "find tweets in a results folder",
     "serve": "show the dashboard over a results folder, finished or running",
     "export": "write a query's tweets, or their retweet network, to a file",

@@ -132,7 +132,7 @@ class Playback:
             self.exports.write(results)
         if self.own_history:
             self.own_history.add(results)
-        progress.outbox.take(results, self.sender.marks)
+        progress.outbox.take(results, {} if chunk.past else self.sender.marks)
         progress.counts += results.counts
         progress.events += count
         progress.taken += count

@@ -10,7 +10,7 @@ from ..agents.provenance import UNRECORDED, Totals
 from ..outputs.exports import is_marked_by
 from ..streams.archive import Archive
 
-_LIVE = "bluesky", "x"  # the live sources' identities
+_LIVE = "bluesky", "x", "kafka"  # how the live sources' identities begin
 
 
 def _size(counts: Counts) -> int:
@@ -37,7 +37,7 @@ def resumed(stored: Progress, learned: Counts, identity: str, out: Path | None) 
     progress.outbox = stored.outbox
     progress.live_cursors = dict(stored.live_cursors)
     if not same_input:
-        if stored.source in _LIVE:
+        if stored.source.partition(":")[0] in _LIVE:
             progress.live_cursors[stored.source] = stored.cursor
         progress.cursor = progress.live_cursors.pop(identity, "")
     progress.totals = stored.totals or Totals(stored.counts, stored.rejected, stored.missed, stored.gaps)

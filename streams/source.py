@@ -23,6 +23,7 @@ class Chunk(NamedTuple):
     missed: int = 0  # tweets that the source says it left out
     gaps: int = 0  # reconnections and other holes
     problem: str = ""  # why a live source is not delivering just now
+    past: bool = False  # a live source is giving history, about which nobody is to be notified
 
 
 class Source(Protocol):

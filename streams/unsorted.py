@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import pyarrow as pa
 
-from .events import REMOVALS, Event, to_batch
+from .events import REMOVALS, Event
 from .formats import Parser, Unreadable
 
 _LEAP = 3600  # seconds; the events behind a shorter one are still followed
@@ -27,8 +27,8 @@ class Screened(msgspec.Struct, gc=False):
     problem: str = ""  # why the record, or a part of it, was left out
 
 
-def unsorted_batch(events: Iterable[Event]) -> pa.RecordBatch:
-    return to_batch(events).replace_schema_metadata({_MARK: b""})
+def marked_unsorted(events: pa.RecordBatch) -> pa.RecordBatch:
+    return events.replace_schema_metadata({_MARK: b""})
 
 
 def is_unsorted(events: pa.RecordBatch) -> bool:

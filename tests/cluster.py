@@ -1,6 +1,7 @@
 """Workers and feeders as real processes, the faults that can befall them, and the check that none left a mark."""
 
 import collections
+import contextlib
 import csv
 import itertools
 import json
@@ -14,6 +15,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+import zlib
 from pathlib import Path
 
 import msgspec
@@ -49,6 +51,13 @@ def write_match(path, size, seed=0):
 
 def replay(*arguments):
     subprocess.run([*WOWCAST, "replay", *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+
+
+def spread_over(broker, topic, lines, partitions):
+    """As a producer with keys would, though the same on every run."""
+    with contextlib.closing(broker.producer()) as producer:
+        for line in lines:
+            producer.send(topic, line, partition=zlib.crc32(line) % partitions)
 
 
 class Process:

@@ -26,6 +26,7 @@ from cluster import (
     replay,
     restart_broker,
     rows,
+    spread_over,
     suffer,
     until,
     wipe_disk,
@@ -253,6 +254,38 @@ def test_a_topic_of_the_wrong_shape_is_refused(server, tmp_path):
             admin.create_topics({cluster.broker.topic("input"): {"num_partitions": 3}}, wait_for_metadata=True)
         worker = cluster.start("a")
         assert worker.wait() == 1 and "input has 3 partitions, and needs 1" in worker.log
+        assert f"feed --topic {cluster.broker.topic('input')}" in worker.log
+
+
+def test_a_users_own_topic_is_merged_by_time_and_read_once(server, tmp_path):
+    write_match(tmp_path / "match.jsonl", 2000)
+    lines = (tmp_path / "match.jsonl").read_bytes().splitlines()
+    by_time = {record["time"]: line for line in lines if "time" in (record := json.loads(line))}
+    lines = [by_time[time] for time in sorted(by_time)] + [b"not a tweet"]
+    (tmp_path / "match.jsonl").write_bytes(b"\n".join(lines))
+    replay(tmp_path / "match.jsonl", "--out", tmp_path / "replayed")
+    tweets = len(rows(tmp_path / "replayed", "tweets.csv"))
+    with Cluster(server, tmp_path, "--shards", 1) as cluster:
+        topic = f"{cluster.broker.name}-tweets"
+        worker = cluster.start("a")
+        missing = cluster.run("feed", "--topic", topic)
+        assert missing.wait() == 1 and f"has no topic '{topic}'" in missing.log
+        with cluster.broker.admin() as admin:
+            admin.create_topics({topic: {"num_partitions": 12}}, wait_for_metadata=True)
+        spread_over(cluster.broker, topic, lines[: len(lines) // 2], 11)  # the last partition stays silent
+        cluster.feed("--topic", topic, "--out", tmp_path / "fed")
+        until(lambda: worker.snapshot()["counts"]["tweets"], "the first tweets")
+        cluster.feeder.stop()
+        spread_over(cluster.broker, topic, lines[len(lines) // 2 : -2], 11)
+        spread_over(cluster.broker, topic, lines[-2:], 1)
+        cluster.feed()
+        watcher = cluster.run("watch", "kafka", "--topic", topic, "--out", tmp_path / "watched", "--no-listen")
+        for process, name in (cluster.feeder, "fed"), (watcher, "watched"):
+            rejected = tmp_path / name / "rejected.csv"
+            until(lambda path=rejected: path.exists() and "not a tweet" in path.read_text(), "the last message")
+            assert process.stop(signal.SIGTERM) == 0 and "Traceback" not in process.log, process.log
+            assert_same_counts(tmp_path / name, tmp_path / "replayed")
+        assert worker.snapshot()["counts"]["tweets"] == tweets
 
 
 def test_commands_say_that_the_broker_is_unreachable(tmp_path):

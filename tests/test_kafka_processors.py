@@ -27,6 +27,7 @@ from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.messages import ANNOTATION, Annotated, Counts
 from wowcast.agents.settings import Settings
 from wowcast.streams.events import Event, Kind, to_batch
+from wowcast.streams.formats import Parser
 from wowcast.streams.formats.native import to_json
 from wowcast.streams.kafka.broker import MESSAGE_BYTES
 from wowcast.streams.kafka.packing import Label, Place, pack, to_bytes
@@ -148,11 +149,9 @@ def test_unreadable_messages_become_dead_letters_and_the_rest_go_on():
 
 
 def test_a_record_that_breaks_the_parser_becomes_a_dead_letter(monkeypatch):
-    parser = (processor := Parse(PLAN, 0))._parser
-    monkeypatch.setattr(
-        parser, "parse", lambda record, real=parser.parse: 1 / 0 if b"2" in record[:10] else real(record)
-    )
-    assert parse(processor, [(tweet(id),) for id in "123"]) == (["1", "3"], ["division by zero"])
+    real = Parser.parse
+    monkeypatch.setattr(Parser, "parse", lambda self, record: 1 / 0 if b"2" in record[:10] else real(self, record))
+    assert parse(Parse(PLAN, 0), [(tweet(id),) for id in "123"]) == (["1", "3"], ["division by zero"])
 
 
 def test_only_a_feeds_newest_run_is_heeded():

@@ -19,7 +19,7 @@ import xxhash
 from ...streams.errors import UserError
 from ...streams.events import to_batch
 from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
-from ...streams.kafka.packing import Label, Place, pack
+from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, pack
 from ...streams.pace import Pace
 from ...streams.source import Chunk, Source
 from ..messages import Delivered
@@ -28,7 +28,7 @@ from .wire import Inbox, decode
 
 # A shard hears what the others learned only after the batches that are already on their way. So more than two
 # are sent ahead only while they hold few events, and span little stream time.
-BATCH_EVENTS, AHEAD_EVENTS, AHEAD_SECONDS = 2000, 12_000, 30.0
+AHEAD_EVENTS, AHEAD_SECONDS = 12_000, 30.0
 _BATCH_REJECTS = 50
 _PLACE_VERSION = 2
 _NOTHING = to_batch([])
@@ -55,7 +55,7 @@ def pieces(source: Source, place: Place, pace: Pace, live: bool) -> Iterator[tup
             # A live source would not give the same chunk again, so all of an unfinished one is asked for anew.
             cursor, skip = (place.cursor, 0 if live else done) if left else (chunk.cursor, 0)
             place = Place(cursor, skip, place.events + taken, _PLACE_VERSION)
-            label = Label(place=place, rejects=rejects, source=source.name, problem=chunk.problem)
+            label = Label(place=place, rejects=rejects, source=source.name, problem=chunk.problem, silent=chunk.past)
             if not left:
                 label.missed, label.gaps = chunk.missed, chunk.gaps
             yield events, label
@@ -166,7 +166,7 @@ class Feeder:
 
     def _put(self, events: pa.RecordBatch, label: Label) -> None:
         label.feed, label.run = self.name, self._run
-        label.silent = self.silent
+        label.silent |= self.silent
         value, headers = pack(events, label)
         with self._broker.explained():
             sending = self._producer.send(self._broker.topic("input"), value, headers=headers, partition=0)

@@ -4,6 +4,7 @@ Where it cuts batches depends on timing, unlike all else in the pipeline. So eac
 covers, and the next agent drops the events that it has had.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,11 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from ...streams.errors import UserError
-from ...streams.events import REMOVALS, Event, Kind, to_batch
-from ...streams.formats import Parser
-from ...streams.kafka.packing import HEADER, Label, unpack
+from ...streams.events import Event, Kind, to_batch
+from ...streams.kafka.messages import LIVE, beginning, read_messages
+from ...streams.kafka.packing import BATCH_EVENTS, HEADER, Label, unpack
 from ...streams.source import Reject
-from ...streams.unsorted import parsed, unsorted_batch
+from ...streams.unsorted import marked_unsorted
 from ..watchlists.edit import Edit
 from ..watchlists.watchlist import from_plain
 from .envelopes import Envelope, Feed, Intake, Parsed
@@ -24,12 +25,8 @@ from .processor import Logged, Processor, Progress, Send
 from .topics import LOGS, Plan
 from .wire import cut, encode
 
-_BATCH_EVENTS = 2000
-_FUTURE = 300  # seconds by which a producer's clock may run ahead of Kafka's
-_LIVE = 3600  # an event that reaches Kafka within this many seconds is live
 _LONG_LULL = 2 * 3600  # by then every forecast is made, and a tick a minute is enough
 _LATEST_TIME = 253_402_300_800  # the year 10000
-_KEPT_BYTES = 10_000  # of a dead letter
 
 
 class ParseProgress(Progress):
@@ -46,9 +43,6 @@ class Parse(Processor):
     def __init__(self, plan: Plan, number: int) -> None:
         super().__init__(plan, number)
         self.progress = ParseProgress()
-        self._parser = Parser()
-        self._events: list[Event] = []
-        self._sources: list[tuple[int, int]] = []  # each event's offset and timestamp
 
     def wants_tick(self, now: float) -> bool:
         """Feeders tick for themselves, but for other producers' live tweets stream time must follow the clock."""
@@ -56,47 +50,40 @@ class Parse(Processor):
         return 1 <= lull < _LONG_LULL or (math.isfinite(lull) and lull > 1 and int(lull) % 60 == 0)
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
-        for record in records:
-            try:
-                if header := dict(record.headers).get(HEADER):
-                    yield from self._packed(record, msgspec.json.decode(header, type=Label))
-                else:
-                    self._plain(record)
-            except Exception as error:  # a record that breaks a parser must not stop every worker in turn
-                yield self._dead_letter(record, [_reject(record, error)])
-            if len(self._events) >= _BATCH_EVENTS:
-                yield self._flush(record.offset + 1)
+        for packed, run in itertools.groupby(records, lambda record: bool(_header(record))):
+            while some := list(itertools.islice(run, 1 if packed else BATCH_EVENTS)):
+                yield from self._labelled(some[0]) if packed else self._plain(some)
         if self.progress.reached <= records[-1].offset:
-            yield self._flush(records[-1].offset + 1)
+            yield self._unsorted(to_batch([]), records[-1:], np.zeros(0, np.int64))
 
-    def _add(self, event: Event, record: Logged) -> None:
-        self._events.append(event)
-        self._sources.append((record.offset, record.timestamp))
+    def _plain(self, records: Sequence[Logged]) -> Iterator[Send]:
+        progress, arrivals = self.progress, np.array([record.timestamp for record in records]) / 1000
+        read = read_messages([record.value or b"" for record in records], arrivals)
+        times = read.stream_times()
+        if len(dated := np.flatnonzero(~np.isnan(times))):
+            progress.latest, arrival = float(times[dated[-1]]), float(arrivals[read.places[dated[-1]]])
+            progress.live_at = arrival if progress.latest > arrival - LIVE else -math.inf
+        if len(times):
+            progress.intake.last_event_at = float(arrivals[read.places[-1]])
+        progress.intake.missed += read.missed
+        progress.intake.gaps += read.gaps
+        for place, problem in read.problems.items():
+            yield self._dead_letter(records[place], [Reject("input", records[place].offset, *problem)])
+        yield self._unsorted(read.events, records, read.places)
 
-    def _plain(self, record: Logged) -> None:
-        progress, context, arrival = self.progress, self._parser.context, record.timestamp / 1000
-        read = parsed(self._parser, record.value or b"", arrival, _FUTURE)
-        for event in read.events:
-            if event.kind not in REMOVALS and not math.isnan(event.time):
-                progress.latest = event.time
-                progress.live_at = arrival if event.time > arrival - _LIVE else -math.inf
-            progress.intake.last_event_at = arrival
-            self._add(event, record)
-        if context.missed or context.gaps:
-            progress.intake.missed += context.missed
-            progress.intake.gaps += context.gaps
-            context.missed = context.gaps = 0
-        if read.problem or not read.record.strip():
-            raise UserError(read.problem or "an empty message")
-
-    def _tick(self, record: Logged) -> None:
+    def _tick(self, record: Logged) -> Iterator[Send]:
         """Its time is worked out here, since other messages may have come after it was asked for."""
         if math.isfinite(lull := record.timestamp / 1000 - self.progress.live_at):
-            self._add(Event(Kind.TICK, self.progress.latest + lull), record)
+            yield self._unsorted(to_batch([Event(Kind.TICK, self.progress.latest + lull)]), [record], np.zeros(1, int))
+
+    def _labelled(self, record: Logged) -> Iterator[Send]:
+        try:
+            label = msgspec.json.decode(_header(record), type=Label)
+            yield from self._tick(record) if label.tick else self._packed(record, label)
+        except Exception as error:  # a wrong label must not stop every worker in turn
+            yield self._dead_letter(record, [_reject(record, error)])
 
     def _packed(self, record: Logged, label: Label) -> Iterator[Send]:
-        if label.tick:
-            return self._tick(record)
         if label.thresholds:
             self.plan.settings.with_thresholds(label.thresholds)
         if label.watchlists:
@@ -106,8 +93,6 @@ class Parse(Processor):
         feed, intake = self._admit(label), self.progress.intake
         if label.feed and feed is None:
             return
-        if self._events:
-            yield self._flush(record.offset)
         try:
             events = unpack(record.value or b"")
             if (np.abs(events["time"].to_numpy()) > _LATEST_TIME).any():
@@ -148,10 +133,12 @@ class Parse(Processor):
         self.progress.intake.rejected += len(rejects)
         return self._publish("dead-letters", record.offset, ((str(record.offset), reject) for reject in rejects))
 
-    def _flush(self, end: int) -> Send:
-        events, sources = unsorted_batch(self._events), np.array(self._sources, np.int64).reshape(-1, 2)
-        self._events, self._sources = [], []
-        return self._batch(Envelope(end, self.progress.intake, Label()), events, sources)
+    def _unsorted(self, events: pa.RecordBatch, records: Sequence[Logged], places: np.ndarray) -> Send:
+        """`places` has each event's among the `records`."""
+        sources = np.array([(record.offset, record.timestamp) for record in records])[places]
+        return self._batch(
+            Envelope(records[-1].offset + 1, self.progress.intake, Label()), marked_unsorted(events), sources
+        )
 
     def _batch(self, envelope: Envelope, events: pa.RecordBatch, sources: np.ndarray) -> Send:
         start, self.progress.reached = self.progress.reached, envelope.end
@@ -159,6 +146,9 @@ class Parse(Processor):
         return Send(LOGS["annotate"], 0, cut(body, "parse", start, envelope.end))
 
 
+def _header(record: Logged) -> bytes:
+    return dict(record.headers).get(HEADER, b"") if record.headers else b""
+
+
 def _reject(record: Logged, error: Exception) -> Reject:
-    beginning = (record.value or b"")[:_KEPT_BYTES].decode(errors="backslashreplace")
-    return Reject("input", record.offset, str(error)[:1000], beginning)
+    return Reject("input", record.offset, str(error)[:1000], beginning(record.value))

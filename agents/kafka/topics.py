@@ -65,6 +65,9 @@ def _shapes(plan: Plan, retention_hours: float) -> dict[str, Shape]:
     }
 
 
+PURPOSES = set(_shapes(Plan(Settings(), 1), DEFAULT_RETENTION))
+
+
 def _existing(admin: Any, topics: list[str]) -> dict[str, Shape]:
     if not (topics := sorted(set(topics) & set(admin.list_topics()))):
         return {}
@@ -79,6 +82,8 @@ def _existing(admin: Any, topics: list[str]) -> dict[str, Shape]:
 def _check(topic: str, found: Shape, wanted: Shape) -> None:
     remedy = "change the topic, or choose another --name"
     if found.partitions != wanted.partitions:
+        if topic.endswith(".input"):
+            remedy = f"choose another --name, and read this topic with `wowcast feed --topic {topic}`"
         raise UserError(f"the topic {topic} has {found.partitions} partitions, and needs {wanted.partitions}: {remedy}")
     for key in "cleanup.policy", "retention.ms":
         if key in wanted.config and found.config.get(key) != str(wanted.config[key]):

@@ -97,10 +97,14 @@ class Broker:
         try:
             yield
         except errors.KafkaError as error:
-            if isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable:
-                secured = ", and the TLS settings" * bool(self.tls) + ", and the user and password" * bool(self.user)
-                raise Unreachable(f"cannot reach Kafka at {self}: check that it is running{secured}") from error
-            raise UserError(f"Kafka at {self} refused a request: {error}") from None
+            passing = isinstance(error, errors.KafkaTimeoutError | errors.KafkaConnectionError) or error.retriable
+            raise self.explain(error, passing) from error
+
+    def explain(self, error: Exception, passing: bool) -> UserError:
+        if not passing:
+            return UserError(f"Kafka at {self} refused a request: {error}")
+        secured = ", and the TLS settings" * bool(self.tls) + ", and the user and password" * bool(self.user)
+        return Unreachable(f"cannot reach Kafka at {self}: check that it is running{secured}")
 
     @contextlib.contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -128,16 +132,19 @@ class Broker:
         finally:
             log.removeFilter(overhear)
 
-    def _connect(self, kind: type, **settings: Any) -> Any:
+    def connection(self) -> dict[str, Any]:
+        """The arguments that kafka-python's clients and aiokafka's have in common."""
         sasl = {"sasl_mechanism": self.mechanism, "sasl_plain_username": self.user}
+        return {
+            "bootstrap_servers": list(self.addresses),
+            "client_id": self.name,
+            "security_protocol": ("SASL_" if self.user else "") + ("SSL" if self.tls else "PLAINTEXT"),
+            "ssl_context": self.tls,
+            **(sasl | {"sasl_plain_password": self.password} if self.user else {}),
+        }
+
+    def _connect(self, kind: type, **settings: Any) -> Any:
         with self.explained(), self._refusals():
             return kind(
-                bootstrap_servers=list(self.addresses),
-                client_id=self.name,
-                bootstrap_timeout_ms=_PATIENCE_MS,
-                reconnect_backoff_max_ms=1000,
-                security_protocol=("SASL_" if self.user else "") + ("SSL" if self.tls else "PLAINTEXT"),
-                ssl_context=self.tls,
-                **(sasl | {"sasl_plain_password": self.password} if self.user else {}),
-                **settings,
+                **self.connection(), bootstrap_timeout_ms=_PATIENCE_MS, reconnect_backoff_max_ms=1000, **settings
             )

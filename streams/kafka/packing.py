@@ -10,6 +10,7 @@ from ..source import Reject
 from ..timing import end_of
 
 HEADER = "wowcast"
+BATCH_EVENTS = 2000
 _FIRST_COLUMNS = SCHEMA.names[: SCHEMA.names.index("ref_count") + 1]  # which every version has sent
 
 
