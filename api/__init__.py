@@ -4,7 +4,19 @@ from ..agents.questions.answers import Leaders, Prediction, Reader, TimelineTwee
 from ..models.search.query import QueryError
 from ..outputs.history.reader import History
 from ..streams.errors import UserError
+from .client import Client
 from .scorer import Scorer
 from .scores import Scores
 
-__all__ = ["History", "Leaders", "Prediction", "QueryError", "Reader", "Scorer", "Scores", "TimelineTweet", "UserError"]
+__all__ = [
+    "Client",
+    "History",
+    "Leaders",
+    "Prediction",
+    "QueryError",
+    "Reader",
+    "Scorer",
+    "Scores",
+    "TimelineTweet",
+    "UserError",
+]

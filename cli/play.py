@@ -121,6 +121,7 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
     playback.sender.page = run.page_url or (server.url if server else "")
     playback.takes_changes = not progress.complete
     if server:
+        server.consult = playback.consult
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         for line in f"Dashboard: {server.url}", *server.directions:
             terminal.notice(line)
@@ -207,7 +208,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
             playback.end_changes()
         playback.drain()
         finish_sending(sender, ended, stop, bool(store), terminal.notice)
-        snapshot = playback.finish(stopped=not ended, whole=ended or live)
+        with playback.turn:
+            snapshot = playback.finish(stopped=not ended, whole=ended or live)
         for note in getattr(source, "notes", ()):
             terminal.notice(note)
         if failure:

@@ -4,8 +4,9 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -29,6 +30,7 @@ from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal
 
+T = TypeVar("T")
 _SNAPSHOT_SECONDS = 1.0
 _FOLDER_SNAPSHOT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
@@ -61,7 +63,7 @@ class Playback:
         self._saves = Health()
         self._saved_at, self._shown_at = time.monotonic(), math.inf
         self.latest: Snapshot | None = None
-        self.turn = threading.Lock()  # held to take a batch or a change, which come from different threads
+        self.turn = threading.Lock()  # held to take a batch, a change or a question, which come from different threads
         self.takes_changes = False
 
     def write_to(self, exports: Exports) -> None:
@@ -107,6 +109,11 @@ class Playback:
             except (UserError, OSError) as error:
                 raise Unavailable(f"the change was made, but could not be saved: {error}") from None
         return True
+
+    def consult(self, function: Callable[..., T], /, *arguments: Any) -> list[T]:
+        """For questions, from the server's thread. No checkpoint may be taken while a shard holds a draft."""
+        with self.turn:
+            return self._pipeline.consult(function, *arguments)
 
     def end_changes(self) -> None:
         with self.turn:

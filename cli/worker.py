@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,6 +22,7 @@ from aiokafka.errors import KafkaError
 
 from ..agents.kafka.changes import change
 from ..agents.kafka.checkpoints import Damaged
+from ..agents.kafka.exchange import Exchange
 from ..agents.kafka.history import HistoryFollower, remove_history
 from ..agents.kafka.quarantine import Crashed
 from ..agents.kafka.status import ClusterStatus
@@ -174,10 +175,8 @@ def _establish(broker: Broker, settings: Settings, flags: _Flags, cluster: Clust
             time.sleep(1)
 
 
-async def _work(
-    broker: Broker, plan: Plan, folder: Path, cluster: ClusterStatus, seconds: float, sender: Sender
-) -> None:
-    worker = Worker(broker, plan, folder, cluster, seconds, sender)
+async def _work(make_worker: Callable[[], Worker]) -> None:
+    worker = make_worker()
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, worker.leave)
     await worker.run()
@@ -187,12 +186,13 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
     sender = Sender(destinations_in(flags.watchlists), lambda: None, log.warning)
     with _own_folder(flags.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
         display = _Display(cluster, settings, serving=bool(flags.listen))
-        server = None
+        server, exchange = None, Exchange(cluster)
         if flags.listen:
             from ..web.server import Server
 
             server = stack.enter_context(Server(flags.listen, lambda: display.latest))
             server.apply = functools.partial(_apply, broker, cluster, display)
+            server.consult = exchange.consult
             for line in f"dashboard at {server.url}", *server.directions:
                 log.info("%s", line)
         sender.page = flags.page_url or (server.url if server else "")
@@ -208,7 +208,7 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
             remove_history(tables)  # one from an earlier start would hear of no more deletes
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
         # Not asyncio.run, which would wait for every task of an app that may have hung.
-        working = _work(broker, plan, tables, cluster, flags.checkpoint_seconds, sender)
+        working = _work(lambda: Worker(broker, plan, tables, cluster, flags.checkpoint_seconds, sender, exchange))
         asyncio.new_event_loop().run_until_complete(working)
 
 

@@ -118,7 +118,7 @@ def test_a_results_folder_gives_previews_and_refuses_changes(tmp_path):
     with History(tmp_path / "out") as history, Server(("127.0.0.1", 0), snapshot, history) as server:
         status, answer = call(server.url, "PUT", "watchlists/a", {})
         assert status == 409 and "only shows results" in answer["error"]
-        assert call(server.url, "GET", "access") == (200, {"may_change": False})
+        assert call(server.url, "GET", "access") == (200, {"may_change": False, "may_ask": False})
         preview = call(server.url, "GET", "preview?q=eastport")[1]
         assert preview["tweets"] == 26 and 0 < preview["alerts"] < history.alerts()["total"]
         assert preview["tweets_per_hour"] == pytest.approx(26 * 3600 / preview["seconds"])
@@ -155,7 +155,7 @@ def test_a_search_is_watched_muted_and_removed_on_the_page_but_not_by_a_reader(r
         reader = visit(f"{url}/", extra_http_headers={"Authorization": f"Bearer {READER}"})
         with reader.expect_response(re.compile("api/access")) as asked:
             expect(reader.locator("#watchlists tbody tr")).to_have_count(2)
-        assert asked.value.json() == {"may_change": False}
+        assert asked.value.json() == {"may_change": False, "may_ask": True}
         assert reader.locator("#watchlists .buttons button").count() == 0
         search(reader, "-zebra")
         expect(reader.locator(".filters b")).to_contain_text("tweet")

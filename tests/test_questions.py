@@ -68,7 +68,7 @@ def assert_gets_what_was_predicted(scorer, user, text, **more):
     [forecast] = [row for row in scores.forecasts.to_pylist() if row["tweet_id"] == tweet["tweet_id"]]
     answer, real = msgspec.structs.asdict(prediction), tweet | forecast
     shared = answer.keys() & real.keys() - {"user"}
-    assert shared >= {"expected_retweets", "surprise", "forecast", "p_viral", "high"}
+    assert shared >= {"expected_retweets", "surprise", "forecast", "p_viral", "high", "forecast_24h"}
     assert {name: answer[name] for name in shared} == {name: real[name] for name in shared}
     delivered = {row["reader"]: (row["p_retweet"], row["surprise"]) for row in scores.deliveries.to_pylist()}
     assert {each.user_id: (each.p_retweet, each.surprise) for each in prediction.readers} == delivered
@@ -124,10 +124,11 @@ def test_the_reasons_say_what_sets_a_reader_and_a_wording_apart():
         time = START + 600 * n
         scorer.score({"id": f"t{n}", "time": time, "user": "ana", "text": f"Bees and honey, part {n}"})
         scorer.score({"id": f"r{n}", "time": time + 60, "user": "r7", "retweet_of": {"id": f"t{n}", "user": "ana"}})
-    plain, reply = scorer.compare("ana", ["Bees and honey again", "@bo Bees and honey again"])
+    plain, reply = scorer.compare("ana", ["Bees and honey again", "@r3 Bees and honey again"])
     assert plain.readers[0].user == "r7" and plain.reasons == []
-    assert "often retweets this author" in [reason.text for reason in plain.readers[0].reasons]
+    assert "retweets this author more than most" in [reason.text for reason in plain.readers[0].reasons]
     assert any("reply" in reason.text and reason.times < 1 for reason in reply.reasons)
+    assert next(each for each in reply.readers if each.user == "r3").reasons[0].text == "is named in it"
 
 
 def test_a_handle_stands_for_its_account():

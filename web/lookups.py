@@ -17,11 +17,16 @@ _NUMBERS = "limit", "offset", "steps"
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
+def whole_number(text: str) -> Any:
+    """Any other text is passed on as it is, for whatever takes it to refuse."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else text
+
+
 def _value(name: str, text: str) -> Any:
     if name == "active" and text not in _FLAGS:
         raise UserError("active must be 1 or 0")
-    if name in _NUMBERS and text.isascii() and text.isdigit() and len(text) < 20:
-        return int(text)
+    if name in _NUMBERS:
+        return whole_number(text)
     return _FLAGS[text] if name == "active" else text
 
 

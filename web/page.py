@@ -6,11 +6,11 @@ from importlib.resources import files
 from string import Template
 
 _LIBRARY = "preact-10.29.8.min.js"
-_STYLES = "base layout lists charts print"
+_STYLES = "base layout lists charts questions print"
 # They share one module's scope, so any function may call any other. The last one starts the page.
 _SCRIPTS = (
     "dom view words requests past lists charts volume stories tweets tweet-lists tweet cascade account "
-    "moments groups watchlists watching links headlines topics accuracy feed search app"
+    "moments groups watchlists watching links headlines topics readers drafts accuracy feed search app"
 )
 
 

@@ -19,12 +19,15 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 
+from ..agents.questions.asker import Asker
+from ..agents.questions.consulting import Consult
 from ..agents.views import Snapshot
+from ..outputs.history.labels import labels
 from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
 from ..outputs.notification_metrics import NotificationSeries
 from ..streams.errors import UserError
-from . import changes, connections, lookups
+from . import changes, connections, lookups, questions
 from .access import Access, is_loopback
 from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
@@ -33,6 +36,7 @@ from .report import report
 
 USUAL_ADDRESS = "127.0.0.1", 8000
 _WATCH_SECONDS = 0.25
+_MOST_QUESTIONS = 16  # that may wait for their turn
 _LONGEST_ADDRESS = 1 << 16  # room for the longest query, percent-encoded
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _HEADERS = {
@@ -75,6 +79,8 @@ class Server:
         self._queries = ThreadPoolExecutor(1, "queries")
         self.apply: changes.Apply | None = None  # set it if there is a pipeline to change
         self._changing = ThreadPoolExecutor(1, "changes")
+        self.consult: Consult | None = None  # set it if there is a pipeline to ask
+        self._asking, self._questions_waiting = ThreadPoolExecutor(1, "questions"), 0
         self._page = page().encode()
         self._alerts = AlertSeries()
         self._notifications = NotificationSeries()
@@ -104,6 +110,7 @@ class Server:
         self._thread.join()
         self._queries.shutdown(cancel_futures=True)
         self._changing.shutdown(cancel_futures=True)
+        self._asking.shutdown(wait=False, cancel_futures=True)  # on Kafka, one may await a loop that has stopped
 
     async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(middlewares=[self._guard], handler_args={"max_line_size": _LONGEST_ADDRESS})
@@ -115,6 +122,8 @@ class Server:
             app.router.add_get(path, functools.partial(self._from_history, lookup))
         for method, path, read in changes.ROUTES:
             app.router.add_route(method, path, functools.partial(self._change, read))
+        for method, path, question in questions.ROUTES:
+            app.router.add_route(method, path, functools.partial(self._ask, question))
         app.router.add_get("/api/access", self._rights)
         app.router.add_get("/api/{part}", self._part)
         app.router.add_get("/healthz", self._alive)
@@ -209,7 +218,27 @@ class Server:
         )
 
     async def _rights(self, request: web.Request) -> web.Response:
-        return _json({"may_change": self.apply is not None and self._access.may_change(request)})
+        may_change = self.apply is not None and self._access.may_change(request)
+        return _json({"may_change": may_change, "may_ask": self.consult is not None})
+
+    async def _ask(self, question: questions.Question, request: web.Request) -> web.Response:
+        """Questions take turns, since each holds up a stage for a moment."""
+        if self.consult is None:
+            if self.apply:
+                raise web.HTTPServiceUnavailable(reason="Starting")
+            raise web.HTTPConflict(reason="This server only shows results. Ask the run that makes them")
+        body, given = await request.read(), dict(request.query) | dict(request.match_info)
+        if self._questions_waiting >= _MOST_QUESTIONS:
+            raise web.HTTPServiceUnavailable(reason="Too many questions are waiting. Ask again in a moment")
+        asker = Asker(self.consult, functools.partial(self.history.read, labels) if self.history else None)
+        self._questions_waiting += 1
+        try:
+            answer = await asyncio.get_running_loop().run_in_executor(self._asking, question, asker, given, body)
+        finally:
+            self._questions_waiting -= 1
+        if answer is None:
+            raise web.HTTPNotFound(reason="The model knows nothing of that name")
+        return _json(answer)
 
     async def _change(self, read: changes.Reader, request: web.Request) -> web.Response:
         """Changes take turns, so each is checked against a snapshot that has the one before."""

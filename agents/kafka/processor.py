@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from ..questions.consulting import Held
 from .quarantine import Quarantine
 from .topics import Plan
 from .wire import Inbox, Record
@@ -81,6 +82,10 @@ class Processor:
 
     def view(self) -> Any:
         """Its share of what the dashboard shows."""
+
+    def held(self) -> Held:
+        """For a question."""
+        return Held(self.stages, self.plan.settings)
 
     def _read(self, records: Sequence[Logged]) -> Iterator[Send]:
         for record in records:

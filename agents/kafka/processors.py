@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from ...outputs.sending.outbox import Outbox
-from ...streams.errors import UserError
+from ...streams.errors import Unavailable, UserError
 from ...streams.events import Kind
 from ...streams.kafka.packing import Label
 from ..annotate.stage import Annotator
 from ..health import Meter
 from ..messages import Alert, Delivered, Factors, Results
+from ..questions.consulting import Held
 from ..results.snapshot import take_snapshot
 from ..shard.rankings import merged_users
 from ..shard.stage import Shard, ShardUpdate
@@ -158,6 +159,13 @@ class Monitor(Processor):
     def outbox(self) -> Outbox | None:
         """None while it catches up with an earlier run, since a delete that is yet to be read again may apply."""
         return None if self.sent else self.progress.outbox
+
+    def held(self) -> Held:
+        """Not while it catches up, for the same reason."""
+        if self.sent:
+            raise Unavailable("the pipeline cannot be asked now: the monitor is catching up after a restart")
+        self._use_thresholds()
+        return super().held()
 
     def _use_thresholds(self) -> None:
         """Called before the stages are used, since `progress` may have been restored meanwhile."""

@@ -5,6 +5,7 @@ import contextlib
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from typing import Self
 
 import msgspec
@@ -16,6 +17,7 @@ from ..views import Health, Snapshot
 from .topics import Plan
 from .wire import Inbox, decode
 
+SEALED = "sealed-"  # how the source of a message begins if it is not a report: see `exchange`
 _FRESH_SECONDS = 6
 _REPORT_DELAY = 2  # seconds by which what a report says may be out of date
 
@@ -35,6 +37,7 @@ class Report(msgspec.Struct):
     words: list[list[str]] | None = None  # these two come every few seconds
     factors: dict[int, Factors] = {}
     snapshot: tuple[int, bytes] | None = None  # the input offset that it shows; encoded, as it is seldom looked at
+    key: bytes = b""  # the public key to which questions for these tasks are sealed
 
 
 class ClusterStatus:
@@ -47,6 +50,7 @@ class ClusterStatus:
         self.outage = ""
         self.words: list[list[str]] = []
         self.factors: dict[int, Factors] = {}
+        self.on_sealed: Callable[[bytes], object] = lambda _: None  # called from this object's thread
         self._reports: dict[str, tuple[float, Report]] = {}
         self._snapshot = 0, b""
         self._checkpoints: dict[str, int] = {}
@@ -83,7 +87,13 @@ class ClusterStatus:
                     # A worker of another version, or anyone else, may have written what cannot be read here.
                     with contextlib.suppress(UserError, ValueError, TypeError, IndexError, OSError, MemoryError):
                         if message := inbox.receive(record.key, record.value):
-                            self._note(message[0], decode(message[1], Report))
+                            self._take(*message)
+
+    def _take(self, source: str, body: bytes) -> None:
+        if source.startswith(SEALED):
+            self.on_sealed(body)
+        else:
+            self._note(source, decode(body, Report))
 
     def _note(self, worker: str, report: Report) -> None:
         with self._lock:
@@ -99,11 +109,19 @@ class ClusterStatus:
             while self._input_ends and self._input_ends[0][1] <= self._scored:
                 self._input_ends.popleft()
 
-    def workers(self) -> list[dict[str, TaskStatus]]:
+    def _fresh(self) -> list[Report]:
+        """Each worker's latest report, the newest last."""
         with self._lock:
             since = time.monotonic() - _FRESH_SECONDS
             self._reports = {worker: heard for worker, heard in self._reports.items() if heard[0] > since}
-            return [report.tasks for _, report in sorted(self._reports.values(), key=lambda heard: heard[0])]
+            return [report for _, report in sorted(self._reports.values(), key=lambda heard: heard[0])]
+
+    def workers(self) -> list[dict[str, TaskStatus]]:
+        return [report.tasks for report in self._fresh()]
+
+    def keys(self) -> dict[str, bytes]:
+        """By task, the public key of the worker that runs it."""
+        return {name: report.key for report in self._fresh() for name in report.tasks}
 
     def tasks(self) -> dict[str, TaskStatus]:
         return {name: status for tasks in self.workers() for name, status in tasks.items()}

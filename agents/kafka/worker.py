@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import time
@@ -13,11 +14,14 @@ from faust.types import TP
 
 from ...outputs.sending.outbox import Outbox
 from ...outputs.sending.sender import LEAVING_SECONDS, Sender
+from ...streams.errors import Unavailable
 from ...streams.events import to_batch
 from ...streams.kafka.broker import Broker
 from ...streams.kafka.packing import Label, pack
+from ..questions.consulting import Held
 from .app import create_app
 from .checkpoints import Damaged
+from .exchange import Exchange
 from .parse import Parse
 from .processors import Monitor
 from .status import ClusterStatus, Report
@@ -46,6 +50,7 @@ class Worker:
         cluster: ClusterStatus,
         checkpoint_seconds: float,
         sender: Sender,
+        exchange: Exchange,
     ) -> None:
         self._broker, self._plan, self._cluster, self._interval = broker, plan, cluster, checkpoint_seconds
         self._app: Any = create_app(broker, plan, folder, self._take)
@@ -54,7 +59,8 @@ class Worker:
         self._saving: tuple[Task, asyncio.Task] | None = None
         self._views: dict[Task, tuple[Any, int, float]] = {}  # with the position then, and when another is allowed
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._sender = sender
+        self._sender, self._exchange = sender, exchange
+        exchange.open(self._answer, functools.partial(self._append, "status"))
         sender.outbox = self._outbox  # last, as the sender's thread is running
 
     def leave(self) -> None:
@@ -186,7 +192,7 @@ class Worker:
             await asyncio.sleep(1 - time.monotonic() % 1)
             if not self._app.settled.is_set():
                 continue
-            report = Report()
+            report = Report(key=self._exchange.key)
             for task in list(self._tasks.values()):
                 await task.mend()
                 await self._add(task, report, number % _VIEW_SECONDS == 0)
@@ -196,6 +202,13 @@ class Worker:
 
     async def _append(self, topic: str, records: list[Record]) -> None:
         await self._app.producer.append(self._broker.topic(topic), 0, records)
+
+    async def _answer(self, name: str, question: Callable[[Held], bytes]) -> bytes:
+        if task := next((task for task in self._tasks.values() if task.name == name), None):
+            async with task.working:
+                if self._tasks.get(task.log) is task and self._app.settled.is_set():
+                    return await asyncio.to_thread(question, task.processor.held())
+        raise Unavailable(f"the pipeline cannot be asked now: {name} is moving to another worker")
 
     async def _add(self, task: Task, report: Report, with_views: bool) -> None:
         report.tasks[task.name] = task.status

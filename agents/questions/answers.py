@@ -28,6 +28,9 @@ class Prediction(msgspec.Struct, kw_only=True):
     forecast: float
     low: float
     high: float
+    forecast_24h: float
+    low_24h: float
+    high_24h: float
     p_viral: float
     viral: int
     usual: float | None  # the author's typical first hour, if known

@@ -2,6 +2,7 @@
 
 import numbers
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -28,7 +29,7 @@ def _valid(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _user(name: Any) -> str:
+def checked_user(name: Any) -> str:
     if isinstance(name, bool) or not isinstance(name, str | numbers.Integral):
         raise UserError("a user is a handle or an account id")
     try:
@@ -43,44 +44,64 @@ def _wordings(texts: Any) -> list[str]:
         raise UserError(f"give a list of 1 to {MOST_WORDINGS} wordings")
     if not all(isinstance(text, str) and len(text) <= LONGEST_DRAFT for text in texts):
         raise UserError(f"a draft is a string of at most {LONGEST_DRAFT:,} characters")
-    return [fields.unescaped(_valid(text)) for text in texts]
+    return [_valid(text) for text in texts]
 
 
-class Asker:
-    """None of these changes the state. A user is given by handle or by account id.
+def _limit(limit: Any) -> int:
+    return _whole("limit", limit, 0, MOST_LISTED)
 
-    `older` looks up the tweets of a timeline that the stages no longer hold.
-    """
 
-    def __init__(self, consult: Consult, older: Callable[[list[int]], timelines.Labels] | None = None) -> None:
-        self._consult, self._older = consult, older
+def checked_drafts(user: Any, texts: Any, followers: Any, limit: Any) -> tuple[str, list[str], int | None, int]:
+    followers = None if followers is None else _whole("followers", followers, 0, fields.MAX_COUNT)
+    return checked_user(user), _wordings(texts), followers, _limit(limit)
+
+
+class Questions(ABC):
+    """None of these changes the state. A user is given by handle or by account id."""
 
     def predict(self, user: str, text: str, followers: int | None = None, limit: int = LISTED) -> Prediction:
         """What a tweet would get if it were posted at the stream's clock, with its `limit` likeliest readers."""
         return self.compare(user, [text], followers, limit)[0]
 
+    @abstractmethod
     def compare(
         self, user: str, texts: Iterable[str], followers: int | None = None, limit: int = LISTED
     ) -> list[Prediction]:
         """The same for several wordings, each as if it alone were posted."""
-        count = -1 if followers is None else _whole("followers", followers, 0, fields.MAX_COUNT)
-        limit = _whole("limit", limit, 0, MOST_LISTED)
-        return drafts.predict(self._consult, _user(user), _wordings(texts), count, limit, time.time())
 
+    @abstractmethod
     def reader(self, user: str, limit: int = LISTED) -> Reader | None:
         """Their timeline, and the `limit` topics that they are most susceptible to. None if they are unknown."""
-        return timelines.reader(self._consult, _user(user), _whole("limit", limit, 0, MOST_LISTED), self._older)
 
     def timeline(self, reader: str) -> list[TimelineTweet]:
         """The last 50 tweets that they were delivered, the newest first."""
         return found.timeline if (found := self.reader(reader, limit=0)) else []
 
-    def topic(self, number: int, limit: int = LISTED) -> Leaders:
+    @abstractmethod
+    def topic(self, number: int, limit: int = LISTED) -> Leaders | None:
         """Its most viral authors and most susceptible readers."""
-        number = _whole("a topic", number, 0, TOPICS - 1)
-        return leaders.of_topic(self._consult, number, _whole("limit", limit, 0, MOST_LISTED))
 
+    @abstractmethod
     def story(self, number: int, limit: int = LISTED) -> Leaders | None:
         """The same for a story. None if the state holds none of its tweets."""
-        number = _whole("a story", number, 0, 2**31 - 1)
-        return leaders.of_story(self._consult, number, _whole("limit", limit, 0, MOST_LISTED))
+
+
+class Asker(Questions):
+    """Asks the stages. `older` looks up the tweets of a timeline that they no longer hold."""
+
+    def __init__(self, consult: Consult, older: Callable[[list[int]], timelines.Labels] | None = None) -> None:
+        self._consult, self._older = consult, older
+
+    def compare(
+        self, user: str, texts: Iterable[str], followers: int | None = None, limit: int = LISTED
+    ) -> list[Prediction]:
+        return drafts.predict(self._consult, *checked_drafts(user, texts, followers, limit), time.time())
+
+    def reader(self, user: str, limit: int = LISTED) -> Reader | None:
+        return timelines.reader(self._consult, checked_user(user), _limit(limit), self._older)
+
+    def topic(self, number: int, limit: int = LISTED) -> Leaders:
+        return leaders.of_topic(self._consult, _whole("a topic", number, 0, TOPICS - 1), _limit(limit))
+
+    def story(self, number: int, limit: int = LISTED) -> Leaders | None:
+        return leaders.of_story(self._consult, _whole("a story", number, 0, 2**31 - 1), _limit(limit))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...state.audience import TIMELINE, Audience, newest_post
 from ...state.cascades import as_dicts
 from ...streams.events import Event, Kind, to_batch
-from ...streams.formats.fields import mentions_in
+from ...streams.formats.fields import mentions_in, unescaped
 from ..cascades.alert_log import known
 from ..cascades.leaderboards import _words
 from ..messages import AUDIENCE, Annotated, Scored, total_audiences
@@ -41,7 +41,7 @@ def annotate_drafts(held: Held, user: str, texts: list[str], followers: int, now
     annotator, drafts = held.stages["annotate"], []
     people, clock = annotator.state.people, float(annotator.state.clock[0])
     [(shown, user_id)] = accounts_called(people, [user])
-    for text in texts:
+    for text in map(unescaped, texts):
         event = Event(Kind.TWEET, clock if clock > -math.inf else now, "draft", user_id, text=text, followers=followers)
         event.mentions = tuple(named for _, named in accounts_called(people, list(mentions_in(text))))
         drafts.append(trials.trial_annotator(annotator, held.settings).step(to_batch([event])))
@@ -95,8 +95,10 @@ def forecast_drafts(held: Held, drafts: list[Annotated], scores: list[list[Score
     return predictions
 
 
-def predict(consult: Consult, user: str, texts: list[str], followers: int, limit: int, now: float) -> list[Prediction]:
-    [(shown, drafts)] = consult(annotate_drafts, user, texts, followers, now)
+def predict(
+    consult: Consult, user: str, texts: list[str], followers: int | None, limit: int, now: float
+) -> list[Prediction]:
+    [(shown, drafts)] = consult(annotate_drafts, user, texts, -1 if followers is None else followers, now)
     by_draft = list(zip(*consult(deliver_drafts, drafts, limit), strict=True))
     [predictions] = consult(forecast_drafts, drafts, [[part.scored for part in parts] for parts in by_draft])
     for prediction, parts in zip(predictions, by_draft, strict=True):

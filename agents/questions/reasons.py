@@ -12,14 +12,15 @@ from .answers import Reason
 
 _MOST_REASONS = 3  # for a reader
 _NOTABLE = 1.1  # times, up or down
+_IN_TOUCH, _NAMED = "is in touch with the author", "is named in it"  # the second if `contact` is at its highest
 
 # Features that say one thing, and the words for a reader whose values are above the other followers', and below.
 _OF_READER = {
-    ("pair_retweets", "pair_rate"): ("often retweets this author", "seldom retweets this author"),
+    ("pair_retweets", "pair_rate"): ("retweets this author more than most", "seldom retweets this author"),
     ("pair_gap",): ("has not retweeted this author lately", "retweeted this author lately"),
     ("taste",): ("retweeted the author's similar tweets", "passed over the author's similar tweets"),
-    ("contact",): ("is named in it or in touch with the author", "is not in touch with the author"),
-    ("familiarity", "typicality", "signature"): ("retweets tweets with these words", "seldom retweets these words"),
+    ("contact",): (_IN_TOUCH, "is not in touch with the author"),
+    ("familiarity", "typicality", "signature"): ("has retweeted these words", "seldom retweets these words"),
     ("surprise",): ("would find it surprising", "would find it familiar"),
     ("v2s",): ("is susceptible to its topics", "is not susceptible to its topics"),
     ("idle",): ("has been quiet", "was active lately"),
@@ -77,6 +78,12 @@ def inputs_of(state: Audience, readers: np.ndarray, entries: np.ndarray, posts: 
     return np.pad(parts, ((0, 0), (0, FEATURES - parts.shape[1])))
 
 
+def _wording(group: int, below: bool, inputs: np.ndarray) -> str:
+    features, wordings = _READER_GROUPS[group]
+    words = wordings[int(below)]
+    return _NAMED if words == _IN_TOUCH and inputs[features[0]] == np.iinfo(np.int8).max else words
+
+
 def reader_reasons(state: Audience, inputs: np.ndarray, audience: np.ndarray) -> list[list[Reason]]:
     """For each row of `inputs`, what lifts its chance above that of a reader with the `audience`'s mean features."""
     usual = np.rint(audience.mean(axis=0)).astype(np.int8)
@@ -89,7 +96,7 @@ def reader_reasons(state: Audience, inputs: np.ndarray, audience: np.ndarray) ->
     lifts = one_way * chances(state, inputs)[:, None] / chances(state, varied)
     return [
         [
-            Reason(_READER_GROUPS[group][1][int(below[i, group])], round(float(lifts[i, group]), 2))
+            Reason(_wording(group, below[i, group], inputs[i]), round(float(lifts[i, group]), 2))
             for group in np.argsort(-lifts[i], kind="stable")[:_MOST_REASONS]
             if lifts[i, group] >= _NOTABLE
         ]

@@ -25,9 +25,6 @@ from ..shard.deliver import DELIVERY
 from ..shard.stage import Shard
 from .slots import known_slots
 
-# The parts of each state that are about other tweets and users, and have no bearing on a new tweet's scores.
-_NOT_OF_ANNOTATOR = "repeats.", "people.", "tweets."
-_NOT_OF_TRACKER = "cascades.", "users.", "outcomes.", "learner.examples."
 _SMALL_BYTES = 1 << 16  # a shard's arrays up to this size are put back whole
 _NO_SHARD = -1
 
@@ -38,10 +35,11 @@ def _small(settings: Settings, users: int = 0) -> Settings:
     return msgspec.structs.replace(settings, max_users=1024 + users, max_tweets=64)
 
 
-def _copy(source: Any, target: Any, left_out: tuple[str, ...]) -> None:
+def _copy_learned(source: Any, target: Any, but: tuple[str, ...] = ()) -> None:
+    """Weights and counts. What has a `used` is a table of other tweets or users, and is left empty."""
     for (path, array, rows), (_, copy, _) in zip(arrays(source), arrays(target), strict=True):
-        if not path.startswith(left_out):
-            _as_bytes(copy)[:rows] = _as_bytes(array)[:rows]
+        if rows is None and not path.endswith("used") and not path.startswith(but):
+            _as_bytes(copy)[...] = _as_bytes(array)
 
 
 def _as_bytes(array: np.ndarray) -> np.ndarray:
@@ -51,14 +49,14 @@ def _as_bytes(array: np.ndarray) -> np.ndarray:
 
 def trial_annotator(annotator: Annotator, settings: Settings) -> Annotator:
     trial = Annotator(_small(settings))
-    _copy(annotator.state, trial.state, _NOT_OF_ANNOTATOR)
+    _copy_learned(annotator.state, trial.state)
     return trial
 
 
 def trial_tracker(tracker: CascadeTracker, settings: Settings, draft: Annotated) -> CascadeTracker:
     """Of the users, it knows only the draft's author and those whom the draft names."""
     trial, users = CascadeTracker(_small(settings, len(draft.mentions))), tracker.state.users
-    _copy(tracker.state, trial.state, _NOT_OF_TRACKER)
+    _copy_learned(tracker.state, trial.state, but=("cascades.", "pile_ons."))  # these point into tables
     for slot in known_slots(users.keys, np.union1d(draft.rows["author"], draft.mentions)):
         trial.state.users.rows[hash_table.add(trial.state.users.keys, int(users.keys.key[slot]))] = users.rows[slot]
     return trial

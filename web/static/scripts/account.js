@@ -1,4 +1,4 @@
-// One account in detail: its tweets, its usual reach, what it writes about, and who amplifies it.
+// One account in detail: its tweets, its usual reach, what it writes about, who amplifies it, and what it reads.
 
 function accountSubjects(account, data) {
   const own = term("from", account.user_id);
@@ -23,6 +23,10 @@ function accountSubjects(account, data) {
 function accountDetail(name, data) {
   const answer = past.account(name);
   const account = answer.data;
+  const reader = readerOf(name);
+  if (!account && reader && answer.error) {
+    return [el("h2.lede", el("bdi", `@${reader.user}`)), note("The history has no tweet or retweet by it."), readerParts(reader, data)];
+  }
   if (!account) return awaiting(answer);
   const groups = data.groups.filter((group) => group.users.includes(account.user));
   return [
@@ -36,6 +40,7 @@ function accountDetail(name, data) {
       figure(short(account.retweets_received), `${plural(account.retweets_received, "retweet")} received`),
       account.tweets > 1 && figure(rough(account.usual_retweets), "usual reach", el("span", `median of ${count(account.tweets, "tweet")}`)),
       figure(short(account.retweets_made), `${plural(account.retweets_made, "retweet")} made`)),
+    mayAsk() && el("a.button.try-as", { href: draftAddress(account.user) }, "Try a draft by this account"),
     accountSubjects(account, data),
     account.top_tweets.length > 0 && part("Most retweeted tweets",
       briefTweets("account-tweets", account.top_tweets.map((row) => fromHistory(row, data)), data),
@@ -44,5 +49,6 @@ function accountDetail(name, data) {
       people(account.amplifiers, ["Retweets of it", (each) => whole(each.retweets), "number"]),
       account.amplifiers.length < account.amplifiers_total &&
         note(`The top ${whole(account.amplifiers.length)} of ${count(account.amplifiers_total, "account")}.`)),
+    reader && readerParts(reader, data),
   ];
 }

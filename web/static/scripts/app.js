@@ -2,7 +2,9 @@
 
 const DETAILS = {
   tweet: ["Tweet", tweetDetail],
-  story: ["Story", storyDetail],
+  story: ["Story", (id, data) => [storyDetail(id, data), storyLeaders(id)]],
+  topic: ["Topic", topicDetail],
+  draft: ["Draft", draftDetail],
   account: ["Account", accountDetail],
   group: ["Acting together", groupDetail],
 };
@@ -40,6 +42,7 @@ const masthead = (data) =>
       el("span", data.ended ? stretch(data.began, data.time) : `Since ${dated(data.began)}`),
       el("button", { type: "button", onClick: switchZone, title: "Switch between your time zone and UTC" }, zone(data.time))),
     el("p.totals", `${count(data.counts.tweets, "tweet")} · ${count(data.counts.retweets, "retweet")}`),
+    mayAsk() && el("a.button.on-screen.try-draft", { href: draftAddress(), title: "See how a tweet would do, without posting it" }, "Try a draft"),
     !report && el("a.button.on-screen", { href: "report.html", download: "report.html", title: "The whole stream so far, in one file" }, "Save report"));
 
 function splash(state) {
@@ -137,6 +140,7 @@ function followAddress() {
   address = readAddress();
   if (report) Object.assign(address, { q: null, from: null, to: null });
   if (address.q !== before.q) Object.assign(view, { draft: address.q ?? "", watching: null, outcome: null });
+  if (address.draft && address.draft !== view.triedAt) Object.assign(view, { triedAt: address.draft, author: null, tried: null });
   render();
   if (["q", "from", "to"].some((name) => address[name] !== before[name])) scrollTo(0, 0);
 }

@@ -19,9 +19,10 @@ function topicRow(topic, order, data) {
   const person = ({ user, accounts }) => el("span", handle(user), accounts > 0 && ` (${count(accounts, "account")})`);
   const leaders = (title, ranked) => ranked.length > 0 && el("p.byline", el("span", title), ranked.slice(0, 2).map(person));
   const example = (tweet) => el("a.example", { key: tweet.id, href: detailAddress("tweet", tweet.id) }, tweetText(tweet.text));
+  const words = wordList(topic.words.slice(0, 6));
   return el("li.topic", { key: topic.id },
     el("div.said",
-      el("h3", wordList(topic.words.slice(0, 6))),
+      el("h3", mayAsk() ? el("a.title", { href: detailAddress("topic", topic.number) }, words) : words),
       el("div.quote", topicExamples(topic, data).map(example)),
       leaders("Most viral authors", topic.authors),
       leaders("Most susceptible readers", topic.readers)),

@@ -1,8 +1,8 @@
 // What the reader has chosen to see. All that is worth sending to a colleague is in the address, after "#?".
 
-const TEXT_CHOICES = ["q", "list", "topics", "tweet", "story", "account", "group"];
+const TEXT_CHOICES = ["q", "list", "topics", "tweet", "story", "account", "group", "topic", "draft"];
 const NUMBER_CHOICES = ["from", "to", "page"];
-const NO_DETAIL = { tweet: null, story: null, account: null, group: null };
+const NO_DETAIL = { tweet: null, story: null, account: null, group: null, topic: null, draft: null };
 const LATEST_TIME = 253402300800; // the year 10000
 const ZONE_KEY = "wowcast.utc";
 
@@ -57,6 +57,12 @@ const view = {
   removing: null, // the name of the watchlist whose removal is yet to be confirmed
   changing: false, // whether a change is on its way
   outcome: null, // of the last change
+  triedAt: null, // the `draft` in the address that the next two belong to, so that Back finds them again
+  author: null, // of the draft, once it has been typed
+  tried: null, // the answer to the wordings that were last sent
+  wordings: [""],
+  trying: false, // whether an answer is on its way
+  shownWording: null, // whose likeliest readers are listed
   rows: {}, // how many rows each list shows, once the reader has asked for more
   cursor: null, // the time that the chart's readout shows
   anchor: null, // the time at which a drag on the chart began
