@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from .questions import DRAFTS
 from .tokens import Token, find_tokens
 
 _OPEN = "/healthz", "/readyz"
@@ -96,7 +97,7 @@ class Access:
                 if at_page:
                     return _sign_in_page("This page needs a token. Ask whoever runs wowcast, or see what it printed.")
                 raise web.HTTPUnauthorized(reason="Send a token, as Authorization: Bearer TOKEN")
-            if not reading and not self.may_change(request):
+            if not reading and request.path != DRAFTS and not self.may_change(request):  # a draft changes nothing
                 raise web.HTTPForbidden(reason="This token is read-only")
         return await handler(request)
 
