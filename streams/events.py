@@ -1,7 +1,8 @@
 """The event: what every source produces and the pipeline takes, as Arrow columns."""
 
-import itertools
+import functools
 import math
+import operator
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -54,8 +55,18 @@ _TYPES = {float: pa.float64(), int: pa.int32(), str: pa.string(), tuple[str, ...
 SCHEMA = pa.schema([(field.name, _TYPES[field.type]) for field in msgspec.structs.fields(Event)])
 
 
+_DEFAULTS = [field.default for field in msgspec.structs.fields(Event)]
+
+
+def _column(values: list, default: object, kind: pa.DataType) -> pa.Array:
+    """Most sources leave most fields alone, and such a column is quicker repeated than converted."""
+    if len(values) > 64 and values[0] is default and values[-1] is default and values.count(default) == len(values):
+        return pa.repeat(pa.scalar(default, kind), len(values))
+    return pa.array(values, kind)
+
+
 def to_batch(events: Iterable[Event]) -> pa.RecordBatch:
     # One flat list, so that no object is kept for each row, and the garbage collector has nothing to do.
-    values = list(itertools.chain.from_iterable(map(msgspec.structs.astuple, events)))
-    columns = [pa.array(values[number :: len(SCHEMA)], kind) for number, kind in enumerate(SCHEMA.types)]
+    values = functools.reduce(operator.iadd, map(msgspec.structs.astuple, events), [])
+    columns = [_column(values[n :: len(SCHEMA)], _DEFAULTS[n], kind) for n, kind in enumerate(SCHEMA.types)]
     return pa.RecordBatch.from_arrays(columns, schema=SCHEMA)

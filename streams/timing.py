@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..kernels.hashing import id_keys
-from .events import REMOVALS, Kind
+from .events import Kind
 from .formats.part import Part
 from .formats.times import FIRST_TWEET, id_time, iso
 from .source import Reject
@@ -34,7 +34,8 @@ def _ends(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def are_removals(batch: pa.RecordBatch) -> np.ndarray:
     """Those are never strays."""
-    return np.isin(batch["kind"].to_numpy(), REMOVALS)
+    kinds = batch["kind"].to_numpy()
+    return (kinds == Kind.DELETE) | (kinds == Kind.ERASE)
 
 
 def with_end(batch: pa.RecordBatch, time: float) -> pa.RecordBatch:
@@ -65,8 +66,8 @@ class Strays:
 
     def last_time(self, latest: float) -> float:
         """Of the events up to `latest`."""
-        times = (time for batch in self._candidates for time in batch["time"].to_pylist() if time <= latest)
-        return max(times, default=math.inf)
+        times = np.concatenate([[], *(batch["time"].to_numpy() for batch in self._candidates)])
+        return float(kept.max()) if len(kept := times[times <= latest]) else math.inf
 
     def found(self) -> tuple[float, float, list[Reject]]:
         """The earliest and latest times to keep, and the events outside them."""

@@ -14,6 +14,7 @@ from .parser import Parser
 from .part import KEPT, Bad, Part, bad, gather
 
 _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _NEWLINE = b'"\\{}\n'
+_IS_PLAIN = ~np.isin(np.arange(256), [_QUOTE, _BACKSLASH, _OPEN, _CLOSE, _NEWLINE])
 _ASSIGNMENT = re.compile(rb"[\w. ]+=[\s\[\]]*")  # as account archives begin
 _BETWEEN = b" \t\r\n,[];\x1e"
 
@@ -24,6 +25,8 @@ def _find_ends(data: np.ndarray, state: np.ndarray, ends: np.ndarray, lines: np.
     depth, quoted, escaped, line, found = state[0], state[1], state[2], state[3], 0
     for i in range(len(data)):
         byte, ended = data[i], False
+        if _IS_PLAIN[byte] and not escaped:
+            continue
         if byte == _NEWLINE:
             # JSON has no newline in a string, so that record was cut off. The next may be whole.
             line, ended, depth, quoted, escaped = line + 1, quoted == 1, depth * (1 - quoted), 0, 0

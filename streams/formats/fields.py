@@ -22,7 +22,7 @@ NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 ESCAPES = (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&"))  # all that Twitter escapes, in the order to undo them
 
 Name = str | int | float | None  # a float is let in to be refused with its cause
-Count = float | str | None
+Count = int | float | str | None
 THOUSANDS = "[,. '’\xa0\u202f]"
 MISSING = frozenset(("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "\\N", "-"))
 
@@ -82,6 +82,8 @@ def optional_name(value: Name, what: str) -> str:
 
 def reference(value: Name) -> str:
     """The id of a tweet that is answered or quoted. One that was rounded names no tweet, but does not cost this one."""
+    if type(value) is str and value.isdecimal() and len(value) <= MAX_NAME:
+        return value
     try:
         return name(value, "id") if value else ""
     except Unreadable:
@@ -201,6 +203,8 @@ def _number(text: str) -> float | None:
 
 def count(value: Count) -> int:
     """A number of followers or retweets; -1 where it is unknown."""
+    if type(value) is int:
+        return value if 0 <= value <= MAX_COUNT else -1
     if isinstance(value, str):
         value = float(value) if value.isdecimal() else _number(value.strip())
     return int(value) if value is not None and 0 <= value <= MAX_COUNT else -1

@@ -17,7 +17,7 @@ from .format import Context
 from .native import NATIVE
 from .native_blocks import read_block
 from .parser import Parser
-from .part import PART, Bad, Part, gather
+from .part import Bad, Part, gather
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -46,13 +46,16 @@ def read_lines(path: Path, context: Context) -> Iterator[Part]:
         first, data, count = block
         return None if (events := read_block(data, count)) is None else Part(events, np.arange(first, first + count))
 
-    for block, part in _ahead(at_once, blocks(path)):
-        if part:
+    for is_parsed, run in itertools.groupby(_ahead(at_once, blocks(path)), lambda each: each[1] is not None):
+        if is_parsed:
             context.formats[NATIVE.name] = None
-            yield part
-        elif isinstance(block, Bad):
-            yield from gather([block], parser.parse)
+            yield from (part for _, part in run if part)
         else:
-            lines = io.BytesIO(block[1]).readlines()
-            filled = itertools.compress(enumerate(lines, block[0]), map(operator.not_, map(bytes.isspace, lines)))
-            yield from gather(filled, parser.parse, PART)
+            yield from gather(itertools.chain.from_iterable(_records(block) for block, _ in run), parser.parse)
+
+
+def _records(block: tuple[int, bytes, int] | Bad) -> Iterable[tuple[int, bytes] | Bad]:
+    if isinstance(block, Bad):
+        return [block]
+    lines = io.BytesIO(block[1]).readlines()
+    return itertools.compress(enumerate(lines, block[0]), map(operator.not_, map(bytes.isspace, lines)))

@@ -31,6 +31,7 @@ FORMATS = (  # the first to claim a record reads it; if none does, it is a wrapp
     field_maps.GRAPHQL_TWEETS,
     field_maps.GNIP_ACTIVITIES,
 )
+_BETWEEN_TWEETS = twitter_v1.NOTICES, twitter_v2.NOTICES  # the record after one of these is most likely a tweet again
 
 
 @contextmanager
@@ -75,8 +76,9 @@ class Parser:
             try:
                 value = msgspec.json.decode(data)
             except msgspec.DecodeError:
-                value = msgspec.json.decode(mended(data))
-                data = b""
+                if (better := mended(data)) == data:
+                    raise
+                value, data = msgspec.json.decode(better), b""
             if data and type(value) is dict and (format := _claimant(value)) and not is_data_frame(value):
                 with suppress(msgspec.ValidationError):
                     return self._read(value, format, data)
@@ -108,7 +110,8 @@ class Parser:
         else:
             self.context.formats[format.name] = None
             record = format.decoder.decode(data or msgspec.json.encode(record)) if format.decoder else record
-        self._last = format
+        if format not in _BETWEEN_TWEETS:
+            self._last = format
         return format.events(record, self.context)
 
 

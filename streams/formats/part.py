@@ -1,5 +1,6 @@
 """What readers of files give: events and rejects, a few thousand records at a time."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -46,16 +47,15 @@ def bad(line: int, reason: str, record: Any) -> Bad:
     return (BadRetweet if is_retweet else Bad)(line, reason, record[:KEPT].decode(errors="replace").strip())
 
 
+@functools.lru_cache(256)
 def kind_of(reason: str) -> str:
     """A reason without the values that differ between rejects of one kind."""
     return _VALUES.sub("", reason)
 
 
-def gather(
-    records: Iterable[tuple[int, Any] | Bad], read: Callable[[Any], list[Event]], size: int = FIRST_PART
-) -> Iterator[Part]:
+def gather(records: Iterable[tuple[int, Any] | Bad], read: Callable[[Any], list[Event]]) -> Iterator[Part]:
     """Read records, each given with its line."""
-    events, lines, rejects = [], [], []
+    events, lines, rejects, size = [], [], [], FIRST_PART
     for record in records:
         if isinstance(record, Bad):
             rejects.append(record)

@@ -137,10 +137,10 @@ class RowReader:
             raise Unreadable(f"in a retweet, {error.reason}") from None
 
     def _read_original(self, event: Event, cells: Any, original: str, is_marked: bool) -> bool:
-        if original and is_rounded(original):
+        if not original.isdecimal() and is_rounded(original):
             original, self._context.notes[ROUNDED_REFERENCES] = "", None
         event.ref_id = original and name(original, "original's id")
-        user = "" if cells.retweet_user and is_rounded(cells.retweet_user) else cells.retweet_user
+        user = "" if not cells.retweet_user.isdecimal() and is_rounded(cells.retweet_user) else cells.retweet_user
         event.ref_user, event.ref_handle = self._user(user, given(cells.retweet_handle))
         if not read_prefix(event) and not is_marked and not event.ref_id:
             event.ref_user = event.ref_handle = ""
@@ -191,10 +191,10 @@ class RowReader:
 
     def _reference(self, cell: str, own_id: str) -> str:
         """Some tools put users in a column of this name, so the id must look like the row's own."""
-        if not (cell := self._id(cell)) or cell == "0":
+        if not (cell := cell if cell.isdecimal() else self._id(cell)) or cell == "0":
             return ""
-        if cell.isdecimal() and own_id.isdecimal():
-            return reference(cell)
+        if cell.isdecimal() and own_id.isdecimal() and len(cell) <= MAX_NAME:
+            return cell
         if is_rounded(cell):
             self._context.notes[ROUNDED_REFERENCES] = None
         other = reference(cell)
@@ -213,11 +213,9 @@ class RowReader:
         return (name(user, "user"), handle) if user and not (handle and is_rounded(user)) else (handle, "")
 
     def _mentions(self, cell: str, event: Event) -> tuple[str, ...]:
-        users = (
-            [cell]
-            if cell.isalnum() and cell not in MISSING
-            else cell and "{" not in cell and _LISTED.findall(given(cell))
-        )
+        users = cell not in MISSING and "{" not in cell and _LISTED.findall(given(cell))
+        if users and "".join(users).isalnum() and len(cell) <= MAX_NAME and not self._layout.has_prefixed_ids:
+            return tuple(users)
         if users and not any(map(is_rounded, users)):
             return tuple([name(self._id(user), "mention") for user in users])
         return mentions_in(event.text, "." in (event.handle or event.user) or event.id.startswith("at:"))

@@ -77,8 +77,8 @@ class Tweet(msgspec.Struct, gc=False, rename="camel"):
 
 
 def _tweet(tweet: Tweet, _: Context) -> list[Event]:
-    event = Event(Kind.TWEET, seconds(tweet.date), name(tweet.id, "id"))
-    event.user, event.handle, event.followers = tweet.user.described()
+    user, handle, followers = tweet.user.described()
+    event = Event(Kind.TWEET, seconds(tweet.date), name(tweet.id, "id"), user, handle, "", followers)
     event.client = client_name(tweet.source_label or tweet.source)
     (tweet.retweeted_tweet or tweet).add_details(event)
     if original := tweet.retweeted_tweet:

@@ -17,7 +17,7 @@ _MONTHS = {month: f"{n:02}" for n, month in enumerate("Jan Feb Mar Apr May Jun J
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}|[A-Z]{3,4}) (\d{4})")
 _WITH_ABBREVIATION = re.compile(r"(\d{4}-\d\d-\d\d[T ][\d:.]{5,}) ([A-Z]{3,4})")
 _EPOCH = datetime(1970, 1, 1)
-_UTC_ENDINGS = frozenset(("", "Z", ".000Z", "+00:00"))
+_UTC_ENDINGS = frozenset(("Z", ".000Z", "+00:00"))
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _GROUPED = re.compile(rf"[0-9]{{1,3}}({THOUSANDS})[0-9]{{3}}(?:\1[0-9]{{3}}){{2,}}(?:[.,][0-9]+)?")
@@ -39,9 +39,7 @@ def unknown_order(date: str) -> Unreadable:
 def seconds(value: Time, day_first: bool | None = None) -> float:
     """Read a number of seconds (or ms, µs, ns), or a date with a time of day. Without a zone it is UTC."""
     if type(value) is str and value:
-        if len(value) > 64:
-            raise Unreadable(f"the time {shown(value)} is too long to be one")
-        time = float(value) if value.isdecimal() else _spelled(value, day_first)
+        time = float(value) if value.isdecimal() and len(value) <= 64 else _spelled(value, day_first)
     elif value is None or isinstance(value, str):
         raise Unreadable("the time is missing")
     else:
@@ -141,15 +139,19 @@ def _rescaled(number: float) -> float:
 
 @functools.lru_cache(1 << 14)
 def _spelled(text: str, day_first: bool | None) -> float:
+    if len(text) > 64:
+        raise Unreadable(f"the time {shown(text)} is too long to be one")
     text = text.strip()
     try:
+        if text[19:] in _UTC_ENDINGS and text[4:17:3] == "--T::":
+            return datetime.fromisoformat(text).timestamp()
         if text[-2:] == ".0" and text[:-2].isdecimal():  # pandas writes whole seconds so
             return float(text)
         if (
             len(text) == 30 and text[19:26] == " +0000 " and (month := _MONTHS.get(text[4:7]))
         ):  # Sun Sep 13 12:26:40 +0000 2020
             moment = datetime.fromisoformat(f"{text[26:]}-{month}-{text[8:10]}T{text[11:19]}")
-        elif text[4:17:3] in ("--T::", "-- ::") and (text[19:] in _UTC_ENDINGS or _ISO.fullmatch(text)):
+        elif text[4:17:3] in ("--T::", "-- ::") and (len(text) == 19 or _ISO.fullmatch(text)):
             moment = datetime.fromisoformat(text)
         elif found := _TWITTER.fullmatch(text):
             month, day, clock, zone, year = found.groups()

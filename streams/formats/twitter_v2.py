@@ -1,5 +1,6 @@
 """X's API v2: pages of results, stream lines, and tweets as twarc flattens them."""
 
+import functools
 import math
 from typing import Any
 
@@ -43,7 +44,7 @@ class Link(msgspec.Struct, gc=False):
 
 
 class Entities(msgspec.Struct, gc=False):
-    mentions: list[User] = []
+    mentions: list[User] | None = None
     urls: list[Link] | None = None
 
 
@@ -76,7 +77,8 @@ class Tweet(Note, gc=False):
 
     def identity(self) -> str:
         """An edit has a new id, but is the same tweet."""
-        return name((self.edit_history_tweet_ids or self.edit_history_post_ids or [self.id])[0], "id")
+        history = self.edit_history_tweet_ids or self.edit_history_post_ids
+        return name(history[0] if history else self.id, "id")
 
     def body(self) -> Note:
         return self.note_tweet or self.note_post or self
@@ -119,12 +121,16 @@ class _Reader:
 
     def __init__(self, record: Page | Flattened, includes: Includes | None) -> None:
         self.live = record.matching_rules is not None or bool(record.capture and "/stream" in record.capture.url)
-        self.users, self.ids, self.tweets = {}, {}, {}
+        self.users, self.tweets = {}, {}
         if includes:
             for user in includes.users:
-                self.users[user.id], self.ids[user.username.lower()] = user, user.id
+                self.users[user.id] = user
             for tweet in includes.tweets + includes.posts:
                 self.tweets[tweet.id] = tweet
+
+    @functools.cached_property
+    def ids(self) -> dict[str, Name]:
+        return {user.username.lower(): user.id for user in self.users.values()}
 
     def event(self, tweet: Tweet) -> Event:
         if tweet.tweet_count is not None:
@@ -170,8 +176,9 @@ class _Reader:
         )
 
     def _mentions(self, tweet: Tweet) -> tuple[str, ...]:
-        entities = tweet.body().entities
-        users = entities.mentions if entities else [User(username=handle) for handle in mentions_in(tweet.longest())]
+        if (entities := tweet.body().entities) and not entities.mentions:
+            return ()
+        users = (entities and entities.mentions) or [User(username=handle) for handle in mentions_in(tweet.longest())]
         return tuple([name(user.id or self.ids.get(user.username.lower(), user.username), "mention") for user in users])
 
 
