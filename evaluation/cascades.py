@@ -1,12 +1,11 @@
-"""The tweets that were followed for their whole first hour, with the retweets of that hour."""
+"""The tweets that were followed for their whole first hour, or day, with the retweets of that time."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..models.forecast.timing import HOUR
 from .history import History, rows_of
-
-HORIZON = 3600
 
 
 class Cascades(NamedTuple):
@@ -28,23 +27,23 @@ class Cascades(NamedTuple):
     def tested(self) -> slice:
         return slice(len(self.tweets) // 2, None)
 
-    def counts(self, age: float = HORIZON) -> np.ndarray:
+    def counts(self, age: float = np.inf) -> np.ndarray:
         """At age 0 none is known, even where a coarse clock gives a retweet its tweet's time."""
         return np.bincount(self.cascade[(self.delays <= age) & (age > 0)], minlength=len(self.tweets))
 
     def time_of(self, nth: np.ndarray) -> np.ndarray:
-        """When each tweet got its n-th retweet, counting from 1; NaN if not within the hour."""
+        """When each tweet got its n-th retweet, counting from 1; NaN if not in that time."""
         counts = self.counts()
         places = np.where(counts >= nth, counts.cumsum() - counts + nth - 1, -1)
         return self.times + np.r_[self.delays, np.nan][places]
 
 
-def cascades_of(history: History) -> Cascades:
+def cascades_of(history: History, horizon: float = HOUR) -> Cascades:
     tweets, retweets = history.tweets, history.retweets
-    rows = np.flatnonzero(tweets["arrived"] & (tweets["time"] <= history.end - HORIZON))
+    rows = np.flatnonzero(tweets["arrived"] & (tweets["time"] <= history.end - horizon))
     cascade = rows_of(retweets["tweet"], rows)
     delays = retweets["time"] - tweets["time"][retweets["tweet"]]
-    kept = np.flatnonzero((cascade >= 0) & (delays <= HORIZON))
+    kept = np.flatnonzero((cascade >= 0) & (delays <= horizon))
     kept = kept[np.lexsort((delays[kept], cascade[kept]))]
     authors = tweets["time"][rows], tweets["followers"][rows]
     return Cascades(rows, *authors, cascade[kept], delays[kept], retweets["followers"][kept])

@@ -1,14 +1,17 @@
-"""Per tweet: the forecast of the first hour's retweets, and the alerts, beside their baselines."""
+"""Per tweet: the forecast of the first hour's retweets and the first day's, and the alerts, beside their baselines."""
 
 import msgspec
 import numpy as np
 
-from .cascades import HORIZON, Cascades, szabo_huberman
+from ..models.forecast.day import DAY
+from ..models.forecast.timing import HOUR
+from .cascades import Cascades, cascades_of, szabo_huberman
 from .history import History, rows_of
 from .metrics import Quality, Unsupported, has_both, msle, quality
 from .seismic import seismic
 
 AGES = 0, 60, 300
+DAY_AGES = *AGES, HOUR
 RANGE_FROM = 5  # retweets so far, from which a tweet counts in the check of the 80% range
 
 
@@ -35,16 +38,22 @@ class Alerting(msgspec.Struct):
     missed: int
 
 
+class Day(msgspec.Struct):
+    tweets: int
+    ages: list[AtAge]
+
+
 class Tweets(msgspec.Struct):
     tweets: int
     viral: int
     threshold: tuple[int, int]  # the least and the most retweets that counted as viral
     ages: list[AtAge]
     alerts: dict[str, Alerting]
+    day: Day | None  # the count at 24 hours, if the stream is long enough
 
 
 def _said(history: History, cascades: Cascades, age: int) -> np.ndarray:
-    """The forecasts made at this age, by cascade. A tweet that had none, being deleted, gets zeros."""
+    """The forecasts made at this age, by cascade. A tweet that had none gets zeros."""
     forecasts = history.forecasts[history.forecasts["age"] == age]
     return np.r_[forecasts, np.zeros(1, forecasts.dtype)][rows_of(cascades.tweets, forecasts["tweet"])]
 
@@ -65,8 +74,32 @@ def _at_age(cascades: Cascades, age: int, said: np.ndarray, went_viral: np.ndarr
             models["seismic"] = judge(seismic(cascades, age)[tested])
     except Unsupported as reason:
         notes.append(str(reason))
-    held = ((said["low"] <= final) & (final <= said["high"]))[cascades.counts(age)[tested] >= RANGE_FROM]
-    return AtAge(age, models, len(held), float(held.mean()) if len(held) else None)
+    return AtAge(age, models, *_in_range(cascades, age, said["low"], said["high"]))
+
+
+def _in_range(cascades: Cascades, age: int, low: np.ndarray, high: np.ndarray) -> tuple[int, float | None]:
+    """Given the ranges of the tested tweets."""
+    final = cascades.counts()[cascades.tested]
+    held = ((low <= final) & (final <= high))[cascades.counts(age)[cascades.tested] >= RANGE_FROM]
+    return len(held), float(held.mean()) if len(held) else None
+
+
+def _day_at_age(history: History, cascades: Cascades, age: int) -> AtAge:
+    tested = cascades.tested
+    said, final = _said(history, cascades, age)[tested], cascades.counts()[tested]
+    sizes = {"forecast": said["forecast_24h"], "szabo_huberman": szabo_huberman(cascades, age)[tested]}
+    models = {name: Forecaster(msle(final, size), None) for name, size in sizes.items()}
+    return AtAge(age, models, *_in_range(cascades, age, said["low_24h"], said["high_24h"]))
+
+
+def _compare_days(history: History, notes: list[str]) -> Day | None:
+    cascades = cascades_of(history, DAY)
+    if len(cascades.tweets) < 2:
+        notes.append(
+            "The 24-hour forecast cannot be judged: that takes tweets from over a day before the stream's end."
+        )
+        return None
+    return Day(len(cascades.tweets[cascades.tested]), [_day_at_age(history, cascades, age) for age in DAY_AGES])
 
 
 def alerting(fired: np.ndarray, crossed: np.ndarray) -> Alerting:
@@ -104,7 +137,7 @@ def compare_tweets(history: History, cascades: Cascades, notes: list[str]) -> Tw
         notes.append("No tweet in the later half went viral. A lower --viral would let the alerts be judged.")
     first_alerts = np.r_[history.alerts["time"], np.nan][rows_of(cascades.tweets, history.alerts["tweet"])]
     fired = {
-        "alerts": np.where(first_alerts <= cascades.times + HORIZON, first_alerts, np.nan),  # not later surges
+        "alerts": np.where(first_alerts <= cascades.times + HOUR, first_alerts, np.nan),  # not later surges
         "count_halfway": cascades.time_of((threshold + 1) // 2),
     }
     return Tweets(
@@ -113,4 +146,5 @@ def compare_tweets(history: History, cascades: Cascades, notes: list[str]) -> Tw
         threshold=(int(threshold[tested].min()), int(threshold[tested].max())),
         ages=[_at_age(cascades, age, said[age], went_viral, notes) for age in AGES],
         alerts={name: alerting(times[tested], crossed) for name, times in fired.items()},
+        day=_compare_days(history, notes),
     )

@@ -58,6 +58,14 @@ def test_the_first_screen_has_the_story_the_moment_and_the_next_tweet(visit, liv
     assert page.evaluate(FITS)
 
 
+def test_a_tweet_in_its_first_day_has_the_forecast_for_24_hours(visit, live):
+    live.snapshot = snapshot(rising=[tweet(forecast_24h=390.2, low_24h=180.0, high_24h=950.0)])
+    row = (page := visit(live.url)).locator(TWEETS).first
+    expect(row.locator(".figure").first).to_have_text("31retweetsabout 390 at 24 hours")
+    row.click()
+    expect(page.locator("dialog .figures")).to_contain_text("390forecast, first 24 hours180 to 950")
+
+
 def test_a_tweet_has_its_time_its_own_threshold_and_a_link_only_if_it_is_real(visit, live):
     false_alert = tweet("simulated-1", time=NOW - 4000, retweets=123, total=123, viral=250)
     live.snapshot = snapshot(rising=[tweet(X_ID), false_alert], viral=80, viral_range=(80, 250))

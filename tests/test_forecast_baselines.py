@@ -4,8 +4,8 @@ from histories import history_of
 from scipy.integrate import quad
 from wowcast.evaluation import seismic
 from wowcast.evaluation.cascades import cascades_of, szabo_huberman
-from wowcast.evaluation.forecasts import Alerting, alerting
-from wowcast.evaluation.history import RETWEET, TWEET, table_of
+from wowcast.evaluation.forecasts import Alerting, alerting, compare_tweets
+from wowcast.evaluation.history import FORECAST, RETWEET, TWEET, table_of
 from wowcast.evaluation.metrics import Unsupported, msle
 
 
@@ -89,3 +89,21 @@ def test_an_alert_that_comes_too_late_counts_for_neither_precision_nor_recall():
     nan = np.nan
     assert alerting(np.array([10, 50, 5, nan]), np.array([40, 50, nan, 9])) == Alerting(3, 1 / 2, 1 / 3, 15, 1, 1, 1, 1)
     assert alerting(np.array([nan]), np.array([nan])) == Alerting(0, None, None, None, 0, 0, 0, 0)
+
+
+def test_the_day_is_judged_on_tweets_that_were_followed_for_one():
+    tweets = table_of(TWEET, time=np.array([0.0, 1, 2, 3, 50_000]), arrived=np.ones(5, bool))
+    delays = [[10], [10, 20, 5000], [10] * 5 + [80_000] * 2 + [90_000], [], [10]]
+    tweet = np.repeat(np.arange(5), list(map(len, delays)))
+    retweets = np.sort(
+        table_of(RETWEET, tweet=tweet, time=tweets["time"][tweet] + np.concatenate(delays)), order="time"
+    )
+    said = np.zeros(1, FORECAST)
+    said[["tweet", "age", "forecast_24h", "low_24h", "high_24h"]] = 2, 3600, 15, 7, 20
+    history = history_of(tweets, retweets, end=100_000)._replace(forecasts=said)
+    day = compare_tweets(history, cascades_of(history), []).day
+    at_hour = day.ages[-1]
+    assert (day.tweets, at_hour.age, at_hour.ranged, at_hour.in_range) == (2, 3600, 1, 1.0)
+    assert at_hour.models["forecast"].msle == pytest.approx(np.log(16 / 8) ** 2 / 2)
+    notes, short = [], history._replace(end=60_000)
+    assert compare_tweets(short, cascades_of(short), notes).day is None and "24-hour" in notes[-1]

@@ -57,12 +57,6 @@ def new_days() -> Days:
 
 
 @inline
-def is_forecast(cascade: Row, age: float) -> bool:
-    """Whether a tweet is in its first day, and its count since it was posted is known."""
-    return age < DAY and (np.isnan(cascade["first_seen"]) or not cascade["joined"])
-
-
-@inline
 def _predict(days: Days, example: Row, phase: int, retweets: int, age: float) -> Row:
     outlook = days.scratch.outlook[0]
     example["phase"], example["retweets"], example["age"] = phase, retweets, age
@@ -104,6 +98,20 @@ def forecast_later(days: Days, learner: Learner, cascade: Row, age: float) -> Ro
     day.read_stream(timing.tail(learner.timing[0]), now, drafts.later[0])
     _predict(days, drafts.examples[2], LATER, retweets, age)
     return drafts.examples[2]
+
+
+@subroutine
+def forecast_now(days: Days, learner: Learner, cascade: Row, age: float) -> bool:
+    """Either of those, after `reforecast`. Returns False if its day is over, or its start was not seen."""
+    if age >= DAY or (cascade["joined"] and not np.isnan(cascade["first_seen"])):
+        return False
+    if not (cascade["finished"] or cascade["joined"]):
+        forecast_in_hour(days, learner, cascade, min(age, float(HOUR)))
+    elif age >= HOUR:
+        forecast_later(days, learner, cascade, age)
+    else:
+        return False  # its hour was ended to make room
+    return True
 
 
 @subroutine

@@ -34,14 +34,15 @@ def _evict(store: cascades.Cascades, seed: int, clock: float) -> None:
         at = mix(seed + attempt) % len(heap)
         cascade = store.table.rows[heap[at]["slot"]]
         worth = (cascade["total"] + 0.1) / (max(clock - cascade["active_at"], 0.0) + 600)
-        if cascade["day_example"]:  # or the day's forecast would learn only from tweets that did well
-            worth += _FOLLOWED
+        if cascade["day_example"]:  # these go last and by lot, or the day's forecast would learn only from successes
+            worth = _FOLLOWED
         worth = worth if _is_current(store, heap[at]) else -1.0
         if worth < lowest:
             least, lowest = at, worth
     slot = heap[least]["slot"]
     timers.cancel(store.expiries, least)
     if lowest >= 0:
+        store.table.rows[slot]["day_example"] = 0  # even if a leaderboard keeps it
         cascades.retire(store, slot)
 
 

@@ -10,10 +10,12 @@ from ...models.forecast import threshold
 from ...models.forecast.timing import HOUR
 from ...state.cascades import CURVE_POINTS, INTEREST, LEADERBOARDS, RISING, TOTAL, VIRAL, as_dicts
 from ...state.containers import strings
+from ...state.containers.memory import record
 from ..messages import Alert
 from ..views import CurvePoint, Moment, Tweet, Word
+from . import days
 from .alert_log import known
-from .forecasting import Learner, bounds, reforecast
+from .forecasting import bounds, reforecast
 from .hours import age_of
 from .state import Tracker
 
@@ -23,21 +25,28 @@ _CANDIDATES = 200  # ranks are as of a tweet's last retweet or mark, so more are
 _LEAST_RANK = 1e-6
 _LIKELIEST = 5  # places in the rising list for the tweets likeliest to go viral
 _OPENING = 40  # characters by which copies of one text are known
+_OUTLOOK = record(**dict.fromkeys(("low", "high", "forecast_24h", "low_24h", "high_24h"), np.float64))
 
 
 @kernel
-def _refresh(learner: Learner, watermark: np.ndarray, copies: np.ndarray, ranges: np.ndarray) -> int:
-    """Bring the forecasts of copies of cascades up to date, and give their ranges. Returns the viral threshold."""
+def _refresh(state: Tracker, copies: np.ndarray, outlooks: np.ndarray) -> int:
+    """Bring the forecasts of copies of cascades up to date, and fill their `outlooks`. Returns the viral threshold."""
+    learner, progress, day = state.learner, state.watermark[0], state.days.scratch.outlook[0]
     for i in range(len(copies)):
-        age = float(HOUR) if copies[i]["finished"] else age_of(watermark[0], copies[i])
-        if copies[i]["retweets"] or age > 0:
-            reforecast(learner, copies[i], age)
-        ranges[i, 0], ranges[i, 1] = bounds(copies[i])
+        cascade, outlook = copies[i], outlooks[i]
+        age = float(HOUR) if cascade["finished"] else age_of(progress, cascade)
+        if cascade["retweets"] or age > 0:
+            reforecast(learner, cascade, age)
+        outlook["low"], outlook["high"] = bounds(cascade)
+        if days.forecast_now(
+            state.days, learner, cascade, age_of(progress, cascade) + cascade["start"] - cascade["time"]
+        ):
+            outlook["forecast_24h"], outlook["low_24h"], outlook["high_24h"] = day["forecast"], day["low"], day["high"]
     return threshold.viral_count(learner.threshold[0])
 
 
 def viral_count(state: Tracker) -> int:
-    return _refresh(state.learner, state.watermark, state.cascades.table.rows[:0], np.zeros((0, 2)))
+    return _refresh(state, state.cascades.table.rows[:0], np.zeros(0, _OUTLOOK))
 
 
 def viral_range(state: Tracker) -> tuple[int, int] | None:
@@ -72,7 +81,7 @@ def _words(row: dict[str, Any]) -> list[Word]:
     return [word for word in words if word.text]
 
 
-def _tweet(state: Tracker, row: dict[str, Any], interest: float, low: float, high: float, clock: float) -> Tweet:
+def _tweet(state: Tracker, row: dict[str, Any], interest: float, outlook: np.void, clock: float) -> Tweet:
     lifts = [round(lift / row["audience"], 3) if row["audience"] else None for lift in row["lifts"].tolist()]
     viral_at, viral = known(row["viral_at"]), row["viral"] or viral_count(state)
     found_in_first_hour = not row["joined"] and not math.isnan(row["first_seen"])
@@ -84,8 +93,8 @@ def _tweet(state: Tracker, row: dict[str, Any], interest: float, low: float, hig
         joined_at=row["start"] if row["joined"] else None,
         retweets=row["retweets"],
         forecast=round(row["forecast"], 1),
-        low=low,
-        high=high,
+        low=float(outlook["low"]),
+        high=float(outlook["high"]),
         p_viral=round(row["p_viral"], 4) if viral_at is None else 1.0,
         usual=known(round(row["usual"], 1)),
         surprise=round(row["surprise"], 3),
@@ -105,6 +114,9 @@ def _tweet(state: Tracker, row: dict[str, Any], interest: float, low: float, hig
         already_viral=viral_at is not None and found_in_first_hour and row["before_first_seen"] + 1 >= viral,
         dated=row["dated"],
         interest=round(interest, 3),
+        forecast_24h=known(round(float(outlook["forecast_24h"]), 1)),
+        low_24h=known(float(outlook["low_24h"])),
+        high_24h=known(float(outlook["high_24h"])),
     )
 
 
@@ -121,8 +133,8 @@ def _rising(copies: np.ndarray, clock: float) -> np.ndarray:
 def _list(state: Tracker, rank: int, clock: float) -> list[Tweet]:
     table = state.cascades.table
     slots = _highest(table.ranks[: table.keys.used[0], rank])
-    copies, ranges = table.rows[slots], np.zeros((len(slots), 2))
-    _refresh(state.learner, state.watermark, copies, ranges)
+    copies, outlooks = table.rows[slots], np.full(len(slots), np.nan, _OUTLOOK)
+    _refresh(state, copies, outlooks)
     chosen = _rising(copies, clock) if rank == RISING else np.arange(len(copies))
     if rank == INTEREST:  # copies of one text would crowd out the rest
         openings = [text[:_OPENING] for text in strings.to_arrow(state.cascades.strings, copies["text"]).to_pylist()]
@@ -130,8 +142,8 @@ def _list(state: Tracker, rank: int, clock: float) -> list[Tweet]:
     chosen = chosen[:LISTED]
     rows, interests = as_dicts(state.cascades, copies[chosen]), table.ranks[slots[chosen], INTEREST].tolist()
     return [
-        _tweet(state, row, interest, low, high, clock)
-        for row, interest, (low, high) in zip(rows, interests, ranges[chosen].tolist(), strict=True)
+        _tweet(state, row, interest, outlook, clock)
+        for row, interest, outlook in zip(rows, interests, outlooks[chosen], strict=True)
     ]
 
 

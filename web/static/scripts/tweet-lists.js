@@ -40,7 +40,7 @@ function snapshotList(name, data) {
   const row = (tweet) => name === "surprising"
     ? tweetRow(tweet, data, wordList(tweet.words.slice(0, 3).map((word) => word.text)),
         [figure(rough(tweet.interest), "surprise score"), totalFigure(tweet, data)])
-    : tweetRow(tweet, data, !data.ended && againstUsual(tweet), [totalFigure(tweet, data), hourFigure(tweet, data), verdictFigure(tweet, data)]);
+    : tweetRow(tweet, data, !data.ended && againstUsual(tweet), [totalFigure(tweet, data, dayWords(tweet, data)), hourFigure(tweet, data), verdictFigure(tweet, data)]);
   const rows = rowsOf(name, FIRST_TWEETS);
   const items = name === "rising" ? withinRows(data.rising, nextToTakeOff(data), rows) : data[name];
   const total = Math.max(data.list_totals[name] ?? 0, items.length);

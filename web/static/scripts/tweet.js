@@ -59,6 +59,8 @@ const forecastTable = (forecasts) =>
     ["Retweets seen", (row) => whole(row.retweets), "number"],
     ["Forecast for the hour", (row) => whole(row.forecast), "number"],
     ["80% range", (row) => `${short(row.low)} to ${short(row.high)}`, "number"],
+    ["Forecast for 24 hours", (row) => whole(row.forecast_24h), "number"],
+    ["Its 80% range", (row) => `${short(row.low_24h)} to ${short(row.high_24h)}`, "number"],
     ["Chance of viral", (row) => (row.viral > 0 ? `${chance(row.p_viral)} of ${whole(row.viral)}` : UNKNOWN), "number"],
   ], forecasts);
 
@@ -146,7 +148,7 @@ function tweetDetail(id, data) {
       tweet.links?.map((link) => webLink(link, el("bdi", shortened(bareLink(link), 48)), "\u00a0↗"))),
     tweet.total != null && el("div.figures",
       totalFigure(tweet, data),
-      current ? [hourFigure(current, data), verdictFigure(current, data)] : known && [
+      current ? [hourFigure(current, data), dayFigure(current, data), verdictFigure(current, data)] : known && [
         firstHourFigure(known, data),
         known.alerts?.filter((alert) => alert.kind === "viral").slice(0, 1).map((alert) => outcomeFigure(alert, data)),
       ],

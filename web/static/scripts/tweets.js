@@ -46,7 +46,7 @@ const seenWords = (tweet, data) =>
 const sourceWords = (tweet) => tweet.reported != null && `source says ${short(tweet.reported)}`;
 
 /** What was seen and since when, beside the source's total. */
-const totalFigure = (tweet, data) => figure(short(tweet.total), seenWords(tweet, data), el("span", sourceWords(tweet)));
+const totalFigure = (tweet, data, ...more) => figure(short(tweet.total), seenWords(tweet, data), el("span", sourceWords(tweet)), more);
 
 /** A count within the hour is the source's, where that is higher than what was seen. */
 function hourFigure(tweet, data) {
@@ -56,6 +56,14 @@ function hourFigure(tweet, data) {
   if (data.ended) return figure(short(tweet.retweets), `in ${duration(Math.min(data.time - hourStart(tweet), HOUR - 60))} of the ${hour}`, bySource);
   return figure(short(tweet.forecast), `forecast, ${hour}`, el("span", `${short(tweet.low)} to ${short(tweet.high)}`));
 }
+
+const hasDayAhead = (tweet, data) => tweet.forecast_24h != null && !data.ended;
+
+const dayFigure = (tweet, data) => hasDayAhead(tweet, data) &&
+  figure(short(tweet.forecast_24h), "forecast, first 24 hours", el("span", `${short(tweet.low_24h)} to ${short(tweet.high_24h)}`));
+
+/** For a list, which has no room for the range. */
+const dayWords = (tweet, data) => hasDayAhead(tweet, data) && el("span", `about ${short(tweet.forecast_24h)} at 24 hours`);
 
 /** Each tweet is judged by the threshold that it had, which need not be today's. */
 function verdictFigure(tweet, data) {
