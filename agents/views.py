@@ -57,6 +57,9 @@ class Tweet(msgspec.Struct, kw_only=True):
     coordinated: float | None = None  # the share of its posting and retweets that came from groups acting together
     automated: float | None = None  # and from automated clients
     story: int | None = None
+    forecast_24h: float | None = None  # its count at the age of 24 hours, until then. None if its start was not seen
+    low_24h: float | None = None
+    high_24h: float | None = None
 
 
 class Moment(msgspec.Struct, kw_only=True):

@@ -42,6 +42,9 @@ FORECAST = record(
     low=np.float64,
     high=np.float64,
     p_viral=np.float64,
+    forecast_24h=np.float64,
+    low_24h=np.float64,
+    high_24h=np.float64,
 )
 ALERT = record(tweet=np.int64, time=np.float64)
 

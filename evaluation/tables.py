@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from .forecasts import RANGE_FROM, Tweets
+from .forecasts import RANGE_FROM, AtAge, Day, Tweets
 from .readers import Readers
 from .report import NAMES, Report
 from .surprise_protocol import SurpriseProtocol
@@ -42,7 +42,19 @@ def _forecasts(tweets: Tweets) -> Iterator[str]:
         for name, model in at.models.items()
     )
     yield from table(["age", "", "squared log error", "average precision for viral"], rows, left=2)
-    for at in tweets.ages:
+    yield from _ranges(tweets.ages)
+
+
+def _day(day: Day) -> Iterator[str]:
+    yield "Retweets in the first 24 hours"
+    yield f"The later {day.tweets:,} tweets of those that were followed for as long."
+    rows = ([f"{at.age} s", NAMES[name], cell(model.msle)] for at in day.ages for name, model in at.models.items())
+    yield from table(["age", "", "squared log error"], rows, left=2)
+    yield from _ranges(day.ages)
+
+
+def _ranges(ages: list[AtAge]) -> Iterator[str]:
+    for at in ages:
         if at.in_range is not None:
             yield (
                 f"At {at.age} s, the 80% range held {at.in_range:.0%} of outcomes,"
@@ -102,6 +114,7 @@ def report_text(report: Report) -> str:
         _readers(report.readers) if report.readers else (),
         _forecasts(report.tweets) if report.tweets else (),
         _alerts(report.tweets) if report.tweets else (),
+        _day(report.tweets.day) if report.tweets and report.tweets.day else (),
         _v2s_paper(report.v2s_paper) if report.v2s_paper else (),
         _surprise_paper(report.surprise_paper) if report.surprise_paper else (),
         report.notes,
