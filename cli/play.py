@@ -121,8 +121,8 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
     playback.sender.page = run.page_url or (server.url if server else "")
     playback.takes_changes = not progress.complete
     if server:
-        server.consult = playback.consult
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
+        server.turn, server.consult = playback.turn, playback.consult
         for line in f"Dashboard: {server.url}", *server.directions:
             terminal.notice(line)
 

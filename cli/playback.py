@@ -4,9 +4,8 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -30,7 +29,6 @@ from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal
 
-T = TypeVar("T")
 _SNAPSHOT_SECONDS = 1.0
 _FOLDER_SNAPSHOT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
@@ -63,7 +61,10 @@ class Playback:
         self._saves = Health()
         self._saved_at, self._shown_at = time.monotonic(), math.inf
         self.latest: Snapshot | None = None
-        self.turn = threading.Lock()  # held to take a batch, a change or a question, which come from different threads
+        # Held to take a batch, a change or a question, which come from different threads. Once questions can come, it
+        # is also held to save, as a shard holds a draft for a moment.
+        self.turn = threading.Lock()
+        self.consult = pipeline.consult
         self.takes_changes = False
 
     def write_to(self, exports: Exports) -> None:
@@ -109,11 +110,6 @@ class Playback:
             except (UserError, OSError) as error:
                 raise Unavailable(f"the change was made, but could not be saved: {error}") from None
         return True
-
-    def consult(self, function: Callable[..., T], /, *arguments: Any) -> list[T]:
-        """For questions, from the server's thread. No checkpoint may be taken while a shard holds a draft."""
-        with self.turn:
-            return self._pipeline.consult(function, *arguments)
 
     def end_changes(self) -> None:
         with self.turn:

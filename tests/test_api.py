@@ -17,8 +17,8 @@ TWEET = {"id": "1", "time": 1404502139, "user": "ana", "text": "What a goal"}
 def test_the_documented_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_match("archive.jsonl", 300)
-    page, names = (Path(__file__).parents[1] / "docs/python.md").read_text(), {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    pages, names = ((Path(__file__).parents[1] / "docs" / name).read_text() for name in ("python.md", "asking.md")), {}
+    for example in re.findall(r"```python\n(.*?)```", "".join(pages), re.DOTALL):
         exec(example, names)
     assert "'reader': 'bo'" in capsys.readouterr().out
 

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Self
 
 import msgspec
@@ -80,6 +80,7 @@ class Server:
         self.apply: changes.Apply | None = None  # set it if there is a pipeline to change
         self._changing = ThreadPoolExecutor(1, "changes")
         self.consult: Consult | None = None  # set it if there is a pipeline to ask
+        self.turn: AbstractContextManager[Any] | None = None  # see `Asker`
         self._asking, self._questions_waiting = ThreadPoolExecutor(1, "questions"), 0
         self._page = page().encode()
         self._alerts = AlertSeries()
@@ -230,7 +231,7 @@ class Server:
         body, given = await request.read(), dict(request.query) | dict(request.match_info)
         if self._questions_waiting >= _MOST_QUESTIONS:
             raise web.HTTPServiceUnavailable(reason="Too many questions are waiting. Ask again in a moment")
-        asker = Asker(self.consult, functools.partial(self.history.read, labels) if self.history else None)
+        asker = Asker(self.consult, functools.partial(self.history.read, labels) if self.history else None, self.turn)
         self._questions_waiting += 1
         try:
             answer = await asyncio.get_running_loop().run_in_executor(self._asking, question, asker, given, body)

@@ -4,15 +4,18 @@ import numbers
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
 
 from ...models.text.topics import TOPICS
-from ...streams.errors import UserError
+from ...state.containers.limits import out_of_memory
+from ...streams.errors import Unavailable, UserError
 from ...streams.formats import fields
 from . import drafts, leaders, timelines
 from .answers import Leaders, Prediction, Reader, TimelineTweet
 from .consulting import Consult
 
+T = TypeVar("T")
 LISTED, MOST_LISTED = 10, 1000
 MOST_WORDINGS = 10
 LONGEST_DRAFT = 10_000  # characters
@@ -87,21 +90,34 @@ class Questions(ABC):
 
 
 class Asker(Questions):
-    """Asks the stages. `older` looks up the tweets of a timeline that they no longer hold."""
+    """Asks the stages. A `turn`, if given, is held meanwhile. `older` looks up tweets that they no longer hold."""
 
-    def __init__(self, consult: Consult, older: Callable[[list[int]], timelines.Labels] | None = None) -> None:
-        self._consult, self._older = consult, older
+    def __init__(
+        self,
+        consult: Consult,
+        older: Callable[[list[int]], timelines.Labels] | None = None,
+        turn: AbstractContextManager[Any] | None = None,
+    ) -> None:
+        self._consult, self._older, self._turn = consult, older, turn or nullcontext()
 
     def compare(
         self, user: str, texts: Iterable[str], followers: int | None = None, limit: int = LISTED
     ) -> list[Prediction]:
-        return drafts.predict(self._consult, *checked_drafts(user, texts, followers, limit), time.time())
+        return self._put(drafts.predict, *checked_drafts(user, texts, followers, limit), time.time())
 
     def reader(self, user: str, limit: int = LISTED) -> Reader | None:
-        return timelines.reader(self._consult, checked_user(user), _limit(limit), self._older)
+        found = self._put(timelines.find, checked_user(user), _limit(limit))
+        return timelines.labelled(found, self._older) if found else None
 
     def topic(self, number: int, limit: int = LISTED) -> Leaders:
-        return leaders.of_topic(self._consult, _whole("a topic", number, 0, TOPICS - 1), _limit(limit))
+        return self._put(leaders.of_topic, _whole("a topic", number, 0, TOPICS - 1), _limit(limit))
 
     def story(self, number: int, limit: int = LISTED) -> Leaders | None:
-        return leaders.of_story(self._consult, _whole("a story", number, 0, 2**31 - 1), _limit(limit))
+        return self._put(leaders.of_story, _whole("a story", number, 0, 2**31 - 1), _limit(limit))
+
+    def _put(self, question: Callable[..., T], *arguments: Any) -> T:
+        try:
+            with self._turn:
+                return question(self._consult, *arguments)
+        except MemoryError:
+            raise Unavailable(out_of_memory()) from None

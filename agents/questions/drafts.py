@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
 from ...state.audience import TIMELINE, Audience, newest_post
 from ...state.cascades import as_dicts
@@ -43,7 +42,8 @@ def annotate_drafts(held: Held, user: str, texts: list[str], followers: int, now
     [(shown, user_id)] = accounts_called(people, [user])
     for text in map(unescaped, texts):
         event = Event(Kind.TWEET, clock if clock > -math.inf else now, "draft", user_id, text=text, followers=followers)
-        event.mentions = tuple(named for _, named in accounts_called(people, list(mentions_in(text))))
+        names = mentions_in(text, handles_are_domains=user_id.startswith("did:"))
+        event.mentions = tuple(named for _, named in accounts_called(people, list(names)))
         drafts.append(trials.trial_annotator(annotator, held.settings).step(to_batch([event])))
     return shown, drafts
 
@@ -77,22 +77,19 @@ def deliver_drafts(held: Held, drafts: list[Annotated], limit: int) -> list[Rece
     return [_reception(held.stages["shard"], draft, limit) for draft in drafts]
 
 
-def _only_row(rows: pa.RecordBatch) -> dict[str, Any]:
-    return rows.to_pylist()[0]
+def _prediction(held: Held, draft: Annotated, scored: list[Scored]) -> Prediction:
+    tracker = trials.trial_tracker(held.stages["cascades"], held.settings, draft)
+    [forecast] = tracker.step(draft, scored).forecasts.to_pylist()
+    [tweet] = TWEETS.computed(NewTweets(draft.events, draft.rows, total_audiences(scored)[:-1])).to_pylist()
+    [cascade] = as_dicts(tracker.state.cascades, tracker.state.cascades.table.rows[:1])
+    columns = {name: value for name, value in (forecast | tweet).items() if name in Prediction.__struct_fields__}
+    return Prediction(**columns, usual=known(round(cascade["usual"], 1)), words=_words(cascade), reasons=[], readers=[])
 
 
 @run_by(MONITOR)
 def forecast_drafts(held: Held, drafts: list[Annotated], scores: list[list[Scored]]) -> list[Prediction]:
     """Without readers or reasons."""
-    predictions = []
-    for draft, scored in zip(drafts, scores, strict=True):
-        tracker = trials.trial_tracker(held.stages["cascades"], held.settings, draft)
-        fields = _only_row(tracker.step(draft, scored).forecasts)
-        fields |= _only_row(TWEETS.computed(NewTweets(draft.events, draft.rows, total_audiences(scored)[:-1])))
-        cascade = as_dicts(tracker.state.cascades, tracker.state.cascades.table.rows[:1])[0]
-        fields |= {"usual": known(round(cascade["usual"], 1)), "words": _words(cascade), "reasons": [], "readers": []}
-        predictions.append(Prediction(**{name: fields[name] for name in Prediction.__struct_fields__}))
-    return predictions
+    return [_prediction(held, *each) for each in zip(drafts, scores, strict=True)]
 
 
 def predict(

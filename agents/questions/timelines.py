@@ -5,6 +5,7 @@ A shard knows a timeline's tweets only by key. Their ids and texts come from the
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -111,20 +112,33 @@ def label_tweets(held: Held, keys: list[int]) -> Labels:
     return _labels_of_stories(held.stages["stories"].state, wanted) | labels
 
 
-def reader(consult: Consult, name: str, limit: int, older: Callable[[list[int]], Labels] | None) -> Reader | None:
-    """`older` labels the tweets that the monitor no longer holds."""
+class Found(NamedTuple):
+    """A reader whose timeline has no ids or texts yet."""
+
+    reader: Reader
+    keys: list[int]  # of its tweets
+    labels: Labels
+
+
+def find(consult: Consult, name: str, limit: int) -> Found | None:
     [user_id] = consult(find_account, name)
     if not (found := next(filter(None, consult(find_reader, user_id, limit)), None)):
         return None
-    answer, keys = found
-    if answer.topics:
+    reader, keys = found
+    if reader.topics:
         [words] = consult(topic_words)
-        for each in answer.topics:
+        for each in reader.topics:
             each.words = words[each.topic]
-    [labels] = consult(label_tweets, keys)
+    return Found(reader, keys, consult(label_tweets, keys)[0])
+
+
+def labelled(found: Found, older: Callable[[list[int]], Labels] | None) -> Reader:
+    """`older` labels the tweets that the monitor no longer holds."""
+    reader, keys, labels = found
     if older and (missing := [key for key in keys if key not in labels]):
-        labels |= older(missing)
-    for tweet, key in zip(answer.timeline, keys, strict=True):
+        labels = labels | older(missing)
+    for tweet, key in zip(reader.timeline, keys, strict=True):
         tweet.id, tweet.text = labels.get(key) or (None, None)
-    answer.timeline = [tweet for tweet, key in zip(answer.timeline, keys, strict=True) if labels.get(key, True)]
-    return answer
+    deleted = {key for key in labels if labels[key] is None}
+    reader.timeline = [tweet for tweet, key in zip(reader.timeline, keys, strict=True) if key not in deleted]
+    return reader
