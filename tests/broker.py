@@ -32,7 +32,6 @@ QUIET = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", QUIET]
 ONE_NODE = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SECURE:SASL_SSL",
@@ -89,10 +88,14 @@ class Broker:
             [*self.java, *storage, *(["--add-scram", scram] if scram else [])], check=True, capture_output=True
         )
 
+    def launch(self):
+        with (self.folder / "broker.log").open("a") as out:
+            self.process = subprocess.Popen([*self.java, "kafka.Kafka", self.properties], stdout=out, stderr=out)
+
     def start(self):
         log = self.folder / "broker.log"
-        with log.open("a") as out:
-            self.process = subprocess.Popen([*self.java, "kafka.Kafka", self.properties], stdout=out, stderr=out)
+        if not self.process:
+            self.launch()
         deadline = time.monotonic() + 180
         while self.process.poll() is None and time.monotonic() < deadline:
             # The port opens early, but a request is answered only once the broker is up. This one is ApiVersions.
@@ -118,24 +121,47 @@ class NamedBroker:
         self.address = address
 
 
+class Brokers:
+    def __init__(self, nodes):
+        self.nodes, self.address = nodes, ",".join(node.address for node in nodes)
+
+
+@contextlib.contextmanager
+def _started(count, settings, secure_port=None, scram=None):
+    controllers = {number: f"127.0.0.1:{free_port()}" for number in range(1, count + 1)}
+    with tempfile.TemporaryDirectory(prefix="wowcast-kafka-") as folder, contextlib.ExitStack() as stack:
+        nodes = []
+        for number, controller in controllers.items():
+            port, home = free_port(), Path(folder, str(number))
+            public = f"PLAINTEXT://127.0.0.1:{port}" + (f",SECURE://127.0.0.1:{secure_port}" if secure_port else "")
+            places = {
+                "node.id": number,
+                "listeners": f"{public},CONTROLLER://{controller}",
+                "advertised.listeners": public,
+                "controller.quorum.voters": ",".join(f"{n}@{address}" for n, address in controllers.items()),
+                "log.dirs": home / "data",
+            }
+            nodes.append(Broker(home, ONE_NODE | places | settings, port, scram))
+            stack.callback(nodes[-1].stop)
+            nodes[-1].launch()
+        for node in nodes:
+            node.start()
+        yield nodes
+
+
 @contextlib.contextmanager
 def own_broker(settings=None, secure_port=None, scram=None):
     """A new broker, which the caller may stop and start. `secure_port` is for a SASL_SSL listener named SECURE."""
-    port, controller = free_port(), f"127.0.0.1:{free_port()}"
-    public = f"PLAINTEXT://127.0.0.1:{port}" + (f",SECURE://127.0.0.1:{secure_port}" if secure_port else "")
-    with tempfile.TemporaryDirectory(prefix="wowcast-kafka-") as folder:
-        places = {
-            "listeners": f"{public},CONTROLLER://{controller}",
-            "advertised.listeners": public,
-            "controller.quorum.voters": f"1@{controller}",
-            "log.dirs": Path(folder, "data"),
-        }
-        broker = Broker(folder, ONE_NODE | places | (settings or {}), port, scram)
-        try:
-            broker.start()
-            yield broker
-        finally:
-            broker.stop()
+    with _started(1, settings or {}, secure_port, scram) as (broker,):
+        yield broker
+
+
+@contextlib.contextmanager
+def three_brokers():
+    """Every topic has three replicas, of which two must have a message before it is acknowledged."""
+    replicated = "default.replication.factor", "offsets.topic.replication.factor"
+    with _started(3, dict.fromkeys(replicated, 3) | {"min.insync.replicas": 2}) as nodes:
+        yield Brokers(nodes)
 
 
 def running_broker():

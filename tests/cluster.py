@@ -111,7 +111,7 @@ class Cluster:
 
     def __init__(self, server, folder, *options, connection=None):
         self.server, self.folder, self.options = server, Path(folder), options
-        self.broker = Broker((server.address,), f"test-{uuid.uuid4().hex[:8]}")
+        self.broker = Broker(tuple(server.address.split(",")), f"test-{uuid.uuid4().hex[:8]}")
         self.connection = [*(connection or ["--broker", server.address]), "--name", self.broker.name]
         self.workers, self.feeder, self._feeding = {}, None, ()
         self._processes, self._numbers = [], itertools.count()
@@ -288,6 +288,10 @@ def assert_same_but_for_learning(fed, replayed):
         # Sums over the audience are added in another order.
         assert math.isclose(float(ours["surprise"] or 0), float(theirs["surprise"] or 0), rel_tol=1e-3, abs_tol=1e-4)
     ours, theirs = ([alert for alert in alerts(f) if alert["kind"] == "moment"] for f in (fed, replayed))
+    assert ours == theirs
+    assert rows(fed, "groups.csv") == rows(replayed, "groups.csv")
+    columns = "story", "title", "first_time", "tweets", "retweets", "accounts"
+    ours, theirs = ([[row[key] for key in columns] for row in rows(f, "stories.csv")] for f in (fed, replayed))
     assert ours == theirs
 
 
