@@ -105,8 +105,7 @@ class Scorer(Asker):
         return self._pipeline.snapshot()
 
     def users(self) -> pa.Table:
-        self._pipeline.is_whole()  # which waits for the batches of an interrupted call
-        return self._pipeline.shard.users()
+        return self._pipeline.users()
 
     def save(self) -> None:
         if not self._store:

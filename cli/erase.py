@@ -48,7 +48,7 @@ def _in_folder(folder: Path, names: list[str], terminal: Terminal) -> list[tuple
     with Store(folder) as store:
         warm_up(terminal.notice)
         pipeline, progress = saving.load(store)
-        found = [*pipeline.shard.accounts(names), *find_accounts(folder, names)]
+        found = [*pipeline.accounts(names), *find_accounts(folder, names)]
         last_out = Path(progress.destination.partition("\n")[0])
         goes_on = bool(progress.destination and progress.files and is_marked_by(last_out, progress.files))
         found += find_accounts(last_out, names) if goes_on else []

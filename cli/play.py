@@ -50,6 +50,7 @@ class Run(NamedTuple):
     watchlists: WatchlistFile | None = None
     notify: bool = False
     page_url: str | None = None
+    shards: int | None = None
 
     @property
     def serves(self) -> bool:
@@ -91,6 +92,12 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
             help="serve the dashboard, API and metrics here" + listen * " (default: 127.0.0.1:8000, or a free port)",
         ),
         watchlists_option(),
+        option(
+            "--shards",
+            type=click.IntRange(1, 256),
+            metavar="N",
+            help="audience shards, each on a thread, for machines with over three cores (default: 1, or the state's)",
+        ),
     ]
     if listen:
         flags.append(option("--no-listen", is_flag=True, help="serve nothing"))
@@ -153,7 +160,7 @@ def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Te
 
 def _load(store: Store, source: Source, run: Run, settings: Settings) -> tuple[Pipeline, saving.Progress]:
     earlier = saving.stored_settings(store)
-    pipeline, stored = saving.load(store, settings)
+    pipeline, stored = saving.load(store, settings, run.shards)
     if earlier is None:
         return pipeline, saving.Progress(source.identity, destination=str(run.out.resolve()) if run.out else "")
     progress = resumed(stored, pipeline.stages["results"].notes.counts, source.identity, run.out)
@@ -179,7 +186,10 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
     with ExitStack() as stack:
         store = stack.enter_context(Store(run.state)) if run.state else None
         warm_up(terminal.notice)
-        pipeline, progress = _load(store, source, run, settings) if store else (Pipeline(settings), saving.Progress())
+        if store:
+            pipeline, progress = _load(store, source, run, settings)
+        else:
+            pipeline, progress = Pipeline(settings, run.shards or 1), saving.Progress()
         if run.watchlists:
             pipeline.change_watchlists(run.watchlists.watchlists, starting="run")
         elif live and pipeline.stages["watchlists"].notes.file:
@@ -188,7 +198,7 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
             terminal.notice(f"The state in {run.state} has already been through this input.")
         elif progress.events:
             terminal.notice(f"Going on from the state in {run.state}, after {progress.events:,} events.")
-        progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings))
+        progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings, len(pipeline.shards)))
         sender = Sender(destinations, lambda: progress.outbox, terminal.notice)
         playback = Playback(source, pipeline, progress, store, terminal, sender)
         stop = stack.enter_context(Stop())

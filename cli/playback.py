@@ -91,7 +91,7 @@ class Playback:
             self._waiting.append(self._writing.submit(lambda: exports.show(coming.result())))
         if self.exports and self.exports.wants_views():
             self.drain()
-            self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.shard.users())
+            self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.users())
 
     def change(self, change: Edit | dict[str, Any]) -> bool:
         """From the server's thread. It is applied between two batches, and saved at once."""
@@ -204,7 +204,7 @@ class Playback:
         self.checkpoint()
         if self.own_history:
             self.own_history.close()
-        users = self._writing.submit(self._pipeline.shard.users) if self.exports else None
+        users = self._writing.submit(self._pipeline.users) if self.exports else None
         self.latest = snapshot = self._whole_snapshot(self._health(finished=True, stopped=stopped))
         if self.exports and users:
             self.exports.finish(snapshot, users.result(), self.progress.runs, whole)

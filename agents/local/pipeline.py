@@ -17,12 +17,14 @@ from ..messages import Factors, Results
 from ..questions.consulting import CALLS, Held
 from ..results.snapshot import take_snapshot
 from ..settings import Settings
+from ..shard.rankings import merged_users
 from ..shard.stage import Shard
 from ..stages import AGENTS, ANNOTATE, MONITOR, SHARD, Agent, make_stages, run_agent, use_thresholds
 from ..views import Health, Snapshot
 from ..watchlists.edit import Edit
 from ..watchlists.watchlist import Watchlist
 from .handover import Handover
+from .shards import ShardSet
 
 T = TypeVar("T")
 IN_FLIGHT = 8  # batches
@@ -30,12 +32,17 @@ _RANKING_SHARE = 0.005  # of the time, at most, goes on ranking words and users 
 
 
 class Pipeline:
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, shards: int = 1) -> None:
         self.settings = settings or Settings()
         self.thresholds: dict[str, Any] = {}  # those that have changed since it was given its settings
-        self.stages = make_stages(self.settings)
+        self.stages = make_stages(self.settings, of=shards)
+        self._shard_names = ["shard", *(f"shard-{number}" for number in range(1, shards))]
+        for number, name in enumerate(self._shard_names[1:], 1):
+            self.stages[name] = Shard(self.settings, number, shards)
+        if shards > 1:
+            self.stages["shards"] = ShardSet(self.shards, in_turn=self.settings.deliveries)
         self._threads = {agent: ThreadPoolExecutor(1, agent.name) for agent in AGENTS}
-        self._rankings: tuple[Future[list[list[str]]], Future[Factors]] | None = None
+        self._rankings: tuple[Future[list[list[str]]], Future[list[Factors]]] | None = None
         self._ranked_at = -math.inf
         self._ranking_seconds = 0.0
         self._broken = False
@@ -46,14 +53,24 @@ class Pipeline:
 
     @property
     def shard(self) -> Shard:
+        """The first, and usually the only one."""
         return self.stages["shard"]
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [self.stages[name] for name in self._shard_names]
 
     def step(self, events: pa.RecordBatch) -> Results:
         """One batch, in this thread."""
         outputs: dict[str, Any] = {"events": events}
         for agent in AGENTS:
-            outputs = run_agent(agent, self.stages, outputs)
+            outputs = self._step(agent, outputs)
         return outputs["results"]
+
+    def _step(self, agent: Agent, outputs: dict[str, Any]) -> dict[str, Any]:
+        if agent == SHARD and "shards" in self.stages:
+            return outputs | {"shard": self.stages["shards"].step(outputs["annotate"])}
+        return run_agent(agent, self.stages, outputs)
 
     def submit(self, events: pa.RecordBatch, handover: Handover | None = None) -> Future[Results]:
         """Until the results are in, the stages belong to their threads. A `handover` gets the deliveries instead."""
@@ -70,17 +87,19 @@ class Pipeline:
 
     def _run_agent(self, agent: Agent, earlier: Future[dict[str, Any]]) -> dict[str, Any]:
         try:
-            return run_agent(agent, self.stages, earlier.result())
+            return self._step(agent, earlier.result())
         except BaseException:
             self._broken = True
             raise
 
     def _run_shard(self, earlier: Future[dict[str, Any]], handover: Handover) -> dict[str, Any]:
-        self.shard.sink = handover.put
+        for shard in self.shards:
+            shard.sink = handover.put
         try:
             return self._run_agent(SHARD, earlier)
         finally:
-            self.shard.sink = None
+            for shard in self.shards:
+                shard.sink = None
             handover.end()
 
     def change_watchlists(self, watchlists: Sequence[Watchlist], starting: str = "") -> None:
@@ -101,16 +120,26 @@ class Pipeline:
 
     def consult(self, function: Callable[..., T], /, *arguments: Any) -> list[T]:
         """For questions: see `Consult`. The call comes after the batches submitted so far."""
+        agent = CALLS[function.__name__][0]
 
         def call() -> list[T]:
             if self._broken:
                 raise Unavailable("a failure has left the state half updated, so it cannot be asked")
-            return [function(Held(self.stages, self.settings), *arguments)]
+            copies = [{"shard": shard} for shard in self.shards] if agent == SHARD else [self.stages]
+            return [function(Held(stages, self.settings), *arguments) for stages in copies]
 
-        return self._threads[CALLS[function.__name__][0]].submit(call).result()
+        return self._threads[agent].submit(call).result()
 
     def handles(self) -> Accounts:
-        return self._threads[SHARD].submit(self.shard.handles).result()
+        each = self._threads[SHARD].submit(lambda: [shard.handles() for shard in self.shards]).result()
+        return Accounts(*map(pa.concat_arrays, zip(*each, strict=True)))
+
+    def users(self) -> pa.Table:
+        """The rows of users.csv."""
+        return merged_users(self._threads[SHARD].submit(lambda: [shard.users() for shard in self.shards]).result())
+
+    def accounts(self, names: list[str]) -> list[tuple[str, str]]:
+        return [account for shard in self.shards for account in shard.accounts(names)]
 
     def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Results]:
         """Results for each batch, in order. It reads a few batches ahead."""
@@ -136,11 +165,11 @@ class Pipeline:
             )
         words, factors = self._rankings
         return self._threads[MONITOR].submit(
-            lambda: take_snapshot(self.stages, words.result(), [factors.result()], health)
+            lambda: take_snapshot(self.stages, words.result(), factors.result(), health)
         )
 
-    def _factors(self) -> Factors:
+    def _factors(self) -> list[Factors]:
         began = time.thread_time()
-        factors = self.shard.factors()
+        factors = [shard.factors() for shard in self.shards]
         self._ranking_seconds = time.thread_time() - began + 0.02  # and about that for the words
         return factors

@@ -39,12 +39,13 @@ class _Note(msgspec.Struct):
     settings: Settings
     progress: Progress
     thresholds: dict = {}  # that were changed while it ran
+    shards: int = 1
 
 
 def save(store: Store, pipeline: Pipeline, progress: Progress | None = None) -> None:
     if not pipeline.is_whole():
         raise UserError("a failure has left the state half updated, so the last checkpoint stands")
-    note = _Note(pipeline.settings, progress or Progress(), pipeline.thresholds)
+    note = _Note(pipeline.settings, progress or Progress(), pipeline.thresholds, len(pipeline.shards))
     store.save(pipeline.stages, msgspec.msgpack.encode(note))
 
 
@@ -52,16 +53,18 @@ def stored_settings(store: Store) -> Settings | None:
     return msgspec.msgpack.decode(stored, type=_Note).settings if (stored := store.note()) else None
 
 
-def load(store: Store, settings: Settings | None = None) -> tuple[Pipeline, Progress]:
-    """The stored pipeline, or a new one if the store is empty. Without `settings`, it has those it was saved with."""
+def load(store: Store, settings: Settings | None = None, shards: int | None = None) -> tuple[Pipeline, Progress]:
+    """The stored pipeline, or a new one if the store is empty. What is not given is as it was saved."""
     if not (stored := store.note()):
-        return Pipeline(settings), Progress()
+        return Pipeline(settings, shards or 1), Progress()
     note = msgspec.msgpack.decode(stored, type=_Note)
     settings = settings or note.settings
     if changed := [name for name in _FIXED if getattr(settings, name) != getattr(note.settings, name)]:
         flags = " ".join(f"--{name.replace('_', '-')} {getattr(note.settings, name)}" for name in changed)
         raise UserError(f"this state was made with {flags}: use the same, or another --state")
-    pipeline = Pipeline(settings)
+    if shards not in (None, note.shards):
+        raise UserError(f"this state was made with --shards {note.shards}: use the same, or another --state")
+    pipeline = Pipeline(settings, note.shards)
     store.load(pipeline.stages)
     # A threshold that was changed while running stands until its flag is changed.
     same_flags = [name for name in note.thresholds if getattr(settings, name) == getattr(note.settings, name)]
