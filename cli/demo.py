@@ -7,10 +7,11 @@ from xopen import xopen
 
 from ..agents.provenance import Input
 from ..agents.settings import Settings
+from ..agents.watchlists.file import load_watchlists
 from ..streams.errors import UserError
 from ..streams.events import Event
 from ..streams.formats.native import to_json
-from ..streams.match import Match
+from ..streams.match import WATCHLISTS, Match
 from .options import PATH, Checked, with_settings
 from .play import Run, play, with_run
 from .terminal import Terminal
@@ -42,12 +43,15 @@ def _save(match: Match, path: Path) -> None:
 def demo(seed: int, save: Path | None, run: Run, settings: Settings) -> int:
     if save and save.exists():
         raise UserError(f"{save} exists already; give --save another name")
-    match = Match(seed)
+    match = Match(seed, with_campaign=True)
     Terminal().notice(f"{match.name}. Its clubs, players and accounts are made up.")
     if save:
         _save(match, save)
         Terminal().notice(f"Saved {match.total:,} events in {save}.")
         return 0
+    run = run._replace(watchlists=run.watchlists or load_watchlists(WATCHLISTS))
+    if run.serves:
+        Terminal().notice("On the page, try opening a story, and searching for: referee -offside")
     if run.speed is None and run.serves:
         run = run._replace(speed=SPEED)
     return play(match, [Input("simulated", match.name, options={"seed": seed})], run, settings)

@@ -86,7 +86,7 @@ def _source(
     elif flags.demo:
         from ..streams.match import Match
 
-        match = Match()
+        match = Match(with_campaign=True)
         yield match, [Input("simulated", match.name)]
     else:
         archive = inputs.archive(flags.out)

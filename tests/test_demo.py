@@ -7,7 +7,9 @@ import sys
 import time
 from urllib.request import urlopen
 
+from cluster import rows
 from wowcast.cli.main import main
+from wowcast.streams.match import campaign
 
 
 def test_the_demo_and_a_replay_of_its_saved_match_agree(tmp_path, capsys):
@@ -16,7 +18,11 @@ def test_the_demo_and_a_replay_of_its_saved_match_agree(tmp_path, capsys):
     output = capsys.readouterr()
     assert "Simulated" in output.err and "Dashboard:" not in output.err
     alerts = [json.loads(line) for line in (played / "alerts.jsonl").read_text("utf-8").splitlines()]
-    assert {alert["kind"] for alert in alerts} == {"moment", "story", "viral"}
+    assert {alert["kind"] for alert in alerts} == {"moment", "story", "viral", "coordination"}
+    members = [row["user"] for row in rows(played, "groups.csv") if row["user"].startswith("truefan")]
+    assert len(set(members)) == campaign.ACCOUNTS
+    told = {json.loads(line)["watchlist"] for line in (played / "notifications.jsonl").read_text("utf-8").splitlines()}
+    assert told == {"The match", "The referee"}
     assert main(["demo", "--save", str(saved)]) == 0
     assert main(["replay", str(saved), "--out", str(replayed), "--viral", "50"]) == 0
     for name in "tweets.csv", "forecasts.csv", "alerts.jsonl":

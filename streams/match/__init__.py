@@ -5,6 +5,7 @@ What happened (`incidents`) and why people retweet (`crowd`) are known, so detec
 
 import random
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,14 @@ import xxhash
 
 from ..events import Event, Kind, to_batch
 from ..source import Chunk
+from .campaign import plant
 from .crowd import THEMES, Crowd, gather, spread
 from .story import END, START, Incident, tell
 from .talk import Post, Talk
 
-__all__ = ["THEMES", "Crowd", "Incident", "Match"]
+__all__ = ["THEMES", "WATCHLISTS", "Crowd", "Incident", "Match"]
 
+WATCHLISTS = Path(__file__).with_name("watchlists.toml")
 _CHUNK = 4096
 
 
@@ -72,13 +75,14 @@ class Match:
 
     name = "Simulated match: Harbourne v Veldmoor"
 
-    def __init__(self, seed: int = 0, size: int = 15_000) -> None:
+    def __init__(self, seed: int = 0, size: int = 15_000, with_campaign: bool = False) -> None:
         words, numbers = random.Random(seed), np.random.default_rng(seed)
         self.incidents = tell(words)
         self.crowd = gather(numbers, max(size // 5, 60))
         posts = Talk(words, self.crowd, self.incidents).posts(size)
         tweets = _tweets(numbers, self.crowd, posts)
         self.themes = {tweet.id: post.theme for tweet, post in zip(tweets, posts, strict=False)}
+        tweets += plant(words) if with_campaign else []
         self.events: pa.RecordBatch = to_batch(_follows(self.crowd) + sorted(tweets, key=lambda event: event.time))
         self.total: int | None = len(self.events)
         self.identity = f"match:{xxhash.xxh3_64_hexdigest(self.events.serialize())}"
