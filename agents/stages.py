@@ -39,6 +39,7 @@ class StageSpec(NamedTuple):
     reads: tuple[str, ...]  # "events", or earlier stages: the arguments of its `step`
     agent: Agent
     kernel: Callable[..., Any] | None = None  # its slowest to compile, by which the warm-up knows that it is needed
+    restarts: bool = True  # in the monitor: it is made anew if the stream's first date proves wrong
 
 
 ANNOTATE = Agent("annotate", "events")
@@ -52,8 +53,14 @@ STAGES = [
     StageSpec("moments", MomentDetector, ("annotate", "groups"), MONITOR),
     StageSpec("cascades", CascadeTracker, ("annotate", "shard"), MONITOR, track),
     StageSpec("stories", StoryTracker, ("annotate", "groups", "moments", "cascades"), MONITOR, follow_stories),
-    StageSpec("watchlists", Watcher, ("annotate", "stories"), MONITOR, follow),
-    StageSpec("results", Collector, ("annotate", "shard", "cascades", "groups", "stories", "watchlists"), MONITOR),
+    StageSpec("watchlists", Watcher, ("annotate", "stories"), MONITOR, follow, restarts=False),
+    StageSpec(
+        "results",
+        Collector,
+        ("annotate", "shard", "cascades", "groups", "stories", "watchlists"),
+        MONITOR,
+        restarts=False,
+    ),
 ]
 AGENTS = tuple(dict.fromkeys(spec.agent for spec in STAGES))
 
@@ -72,8 +79,8 @@ def run_agent(agent: Agent, stages: dict[str, Any], outputs: Mapping[str, Any]) 
     outputs = dict(outputs)
     if agent == MONITOR and outputs["annotate"].restarted:
         # These stages have had one event, whose date was wrong, and their time cannot go back.
-        kept = {name: stages[name] for name in ("watchlists", "results")}
-        stages.update(make_stages(stages["results"].settings, MONITOR) | kept)
+        settings = stages["results"].settings
+        stages.update({spec.name: spec.make(settings) for spec in STAGES if spec.agent == MONITOR and spec.restarts})
     for spec in STAGES:
         if spec.agent == agent:
             output = stages[spec.name].step(*(outputs[name] for name in spec.reads))

@@ -15,9 +15,10 @@ from ..streams.removals import among
 from .contents import GROWING
 from .exports import LOGS, NOTIFICATIONS, REPORT
 from .folder import Folder
+from .logs import AlertLog, NotificationLog
 from .redaction import bare
 from .removing import Remover
-from .tables import FORMATS, AlertLog, NotificationLog, TableFile
+from .tables import FORMATS, TableFile
 
 _LISTS_OF_NAMES = "viral_authors", "susceptible_readers"
 

@@ -18,13 +18,15 @@ from ..streams.source import Reject
 from ..web.report import write_report
 from .contents import GROWING, OPTIONAL, WRITERS
 from .folder import Folder
+from .growing import Changed, GrowingFile
 from .history.in_results import HistoryInResults
 from .history.reader import History
+from .logs import AlertLog, NotificationLog
 from .reads import ReadLog
 from .removing import NOTES, Remover
 from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
-from .tables import FORMATS, AlertLog, Changed, GrowingFile, NotificationLog
+from .tables import FORMATS
 from .writers import Destination, Writer, WriterSpec
 
 REPORT = "report.html"

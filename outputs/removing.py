@@ -10,8 +10,9 @@ from ..agents.messages import Results
 from ..agents.results.tables import TWEETS
 from ..streams.removals import Removals, Why
 from .authors import Authors
+from .logs import AlertLog, NotificationLog
 from .redaction import Redaction, alert_rows, note, note_authors, notification_rows
-from .tables import CONTENT, AlertLog, NotificationLog, TableFile
+from .tables import CONTENT, TableFile
 
 _REMOVALS = ".wowcast-removals"
 _AUTHORS = ".wowcast-authors"

@@ -11,8 +11,9 @@ from ..agents.messages import Results
 from ..agents.results.tables import STORIES
 from ..agents.stories.wording import title
 from ..kernels.hashing import user_keys
+from .growing import Changed
 from .redaction import bare
-from .tables import FORMATS, Changed
+from .tables import FORMATS
 from .writers import Destination
 
 pc: Any = pyarrow.compute

@@ -1,25 +1,20 @@
-"""Output files that grow by rows, can be cut back to a number of rows, and can have their cells changed.
-
-A change never adds or removes a row, so a count of rows still marks the same point after it.
-"""
+"""The growing tables, as CSV or Parquet."""
 
 import os
 import re
 import zlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Generic, TypeVar
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from ..agents.messages import Alert, Notification
 from ..agents.results.tables import Table
 from ..streams.files import append, replacing
 from .csv_text import csv_header, csv_rows
+from .growing import Changed, GrowingFile
 
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
 
@@ -31,43 +26,6 @@ _CHANGING = {"tweet_id", "record", "read", "retweeted", *CONTENT, *AUTHOR, *READ
 
 _BLOCK_BYTES = 1 << 23
 _ROW_GROUP = 1 << 17
-
-
-class Changed(Exception):
-    """The file is not the one that was being written."""
-
-
-class GrowingFile(ABC):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.growing = path  # where the rows are while a run goes on
-        self.rows: int | None = None  # None until it is begun, or cut
-        self._size = 0
-
-    def _append(self, data: bytes | memoryview) -> None:
-        append(self.growing, data)
-        self._size += len(data)
-
-    def _note_size(self) -> None:
-        self._size = self.growing.stat().st_size
-
-    def is_intact(self) -> bool:
-        """False if another program has moved, emptied or edited it since it was last written."""
-        try:
-            return self.growing.stat().st_size == self._size
-        except FileNotFoundError:
-            return False
-
-    @abstractmethod
-    def begin(self) -> None: ...
-
-    @abstractmethod
-    def ending(self) -> int:
-        """A checksum of what never changes in the last row, to tell this file from another run's."""
-
-    @abstractmethod
-    def cut(self, rows: int, ending: int) -> None:
-        """Raises `Changed`, with the file untouched, unless it had these rows and `ending`."""
 
 
 def _checksum(row: pa.RecordBatch | None, left_out: set[str], empty_cells: bool = False) -> int:
@@ -320,63 +278,3 @@ def _even_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             rows -= _ROW_GROUP
     if rows:
         yield pa.Table.from_batches(waiting)
-
-
-Line = TypeVar("Line", Alert, Notification)
-
-
-class _Log(GrowingFile, Generic[Line]):
-    """JSON Lines."""
-
-    _line: type[Line]
-    _time = 0.0  # of the last
-
-    def begin(self) -> None:
-        self.path.write_bytes(b"")
-        self.rows = self._size = 0
-        self._time = 0.0
-
-    def add(self, lines: list[Line]) -> None:
-        if lines:
-            self._append(_json_lines(lines))
-            self.rows = (self.rows or 0) + len(lines)
-            self._time = lines[-1].time
-
-    def ending(self) -> int:
-        return round(self._time * 1000)
-
-    def cut(self, rows: int, ending: int) -> None:
-        try:
-            with self.path.open("r+b") as file:
-                for _ in range(rows):
-                    self._time = msgspec.json.decode(file.readline(), type=self._line).time
-                if self.ending() != ending:
-                    raise Changed
-                file.truncate(file.tell())
-        except (ValueError, FileNotFoundError):
-            raise Changed from None
-        self.rows = rows
-        self._note_size()
-
-    def lines(self) -> list[Line]:
-        return msgspec.json.Decoder(self._line).decode_lines(self.path.read_bytes())
-
-    def rewrite(self, change: Callable[[list[Line]], list[Line]]) -> None:
-        with replacing(self.path) as draft:
-            append(draft, _json_lines(change(self.lines())))
-        self._note_size()
-
-
-class AlertLog(_Log[Alert]):
-    _line = Alert
-
-
-class NotificationLog(_Log[Notification]):
-    _line = Notification
-
-
-def _json_lines(lines: list[Line]) -> bytes:
-    data = msgspec.json.Encoder().encode_lines(lines)
-    for separator in "\x85\u2028\u2029":  # JSON allows these raw, but some readers end a line at them
-        data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
-    return data

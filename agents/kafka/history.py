@@ -23,7 +23,7 @@ from ...streams.files import replacing
 from ...streams.kafka.broker import Broker, Unreachable
 from .envelopes import Outcome
 from .processor import Logged
-from .wire import Inbox, Stamp, decode
+from .wire import Inbox, decode, stamp_of
 
 log = logging.getLogger("wowcast")
 _SOURCE = "monitor"
@@ -65,7 +65,7 @@ class HistoryCopy:
             if record.offset != self.offset:  # Kafka no longer has what came before, so it is no use waiting for it
                 self._inbox.gapless = False
             self.offset = record.offset + 1
-            if msgspec.json.decode(record.key, type=Stamp).source != _SOURCE:
+            if stamp_of(record.key).source != _SOURCE:
                 continue
             if message := self._inbox.receive(record.key, record.value):
                 self.writer.add(decode(message[1], Outcome).results, record.timestamp / 1000)

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 from kafka.errors import KafkaTimeoutError
 
 from ...streams.kafka.broker import PATIENCE, Broker
 from ..messages import Alert
 from .envelopes import Outcome
 from .processor import SEQUENCE, sequence_of
-from .wire import Inbox, Stamp, decode
+from .wire import Inbox, decode, stamp_of
 
 
 def _records(broker: Broker, consumer: Any, topic: str, offsets: range) -> Iterator[Any]:
@@ -47,7 +46,7 @@ def sent_alerts(broker: Broker, first: int) -> dict[int, list[Alert]]:
         offsets = broker.span(consumer, "results")
         start = offsets.start
         for stretch in _backwards(offsets):
-            stamps = map(_stamp, _records(broker, consumer, "results", stretch))
+            stamps = (stamp_of(record.key) for record in _records(broker, consumer, "results", stretch))
             if any(stamp.source == "monitor" and stamp.start < first for stamp in stamps):
                 start = stretch.start
                 break
@@ -57,10 +56,6 @@ def sent_alerts(broker: Broker, first: int) -> dict[int, list[Alert]]:
 def alerts_in(records: Iterator[Any], first: int) -> dict[int, list[Alert]]:
     inbox, sent = Inbox(gapless=False, reached={"monitor": first}), {}
     for record in records:
-        if (stamp := _stamp(record)).source == "monitor" and (message := inbox.receive(record.key, record.value)):
+        if (stamp := stamp_of(record.key)).source == "monitor" and (message := inbox.receive(record.key, record.value)):
             sent[stamp.start] = decode(message[1], Outcome).results.alerts
     return sent
-
-
-def _stamp(record: Any) -> Stamp:
-    return msgspec.json.decode(record.key, type=Stamp)

@@ -93,6 +93,10 @@ class Stamp(msgspec.Struct, array_like=True):
     parts: int
 
 
+def stamp_of(key: bytes) -> Stamp:
+    return msgspec.json.decode(key, type=Stamp)
+
+
 def cut(body: bytes, source: str, start: int, end: int | None = None) -> list[Record]:
     pieces = [body[at : at + MESSAGE_BYTES] for at in range(0, len(body), MESSAGE_BYTES)]
     whole = source, start, start + 1 if end is None else end, xxhash.xxh3_64_intdigest(body)
@@ -108,7 +112,7 @@ class Inbox(msgspec.Struct):
 
     def receive(self, key: bytes, value: bytes) -> tuple[str, bytes] | None:
         """The source and body of the message that this record completes, if any."""
-        stamp = msgspec.json.decode(key, type=Stamp)
+        stamp = stamp_of(key)
         reached = self.reached.get(stamp.source, 0)
         if stamp.end <= reached or (self.gapless and stamp.start > reached):
             return None

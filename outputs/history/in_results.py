@@ -1,7 +1,7 @@
 """The history as a part of a results folder, with outcomes.csv beside it."""
 
 from ...agents.results.tables import OUTCOMES
-from ..tables import Changed
+from ..growing import Changed
 from ..writers import Destination
 from . import outcomes
 from .reader import History

@@ -10,6 +10,16 @@ from .schema import FOLDER, read_manifest
 from .writer import HistoryWriter, Mismatch
 
 
+def _in_state(
+    state: Path, position: dict[str, int] | None, retention: float | None, tell: Callable[[str], object]
+) -> HistoryWriter:
+    try:
+        return HistoryWriter(state / FOLDER, position, retention)
+    except Mismatch as mismatch:
+        tell(f"{mismatch}, so a new history is begun.")
+        return HistoryWriter(state / FOLDER, None, retention)
+
+
 def own_history(
     stack: ExitStack,
     state: Path | None,
@@ -20,11 +30,7 @@ def own_history(
 ) -> HistoryWriter | None:
     """Once a state has a history, every run keeps it up, so that no delete passes it by."""
     if state and (wanted or (state / FOLDER).exists()):
-        try:
-            return HistoryWriter(state / FOLDER, position, retention)
-        except Mismatch as mismatch:
-            tell(f"{mismatch}, so a new history is begun.")
-            return HistoryWriter(state / FOLDER, None, retention)
+        return _in_state(state, position, retention, tell)
     if not wanted:
         return None
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wowcast-", ignore_cleanup_errors=True))
@@ -35,4 +41,4 @@ def kept_history(state: Path, position: dict[str, int] | None) -> HistoryWriter 
     """The history that a state already has, with its retention."""
     if not (state / FOLDER).exists():
         return None
-    return own_history(ExitStack(), state, position, read_manifest(state / FOLDER).retention, False, warnings.warn)
+    return _in_state(state, position, read_manifest(state / FOLDER).retention, warnings.warn)
