@@ -21,6 +21,9 @@ class Kind(IntEnum):
     TICK = 7  # nothing happened, but stream time has reached `time`
     UNRETWEET = 8  # `user` takes back their retweet of `ref_id`
     RETWEET_AGAIN = 9  # from annotate: a new record by an account that already retweets the tweet. It is only volume
+    UNLIKE = 10  # `user` takes back the like whose own id is `id`, or their like of `ref_id`
+    TEXT = 11  # what the tweet `ref_id` now says: it has been edited, or is older than the stream and was looked up
+    PROFILE = 12  # what has been learned of `user`: any of `handle`, `followers` and `hidden`
 
 
 REMOVALS = Kind.DELETE, Kind.ERASE  # these may be dated years later, and do not move the stream's clock
@@ -31,7 +34,7 @@ class Event(msgspec.Struct, gc=False):
 
     kind: int
     time: float = math.nan  # Unix seconds; NaN, as in a follows file, leaves the stream's clock alone
-    id: str = ""  # a tweet's or retweet's own id
+    id: str = ""  # a tweet's, retweet's or like's own id
     user: str = ""  # who acted: the account id where there is one. ASCII case is ignored
     handle: str = ""  # the name to show, where it differs from `user`
     text: str = ""  # a tweet's text, or the original's in a retweet
@@ -49,6 +52,8 @@ class Event(msgspec.Struct, gc=False):
     links: tuple[str, ...] = ()  # full addresses; empty where the source does not list them
     client: str = ""  # the name of the app that posted it
     lang: str = ""  # the source's language code
+    via: str = ""  # the id of the retweet through which a retweeter met the tweet
+    hidden: int = -1  # in a profile: 1 if the account asks not to be shown to people who are not signed in, 0 if not
 
 
 _TYPES = {float: pa.float64(), int: pa.int32(), str: pa.string(), tuple[str, ...]: pa.list_(pa.string())}

@@ -107,7 +107,7 @@ def test_jetstream(version):
                 links=("https://example.com",),
             ),
             Event(Kind.RETWEET, id="at://did:plc:bo/app.bsky.feed.repost/r", ref_id=post, ref_user="did:plc:ana", **bo),
-            Event(Kind.LIKE, ref_id=post, ref_user="did:plc:ana", **bo),
+            Event(Kind.LIKE, id="at://did:plc:bo/app.bsky.feed.like/l", ref_id=post, ref_user="did:plc:ana", **bo),
             Event(Kind.FOLLOW, ref_user="did:plc:ana", **bo),
             Event(Kind.UNFOLLOW, ref_user="did:plc:ana", **bo),
             Event(Kind.DELETE, POSTED, user="did:plc:ana", ref_id=post),

@@ -223,6 +223,28 @@ def _remove(state: State, work: Work, i: int) -> bool:
     return True
 
 
+@subroutine
+def _amend(state: State, work: Work, i: int) -> bool:
+    """An unlike, a tweet's text or a profile. Returns False if it changes nothing."""
+    row = work.rows[i]
+    if row["kind"] == Kind.UNLIKE and not repeats.take_back_like(state.repeats, row, work.ids[i]):
+        return False
+    _note_handle(state.people, row["user"], work.users, i)
+    slot = hash_table.find(state.tweets.keys, row["tweet"]) if row["tweet"] != NO_KEY else hash_table.ABSENT
+    if slot == hash_table.ABSENT:
+        return True
+    tweet = state.tweets.rows[slot]
+    row["author"] = row["author"] if row["author"] != NO_KEY else tweet["author"]
+    row["time"] = row["time"] if np.isnan(tweet["time"]) else tweet["time"]
+    if row["kind"] == Kind.TEXT:
+        return not tweet["deleted"]
+    if tweets.has_terms(state.tweets, tweet):  # for the shards to take out of the reader's prior
+        row["terms"] = tweet["terms"]
+        tweets.load_terms(state.tweets, tweet, work.terms[work.written[0] :])
+        work.written[0] += row["terms"]
+    return True
+
+
 @inline
 def _keep_time(state: State, work: Work, i: int) -> None:
     row, leap, time = work.rows[i], state.leap[0], work.times[i]
@@ -250,10 +272,20 @@ def annotate(state: State, work: Work, first: int) -> int:
         if row["kind"] == Kind.DELETE or row["kind"] == Kind.UNRETWEET:
             work.fates[i] = Fate.KEPT.value if _remove(state, work, i) else Fate.REPEAT.value
             continue  # these may be dated years later, so they leave the clock alone
+        if row["kind"] >= Kind.UNLIKE:
+            if work.written[0] + MAX_TERMS > len(work.terms):
+                return i
+            work.fates[i] = Fate.KEPT.value if _amend(state, work, i) else Fate.REPEAT.value
+            continue  # and so may these
         if row["kind"] <= Kind.LIKE:
             _prefetch(state, work, min(i + _AHEAD, len(work.rows) - 1))
             event, pair = repeats.identity(row, work.ids[i]), repeats.retweet_key(row, work.unnamed)
-            if repeats.is_repeat(state.repeats, event, pair, work.times[i]):
+            like = row["kind"] == Kind.LIKE
+            if (
+                repeats.is_repeated_like(state.repeats, event, work.ids[i])
+                if like
+                else repeats.is_repeat(state.repeats, event, pair, work.times[i])
+            ):
                 work.fates[i] = Fate.REPEAT.value
                 continue
             if state.texts[0] == HALF_LIFE or work.written[0] + MAX_TERMS > len(work.terms):
@@ -262,7 +294,10 @@ def annotate(state: State, work: Work, first: int) -> int:
                 row["kind"], work.fates[i] = Kind.RETWEET_AGAIN.value, Fate.BLANKED.value
             elif row["tweet"] != NO_KEY and not _annotate_tweet(state, work, i):
                 return i
-            repeats.remember(state.repeats, event, pair, row, work.times[i])
+            if like:
+                repeats.remember_like(state.repeats, event, work.ids[i], row["tweet"])
+            else:
+                repeats.remember(state.repeats, event, pair, row, work.times[i])
         _note_handle(state.people, row["user"], work.users, i)
         _note_handle(state.people, row["author"], work.ref_users, i)
         _keep_time(state, work, i)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.compiler import Array, Row, inline
+from ...kernels.compiler import Array, Row, inline, subroutine
 from ...kernels.hashing import NO_KEY, mix
 from ...state.containers import hash_table
 from ...state.containers.hash_table import ABSENT, HashTable, new_hash_table
@@ -16,13 +16,14 @@ from ...state.containers.memory import record, reserve
 from ...streams.events import Kind
 
 RETWEET = record(tweet=np.int64, user=np.int64, changed_at=np.float64, standing=np.bool_)
+_UNLIKED = 2  # in `Seen.pairs`. Keys are odd
 
 
 class Seen(NamedTuple):
     """A ring of events' identities."""
 
     keys: HashTable
-    pairs: Array  # for a retweet, its key among the `Retweets`
+    pairs: Array  # for a retweet, its key among the `Retweets`; for a like that was taken back, _UNLIKED
 
 
 class Retweets(NamedTuple):
@@ -32,15 +33,24 @@ class Retweets(NamedTuple):
     rows: Array
 
 
+class Likes(NamedTuple):
+    """A ring of likes' own ids, which are all that Bluesky tells of an unlike."""
+
+    keys: HashTable
+    tweets: Array  # NO_KEY once the like has been taken back
+
+
 class Repeats(NamedTuple):
     seen: Seen
     retweets: Retweets
+    likes: Likes
 
 
-def new_repeats(events: int) -> Repeats:
+def new_repeats(events: int, likes: int) -> Repeats:
     return Repeats(
         Seen(new_hash_table(events), reserve(events, np.int64)),
         Retweets(new_hash_table(events), reserve(events, RETWEET)),
+        Likes(new_hash_table(likes), reserve(likes, np.int64)),
     )
 
 
@@ -73,7 +83,7 @@ def prefetch(repeats: Repeats, event: int, pair: int) -> None:
 
 @inline
 def is_repeat(repeats: Repeats, event: int, pair: int, time: float) -> bool:
-    """Of a tweet, retweet or like. A retweet with no id of its own is new only if it follows an un-retweet."""
+    """Of a tweet or retweet. A retweet with no id of its own is new only if it follows an un-retweet."""
     slot = hash_table.find(repeats.retweets.keys, pair) if event == pair else ABSENT
     if slot == ABSENT:
         return hash_table.find(repeats.seen.keys, event) != ABSENT
@@ -97,11 +107,42 @@ def _record(retweets: Retweets, pair: int, row: Row, time: float, standing: bool
 
 @inline
 def remember(repeats: Repeats, event: int, pair: int, row: Row, time: float) -> None:
-    """Of an event that was not a repeat."""
+    """Of a tweet or retweet that was not a repeat."""
     if event != pair or hash_table.find(repeats.seen.keys, event) == ABSENT:
         repeats.seen.pairs[hash_table.push(repeats.seen.keys, event)] = pair
     if pair != NO_KEY and row["kind"] == Kind.RETWEET:
         _record(repeats.retweets, pair, row, time, True)
+
+
+@subroutine
+def is_repeated_like(repeats: Repeats, event: int, own_id: int) -> bool:
+    """A like is new again after an unlike, unless its own id shows it to be the old one."""
+    slot = hash_table.find(repeats.seen.keys, event)
+    if slot != ABSENT and repeats.seen.pairs[slot] != _UNLIKED:
+        return True
+    return own_id != NO_KEY and hash_table.find(repeats.likes.keys, own_id) != ABSENT
+
+
+@subroutine
+def remember_like(repeats: Repeats, event: int, own_id: int, tweet: int) -> None:
+    slot = hash_table.find(repeats.seen.keys, event)
+    repeats.seen.pairs[slot if slot != ABSENT else hash_table.push(repeats.seen.keys, event)] = NO_KEY
+    if own_id != NO_KEY:
+        repeats.likes.tweets[hash_table.push(repeats.likes.keys, own_id)] = tweet
+
+
+@subroutine
+def take_back_like(repeats: Repeats, row: Row, own_id: int) -> bool:
+    """Whether an unlike ends a like that stands. If it names only the like, its row gets the tweet."""
+    like = hash_table.find(repeats.likes.keys, own_id) if own_id != NO_KEY else ABSENT
+    if like != ABSENT:
+        row["tweet"] = repeats.likes.tweets[like]
+        repeats.likes.tweets[like] = NO_KEY
+    slot = hash_table.find(repeats.seen.keys, _pair(Kind.LIKE.value, row["tweet"], row["user"]))
+    if row["tweet"] == NO_KEY or slot == ABSENT or repeats.seen.pairs[slot] == _UNLIKED:
+        return False
+    repeats.seen.pairs[slot] = _UNLIKED
+    return True
 
 
 @inline

@@ -102,7 +102,7 @@ class Annotator:
             clock=np.full(1, -np.inf),
             leap=np.zeros(1, clock.LEAP),
             texts=np.zeros(1, np.int64),
-            repeats=repeats.new_repeats(EVENTS_PER_TWEET * settings.max_tweets),
+            repeats=repeats.new_repeats(EVENTS_PER_TWEET * settings.max_tweets, settings.max_tweets),
             people=erasures.new_people(settings.max_users),
             tweets=tweets.new_tweets(settings.max_tweets),
             frequencies=surprise.new_frequencies(),

@@ -1,4 +1,4 @@
-"""Bluesky's Jetstream, v1 and v2, and the posts, feeds and threads of its AppView."""
+"""Bluesky's post records, and the posts, feeds and threads of its AppView."""
 
 from typing import Any
 
@@ -18,17 +18,22 @@ from .fields import (
     reference,
     within_limit,
 )
-from .format import Context, Format, each
+from .format import Format, each
 from .times import Time, seconds, seconds_or_nan
 
 POST, REPOST, LIKE, FOLLOW = (f"app.bsky.{kind}" for kind in ("feed.post", "feed.repost", "feed.like", "graph.follow"))
-REMEMBERED_FOLLOWS = 500_000
-_IMPORTED = 86_400  # seconds before it was indexed, past which a post's own date is believed
+PROFILE = "app.bsky.actor.profile"
+IMPORTED = 86_400  # seconds before it was indexed, past which a post's own date is believed
+_HIDE = "!no-unauthenticated"
+_NO_HANDLE = "handle.invalid"
+_MOST_TAGS = 100
+_CARD_CHARACTERS = 300  # of its title, and of its description
 
 
 class Feature(msgspec.Struct, gc=False):
     did: str | None = None  # only a mention has one
     uri: str | None = None  # only a link has one
+    tag: Any = None
 
 
 class Facet(msgspec.Struct, gc=False):
@@ -39,131 +44,69 @@ class Subject(msgspec.Struct, gc=False):
     uri: str
 
 
-def _string_at(value: Any, *path: str) -> str:
+def string_at(value: Any, *path: str) -> str:
     return found if type(found := found_at(value, path)) is str else ""
+
+
+def _extended(text: str, additions: list[str]) -> str:
+    """With a line for each addition that it does not already hold as whole words."""
+    for addition in filter(None, additions):
+        _, found, rest = text.partition(addition)
+        if not found or rest[:1].isalnum():
+            text = f"{text}\n{addition}" if text else addition
+    return text
 
 
 class Record(msgspec.Struct, gc=False):
     text: str = ""
     facets: list[Facet] | None = None
     subject: Subject | str | None = None
+    createdAt: Any = None
     # Apps put their own shapes in these, which must not cost the post.
     reply: Any = None
     embed: Any = None
     langs: Any = None
+    tags: Any = None
+    via: Any = None
+    labels: Any = None
 
     def add_post(self, event: Event) -> None:
-        event.text, links = within_limit(self.text), []
+        """A link card and tags are read as part of the text, so that they are matched, scored and shown."""
+        links, card, tags = [], [], list(self.tags) if type(self.tags) is list else []
         if self.facets:
             features = [feature for facet in self.facets for feature in facet.features]
             event.mentions = tuple([name(feature.did, "mention") for feature in features if feature.did])
             links = [feature.uri for feature in features]
+            tags += [feature.tag for feature in features]
         if self.reply:
-            event.reply_to = reference(_string_at(self.reply, "parent", "uri"))
+            event.reply_to = reference(string_at(self.reply, "parent", "uri"))
         if embed := self.embed:
             # A quote with media nests both one level deeper. Lists and feeds are embedded in the same way as posts.
-            links += [_string_at(embed, "external", "uri"), _string_at(embed, "media", "external", "uri")]
-            quoted = _string_at(embed, "record", "uri") or _string_at(embed, "record", "record", "uri")
+            if external := found_at(embed, ("external",)) or found_at(embed, ("media", "external")):
+                links.append(string_at(external, "uri"))
+                card = [string_at(external, part).strip()[:_CARD_CHARACTERS] for part in ("title", "description")]
+            quoted = string_at(embed, "record", "uri") or string_at(embed, "record", "record", "uri")
             event.quote_of = reference(quoted) if f"/{POST}/" in quoted else ""
         if links:
             event.links = distinct_links(links)
         if self.langs and type(self.langs) is list:
-            event.lang = language(_string_at(self.langs[0]))
+            event.lang = language(string_at(self.langs[0]))
+        hashtags = ["#" + tag.removeprefix("#") for tag in tags[:_MOST_TAGS] if tag and type(tag) is str]
+        event.text = within_limit(_extended(self.text, card + hashtags))
 
 
-class Commit(msgspec.Struct, gc=False):
-    operation: str = ""
-    collection: str = ""
-    rkey: str = ""
-    record: msgspec.Raw = msgspec.Raw(b"null")  # other collections use the same keys for other things
-
-
-class Account(msgspec.Struct, gc=False):
-    active: bool | None = None
-    status: str | None = None
-
-
-class Frame(msgspec.Struct, gc=False):
-    did: str
-    time_us: float
-    commit: Commit | None = None
-    account: Account | None = None
-
-
-class Payload(Commit, gc=False):
-    type: str = msgspec.field(default="", name="$type")
-    did: str = ""
-    time: Time = None
-    active: bool | None = None
-    status: str | None = None
-    account: Account | None = None
-
-
-class Message(msgspec.Struct, gc=False):
-    payload: Payload
-
-
-_RECORD = msgspec.json.Decoder(Record)
-
-
-def _author_of(uri: str) -> str:
+def author_of(uri: str) -> str:
     return uri.removeprefix("at://").partition("/")[0]
 
 
-def _created(event: Event, uri: str, commit: Commit, context: Context) -> Event:
-    record = _RECORD.decode(commit.record)
-    if commit.collection == POST:
-        event.id = uri
-        record.add_post(event)
-    elif commit.collection == FOLLOW and isinstance(record.subject, str):
-        event.kind, event.ref_user = Kind.FOLLOW, name(record.subject, "subject")
-        context.follows[uri] = event.ref_user
-        if len(context.follows) > REMEMBERED_FOLLOWS:
-            context.follows.popitem(last=False)
-    elif commit.collection != FOLLOW and isinstance(record.subject, Subject):
-        event.kind, event.id = (Kind.RETWEET, uri) if commit.collection == REPOST else (Kind.LIKE, "")
-        event.ref_id = name(record.subject.uri, "subject")
-        event.ref_user = name(_author_of(event.ref_id), "subject")
-    else:
-        raise Unreadable("the subject is missing")
-    return event
+def handle_in(value: str | None) -> str:
+    return "" if value == _NO_HANDLE else optional_name(value, "handle")
 
 
-def _commit(did: str, time: Time, commit: Commit, context: Context) -> list[Event]:
-    if commit.collection not in (POST, REPOST, LIKE, FOLLOW):
-        return []
-    event = Event(Kind.TWEET, seconds(time), user=name(did, "did"))
-    uri = name(f"at://{did}/{commit.collection}/{name(commit.rkey, 'rkey')}", "id")
-    if commit.operation == "create":
-        return [_created(event, uri, commit, context)]
-    if commit.operation == "delete" and commit.collection in (POST, REPOST):
-        return [Event(Kind.DELETE, event.time, user=event.user, ref_id=uri)]
-    if commit.operation == "delete" and (target := context.follows.pop(uri, "")):
-        return [Event(Kind.UNFOLLOW, event.time, user=event.user, ref_user=target)]
-    return []
-
-
-def _account(did: str, time: Time, account: Account | Payload | None) -> list[Event]:
-    """What a deactivated, suspended or taken-down account posted may no more be shown than a deleted one's."""
-    gone = account is not None and (account.active is False or account.status == "deleted")
-    return [Event(Kind.ERASE, seconds(time), user=name(did, "did"))] if gone else []
-
-
-def _frame(frame: Frame, context: Context) -> list[Event]:
-    if frame.commit:
-        return _commit(frame.did, frame.time_us, frame.commit, context)
-    return _account(frame.did, frame.time_us, frame.account)
-
-
-def _message(message: Message, context: Context) -> list[Event]:
-    payload = message.payload
-    if payload.type.endswith("#commit"):
-        return _commit(payload.did, payload.time, payload, context)
-    if payload.type.endswith("#account"):
-        return _account(payload.did, payload.time, payload.account or payload)
-    if not payload.type.endswith(("#identity", "#sync", "#info")):
-        raise Unreadable("the payload's type is unknown")
-    return []
+def asks_to_hide(labels: Any) -> bool:
+    """Of a list of labels. One may negate another."""
+    found = [label for label in labels if type(label) is dict] if type(labels) is list else []
+    return any(label.get("val") == _HIDE and not label.get("neg") for label in found)
 
 
 # The Python SDK saves the same fields in snake case.
@@ -171,13 +114,13 @@ class Profile(msgspec.Struct, gc=False):
     did: str
     handle: str = ""
     followersCount: Count = None
+    labels: Any = None
 
     def described(self) -> tuple[str, str, int]:
-        return name(self.did, "did"), optional_name(self.handle, "handle"), count(self.followersCount)
+        return name(self.did, "did"), handle_in(self.handle), count(self.followersCount)
 
 
 class DatedRecord(Record, gc=False):
-    createdAt: Time = None
     created_at: Time = None
 
 
@@ -193,10 +136,11 @@ class PostView(msgspec.Struct, gc=False):
         if not (record := self.record or self.value):
             raise Unreadable("the post's record is missing")
         indexed, created = self.indexedAt or self.indexed_at, record.createdAt or record.created_at
+        created = created if isinstance(created, str | int | float) else None
         event = Event(Kind.TWEET, seconds(indexed or created), name(self.uri, "id"))
-        if indexed and (claimed := seconds_or_nan(str(created), None)) < event.time - _IMPORTED:
+        if indexed and (claimed := seconds_or_nan(str(created), None)) < event.time - IMPORTED:
             event.time = claimed
-        event.user, event.handle, event.followers = (self.author or Profile(_author_of(self.uri))).described()
+        event.user, event.handle, event.followers = (self.author or Profile(author_of(self.uri))).described()
         record.add_post(event)
         return event
 
@@ -246,11 +190,4 @@ FEED_ITEMS = Format(
     POSTS.name,
     lambda record: _is_post(record.get("post")),
     lambda record, _: each(FeedItem.events, msgspec.convert(record, FeedItem).with_thread()),
-)
-V1 = Format("Bluesky Jetstream v1", lambda record: "time_us" in record, _frame, msgspec.json.Decoder(Frame))
-V2 = Format(
-    "Bluesky Jetstream v2",
-    lambda record: record.keys() >= {"$type", "payload"},
-    _message,
-    msgspec.json.Decoder(Message),
 )

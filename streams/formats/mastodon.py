@@ -1,11 +1,16 @@
-"""Saved Mastodon statuses. Their ids mean nothing on another server, so tweets and users are keyed by address."""
+"""Mastodon's saved statuses and streams. Ids mean nothing on another server, so tweets and users go by address."""
 
 import html
+import math
 import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ..events import Event, Kind
+from .blocks import blocks
 from .fields import (
     Count,
     Name,
@@ -19,8 +24,11 @@ from .fields import (
     without_html,
 )
 from .format import Context, Format
+from .part import Bad
 from .times import Time, seconds
 
+EVENT_STREAM = re.compile(rb"\s*(:[^\n]*\s+)*event: ?[a-z_.]+\r?\ndata:")  # how a capture over HTTP begins
+_REMEMBERED = 1_000_000  # statuses of a stream, whose deletes give only the server's id
 _BREAK = re.compile(r"<br\s*/?>|</p>\s*(?=<)")
 _LINK = re.compile(r'<a (?![^<>]*class="[^"<>]*(?:mention|hashtag))(?![^<>]*rel="tag)[^<>]*?href="(http[^"<>]+)"')
 
@@ -51,6 +59,8 @@ class Status(msgspec.Struct, gc=False):
     content: str | None
     id: Name = None
     uri: str | None = None
+    edited_at: Time = None
+    spoiler_text: str | None = None
     visibility: str | None = None
     mentions: list[Account] = []
     reblog: "Status | None" = None
@@ -61,7 +71,9 @@ class Status(msgspec.Struct, gc=False):
     application: Application | None = None
 
     def text(self) -> str:
-        return within_limit(without_html(_BREAK.sub("\n", self.content or "")))
+        """A content warning comes first, as its author meant it to be seen."""
+        warning = f"CW: {self.spoiler_text}\n" if self.spoiler_text else ""
+        return within_limit(warning + without_html(_BREAK.sub("\n", self.content or "")))
 
     def answered(self) -> str:
         """The address of the status that this one answers, if it is on the same server; otherwise that server's id."""
@@ -98,9 +110,53 @@ def _status(status: Status, _: Context) -> list[Event]:
     return [event]
 
 
+def _streamed(message: dict[str, Any], context: Context) -> list[Event]:
+    """Notifications and conversations are the listener's own, and are left out."""
+    payload = message["payload"]
+    if message["event"] == "delete":
+        own_id = name(msgspec.convert(payload, Name), "id")
+        return [Event(Kind.DELETE, math.nan, ref_id=context.statuses.get(own_id, own_id))]
+    if message["event"] not in ("update", "status.update"):
+        return []
+    status = msgspec.json.decode(payload, type=Status) if type(payload) is str else msgspec.convert(payload, Status)
+    if not (events := _status(status, context)):
+        return []
+    context.statuses[str(status.id)] = events[0].id
+    if len(context.statuses) > _REMEMBERED:
+        context.statuses.popitem(last=False)
+    if message["event"] == "update":
+        return events
+    original = status.reblog or status
+    edit = Event(Kind.TEXT, seconds(original.edited_at or status.created_at), text=original.text())
+    edit.ref_id, edit.ref_user = name(original.uri or original.id, "id"), original.account.address()
+    edit.ref_time = seconds(original.created_at)
+    original.add_details(edit)
+    return [edit]
+
+
+def server_sent_events(path: Path) -> Iterator[tuple[int, dict[str, str]] | Bad]:
+    """A capture of the stream over HTTP, as the messages that a WebSocket would have given."""
+    event = ""
+    for block in blocks(path):
+        if isinstance(block, Bad):
+            yield block
+            continue
+        for number, line in enumerate(block[1].decode(errors="replace").split("\n"), block[0]):
+            field, _, value = line.partition(":")
+            if field == "event":
+                event = value.strip()
+            elif field == "data":
+                yield number, {"event": event, "payload": value.strip()}
+
+
 STATUSES = Format(
     "Mastodon",
     lambda record: "content" in record and isinstance(record.get("account"), dict) and "acct" in record["account"],
     _status,
     msgspec.json.Decoder(Status),
+)
+STREAMED = Format(
+    "Mastodon stream",
+    lambda record: record.keys() - {"stream"} == {"event", "payload"} and type(record["event"]) is str,
+    _streamed,
 )

@@ -24,7 +24,7 @@ from .fields import (
 from .format import Context, Format
 from .times import Time, optional_seconds, seconds
 
-OTHER_TYPES = ("follow", "unfollow", "like", "unretweet", "delete", "erase", "tick")
+OTHER_TYPES = ("follow", "unfollow", "like", "unlike", "unretweet", "delete", "erase", "tick")
 
 
 class Details(msgspec.Struct, gc=False):
@@ -68,6 +68,10 @@ class Record(Details, gc=False):
     target: Name = None
     author: Name = None
     client: Any = None
+    via: Any = None
+    like_id: Any = None
+    posted: Any = None
+    hidden: Any = None
 
 
 def _post(record: Record) -> Event:
@@ -78,6 +82,8 @@ def _post(record: Record) -> Event:
         event.ref_id, event.ref_user = name(original.id, "original's id"), optional_name(original.user, "user")
         event.ref_handle, event.ref_time = optional_name(original.handle, "handle"), optional_seconds(original.time)
         event.ref_followers, event.ref_count = count(original.followers), count(original.retweets)
+        if isinstance(record.via, str | int):
+            event.via = reference(record.via)
     elif record.text is None or record.type == "retweet":
         raise Unreadable("a tweet needs `text`, and a retweet `retweet_of`")
     else:
@@ -91,6 +97,33 @@ def _post(record: Record) -> Event:
     return event
 
 
+def _reaction(record: Record, kind: Kind) -> Event:
+    """An unlike may name its like in place of the tweet."""
+    event = Event(kind, seconds(record.time), user=name(record.user, "user"))
+    event.id = reference(record.like_id) if kind != Kind.UNRETWEET and isinstance(record.like_id, str | int) else ""
+    event.ref_id = (optional_name if kind == Kind.UNLIKE and event.id else name)(record.id, "id")
+    event.ref_user = optional_name(record.author, "author")
+    return event
+
+
+def _text(record: Record) -> Event:
+    if record.text is None or not isinstance(record.posted, Time):
+        raise Unreadable("it needs `text`, and `posted` must be a time")
+    event = Event(Kind.TEXT, seconds(record.time), text=unescaped(record.text), ref_id=name(record.id, "id"))
+    event.ref_user, event.ref_time = optional_name(record.author, "author"), optional_seconds(record.posted)
+    record.add_to(event)
+    return event
+
+
+def _profile(record: Record) -> Event:
+    if not isinstance(record.hidden, bool | None):
+        raise Unreadable("`hidden` must be true or false")
+    event = Event(Kind.PROFILE, seconds(record.time), user=name(record.user, "user"))
+    event.handle, event.followers = optional_name(record.handle, "handle"), count(record.followers)
+    event.hidden = -1 if record.hidden is None else int(record.hidden)
+    return event
+
+
 def _event(record: Record) -> Event:
     match record.type:
         case None | "tweet" | "retweet":
@@ -99,13 +132,12 @@ def _event(record: Record) -> Event:
             kind = Kind[record.type.upper()]
             time = optional_seconds(record.time) if kind is Kind.FOLLOW else seconds(record.time)
             return Event(kind, time, user=name(record.user, "user"), ref_user=name(record.target, "target"))
-        case "like" | "unretweet":
-            user, tweet, author = (
-                name(record.user, "user"),
-                name(record.id, "id"),
-                optional_name(record.author, "author"),
-            )
-            return Event(Kind[record.type.upper()], seconds(record.time), user=user, ref_id=tweet, ref_user=author)
+        case "like" | "unlike" | "unretweet":
+            return _reaction(record, Kind[record.type.upper()])
+        case "text":
+            return _text(record)
+        case "profile":
+            return _profile(record)
         case "delete":
             user = optional_name(record.user, "user")
             return Event(Kind.DELETE, optional_seconds(record.time), user=user, ref_id=name(record.id, "id"))
@@ -121,6 +153,8 @@ def _events(record: Record, _: Context) -> list[Event]:
 
 
 def _claims(record: dict[str, Any]) -> bool:
+    if record.get("type") in ("text", "profile"):  # other programs have these types too
+        return "time" in record and ("id" if record["type"] == "text" else "user") in record
     if record.get("type") in OTHER_TYPES or isinstance(record.get("retweet_of"), dict):
         return True
     return record.keys() >= {"id", "time", "user", "text"} and not isinstance(record["user"], dict)
@@ -144,7 +178,15 @@ def to_json(event: Event) -> bytes:
     elif event.kind == Kind.RETWEET:
         original = _known(id=event.ref_id, user=event.ref_user, handle=event.ref_handle, time=event.ref_time, text=text)
         record["retweet_of"] = original | _known(followers=event.ref_followers, retweets=event.ref_count) | details
+        record |= _known(via=event.via)
     else:
-        other = {"author" if event.kind in (Kind.LIKE, Kind.UNRETWEET) else "target": event.ref_user}
-        record = _known(type=Kind(event.kind).name.lower(), time=event.time, user=event.user, id=event.ref_id, **other)
+        record = _known(type=Kind(event.kind).name.lower(), time=event.time, user=event.user, id=event.ref_id)
+        record |= _known(**{"author" if event.ref_id else "target": event.ref_user})
+        if event.kind in (Kind.LIKE, Kind.UNLIKE):
+            record |= _known(like_id=event.id)
+        elif event.kind == Kind.TEXT:
+            record |= _known(posted=event.ref_time) | {"text": text} | details
+        elif event.kind == Kind.PROFILE:
+            record |= _known(handle=event.handle, followers=event.followers)
+            record |= {"hidden": bool(event.hidden)} if event.hidden >= 0 else {}
     return msgspec.json.encode(record)
