@@ -53,7 +53,7 @@ class AlertSeries:
 
     Each is shown while it fires and for at least HOLD_SECONDS, since a fast replay fires and resolves it between two
     scrapes. Changed labels, or coming back once gone, would page somebody a second time. So the only change is that an
-    alert which fired before its tweet arrived gains the text.
+    alert which fired before its tweet arrived, or before its author was looked up, gains the text.
     """
 
     def __init__(self) -> None:
@@ -66,8 +66,9 @@ class AlertSeries:
         if self._known is None:
             self._known = alerts.keys() - firing  # resolved before this process began
         for alert in sorted(alerts.values(), key=lambda alert: alert.time):
-            gained_text = alert.text and alert.id in self._shown and not self._shown[alert.id][1].text
-            if alert.id not in self._known or (gained_text and _excerpt(alert.text)):
+            had = self._shown[alert.id][1] if alert.id in self._shown else None
+            gained = had and ((_excerpt(alert.text) and not had.text) or (alert.user and not had.user))
+            if alert.id not in self._known or gained:
                 self._shown[alert.id] = now, _labels(alert)
         self._known = set(alerts)
 
@@ -115,6 +116,7 @@ def _feed(snapshot: Snapshot) -> Iterator[Metric]:
         retweet=counts.retweets,
         unretweet=counts.unretweets,
         like=counts.likes,
+        unlike=counts.unlikes,
         follow=counts.follows,
         delete=counts.deletes,
     )

@@ -30,12 +30,14 @@ class NotificationSeries:
     def update(self, snapshot: Snapshot, now: float) -> None:
         if not snapshot.watchlists or (snapshot.time is None and not snapshot.health.ready):
             return  # a worker that has yet to hear from the monitor
-        latest = {notification.id for notification in snapshot.notifications}
-        known = latest if self._known is None else self._known  # those from before this process began are not news
+        latest = {notification.id: notification for notification in snapshot.notifications}
+        known = set(latest) if self._known is None else self._known  # those from before this process began are not news
         self._shown += [(now, each) for each in snapshot.notifications if each.id not in known]
-        self._shown = [(since, each) for since, each in self._shown if each.id in latest and now - since < HOLD_SECONDS]
+        self._shown = [  # as they are now, since an account may have turned out to be hidden
+            (since, latest[each.id]) for since, each in self._shown if each.id in latest and now - since < HOLD_SECONDS
+        ]
         # After a failover, a monitor goes back to its checkpoint and makes the same notifications again.
-        self._known = latest | known if len(known) < _REMEMBERED else latest
+        self._known = latest.keys() | known if len(known) < _REMEMBERED else set(latest)
 
     def metric(self) -> Metric:
         meaning = f"1 for {HOLD_SECONDS} s after each notification."

@@ -71,6 +71,11 @@ class Access:
         self._on_loopback = on_loopback
         self._tokens = find_tokens(needed=not on_loopback)
 
+    @property
+    def signs_in(self) -> bool:
+        """Whether everybody who is shown results has given a token."""
+        return bool(self._tokens)
+
     def directions(self, url: str) -> list[str]:
         """Lines for whoever started the server. They show a token only if it has just been made."""
         if not self._tokens:

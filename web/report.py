@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from ..agents.views import Health, Snapshot
+from ..outputs import hiding
 from ..outputs.history.reader import History
 from .api import document
 from .page import page
@@ -66,7 +67,7 @@ def _outline(snapshot: Snapshot, answers: dict[str, Any]) -> str:
         _entry(each.time, ", ".join(each.words), each.user, each.text)
         for each in sorted(snapshot.moments, key=attrgetter("surprise"), reverse=True)
     )
-    if answers:
+    if "searches" in answers:
         found = answers["searches"]["total"]
         top = [(row["time"], row["retweets"], row["user"], row["text"]) for row in found["tweets"]]
         total = found["total"]
@@ -92,9 +93,12 @@ def report(snapshot: Snapshot, history: History | None = None) -> str:
     health = Health(**{name: getattr(seen, name) for name in lasting})
     state = "stopped" if seen.stopped else "finished" if seen.finished else "live"
     snapshot = msgspec.structs.replace(snapshot, health=health, firing=[], alerts=[])  # the page shows neither list
-    answers = _answers(snapshot, history) if history else {}
-    data = msgspec.json.encode({"snapshot": document(snapshot, state), **answers}).decode()
-    return page(data, _outline(snapshot, answers))
+    data = {"snapshot": document(snapshot, state), **(_answers(snapshot, history) if history else {})}
+    if hiding.has_profiles(snapshot, history):
+        data = msgspec.json.decode(msgspec.json.encode(data))
+        data = hiding.shown(data, hiding.profiles_in(data, snapshot.profiles, history), lasting=True)
+        snapshot = hiding.with_lists(snapshot, data["snapshot"], "stories", "moments", "most_retweeted")
+    return page(msgspec.json.encode(data).decode(), _outline(snapshot, data))
 
 
 def write_report(path: str | Path, snapshot: Snapshot, history: History | None = None) -> None:

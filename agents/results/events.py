@@ -6,7 +6,7 @@ import pyarrow as pa
 from ...streams.events import REMOVALS, Kind
 from ..messages import Annotated
 
-_LEFT_OUT = Kind.LIKE, Kind.FOLLOW, Kind.UNFOLLOW
+_LEFT_OUT = Kind.LIKE, Kind.UNLIKE, Kind.FOLLOW, Kind.UNFOLLOW
 _FROM_ROWS = {"clock": "clock", "tweet_key": "tweet", "user_key": "user", "author_key": "author", "tweet_time": "time"}
 
 

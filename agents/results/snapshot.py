@@ -54,4 +54,4 @@ def take_snapshot(
         watchlists=stages["watchlists"].statuses(clock),
         notifications=stages["watchlists"].latest(),
     )
-    return mark_snapshot(collector.state, tracker.mark_snapshot(snapshot))
+    return collector.directory.snapshot(mark_snapshot(collector.state, tracker.mark_snapshot(snapshot)))

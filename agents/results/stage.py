@@ -13,6 +13,7 @@ from ..groups.stage import Grouped
 from ..messages import Alert, Annotated, Counts, Notification, Results, Scored, total_audiences
 from ..settings import Settings
 from ..stories.stage import Told
+from .directory import Directory, Known
 from .events import kept_events
 from .shares import follow_shares, new_shares
 from .tables import DELIVERIES, FORECASTS, GROUPS, TWEETS, NewTweets
@@ -24,12 +25,17 @@ class Notes(msgspec.Struct):
     clock: float = -math.inf
     counts: Counts = msgspec.field(default_factory=Counts)
     late_share: float = 0.0  # of the last few hundred tweets and retweets
+    known: Known = msgspec.field(default_factory=Known)
 
 
 class Collector:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.state, self.notes = new_shares(), Notes()
+        self.restored()
+
+    def restored(self) -> None:
+        self.directory = Directory(self.notes.known)
 
     def step(
         self,
@@ -41,7 +47,8 @@ class Collector:
         notifications: list[Notification],
     ) -> Results:
         events, rows = annotated.events, annotated.rows
-        alerts = follow_shares(self.state, grouped.changes, told.alerts)
+        self.directory.take(annotated)
+        alerts = self.directory.alerts(follow_shares(self.state, grouped.changes, told.alerts))
         deletes, erasures = (np.flatnonzero(rows["kind"] == kind) for kind in REMOVALS)
         counts = _counts(annotated, scored, alerts)
         self.notes.counts += counts
@@ -67,7 +74,7 @@ class Collector:
             groups=GROUPS.conformed(grouped.members),
             shares=grouped.counts,
             stories=told.changes,
-            notifications=notifications,
+            notifications=self.directory.notifications(notifications),
         )
 
 
@@ -91,6 +98,7 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         viral_alerts=fired.count("viral"),
         moments=fired.count("moment"),
         unretweets=kinds[Kind.UNRETWEET],
+        unlikes=kinds[Kind.UNLIKE],
         ahead=int(np.count_nonzero(annotated.rows["ahead"])),
         withheld=annotated.withheld,
         coordination_alerts=fired.count("coordination"),

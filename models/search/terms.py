@@ -98,6 +98,13 @@ def _domains(links: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return domains.flatten(), pc.list_parent_indices(domains).to_numpy()
 
 
+def _languages(codes: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """A tweet in pt-BR is also in pt."""
+    regional = pc.match_substring(codes, "-").fill_null(False).to_numpy(zero_copy_only=False)
+    general = pc.replace_substring_regex(codes.filter(regional), "-.*", "")
+    return pa.concat_arrays([codes, general]), np.append(rows, rows[regional])
+
+
 def _fields(tweets: pa.RecordBatch) -> dict[str, tuple[pa.Array, np.ndarray]]:
     """By field: values, and the row of each."""
     rows = np.arange(len(tweets), dtype=np.int32)
@@ -111,7 +118,8 @@ def _fields(tweets: pa.RecordBatch) -> dict[str, tuple[pa.Array, np.ndarray]]:
     renamed = pc.not_equal(tweets["user"], tweets["user_id"]).to_numpy(zero_copy_only=False)
     return {
         "id": (tweets["tweet_id"], rows),
-        **{name: (tweets[name], rows) for name in ("user_id", "lang", "reply_to", "quote_of")},
+        **{name: (tweets[name], rows) for name in ("user_id", "reply_to", "quote_of")},
+        "lang": _languages(tweets["lang"], rows),
         "user": (tweets["user"].filter(renamed), rows[renamed]),
         "topic": (tweets["topic"].cast(pa.string()).fill_null(""), rows),
         "link": (links, link_rows),

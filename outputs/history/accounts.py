@@ -23,7 +23,9 @@ def key_of(name: str) -> int:
 
 def accounts_called(stored: Stored, name: str, every: bool = False) -> list[str]:
     """The id of the account that has this id or else the latest with this handle, or `every` one that had it."""
-    found: dict[str, str] = {}
+    found = {each.user.lower(): each.user for each in stored.profiles.find([name])[0 if every else -1 :]}
+    if found and not every:
+        return list(found.values())
     for as_author, as_handle in (True, False), (True, True), (False, False), (False, True):
         if as_author:
             numbers = stored.having([term("user" if as_handle else "user_id", name)])

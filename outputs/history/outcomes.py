@@ -53,7 +53,7 @@ def _rows(stored: Stored, schema: pa.Schema, chosen: np.ndarray | None) -> Itera
     sql = f"SELECT tweet, key, deleted, {', '.join(stored_columns)} FROM {{tweets}} WHERE {stored.kept}"
     for tweets in stored.engine.batches(sql):
         tweets = tweets if chosen is None else tweets.filter(chosen[tweets["tweet"].to_numpy() - stored.base])
-        tweets = clean_tweets(tweets, stored.manifest.removed)
+        tweets = stored.profiles.named(clean_tweets(tweets, stored.manifest.removed))
         rows = tweets["tweet"].to_numpy() - stored.base
         keys = tweets["key"].to_numpy()
         undated = tweets["time"].is_null().to_numpy(zero_copy_only=False)

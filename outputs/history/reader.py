@@ -19,6 +19,7 @@ from .indexes import OpenIndexes
 from .listing import Json
 from .network import retweet_network
 from .picking import Picker
+from .profiles import Profiles
 from .schema import FOLDER, read_manifest
 from .search import SORTS, Selection
 from .stored import Stored
@@ -74,6 +75,7 @@ class History:
         folder = Path(folder)
         self.folder = folder / FOLDER if (folder / FOLDER).is_dir() else folder
         read_manifest(self.folder)
+        self.profiles = Profiles(self.folder)
         self._freshen = freshen
         self._engine = Engine(self.folder)
         self._picker = Picker(self.folder)

@@ -11,6 +11,7 @@ import pyarrow.compute
 
 from ...agents.messages import Results
 from ...kernels.hashing import NO_KEY, id_keys
+from ...models.search.terms import links_of
 from ...streams.events import Kind
 from . import rows
 from .files import TweetFiles
@@ -56,7 +57,8 @@ def _add_tweets(
     """`codes` gives each event's place in `found`, where new tweets get their numbers. Returns each event's tweet."""
     numbers, stored_detail = found
     count = len(events)
-    about = np.flatnonzero((events["kind"].to_numpy() <= Kind.RETWEET) & (events["tweet_key"].to_numpy() != NO_KEY))
+    describing = np.isin(events["kind"].to_numpy(), (Kind.TWEET, Kind.RETWEET, Kind.TEXT))
+    about = np.flatnonzero(describing & (events["tweet_key"].to_numpy() != NO_KEY))
     first_seen = np.full(len(numbers), count)
     np.minimum.at(first_seen, codes[about], about)
     best = np.full(len(numbers), -1)
@@ -78,6 +80,25 @@ def _add_tweets(
     numbers[new] = tweets.rows + np.arange(len(new))
     tweets.add(rows_of(new))
     return np.where(np.arange(count) >= known_from[codes], numbers[codes], -1)
+
+
+def _edited(old: pa.RecordBatch, edits: pa.RecordBatch, numbers: np.ndarray) -> pa.RecordBatch:
+    """The last edit of each tweet stands, unless the tweet has been removed."""
+    order = np.arange(len(old))
+    order[numbers - old["tweet"][0].as_py()] = len(old) + np.arange(len(edits))
+    order = np.where(old["deleted"].to_numpy(zero_copy_only=False), np.arange(len(old)), order)
+    for name, column in ("text", edits["text"]), ("links", links_of(edits)):
+        old = old.set_column(old.schema.get_field_index(name), name, pa.concat_arrays([old[name], column]).take(order))
+    return old
+
+
+def _edit(tweets: TweetFiles, events: pa.RecordBatch, numbers: np.ndarray) -> None:
+    if len(edits := np.flatnonzero((events["kind"].to_numpy() == Kind.TEXT) & (numbers >= 0))):
+        files = np.array(tweets.files())
+        homes = files[np.searchsorted(files, numbers[edits], "right") - 1]
+        for first in np.unique(homes).tolist():
+            here = edits[homes == first]
+            tweets.change(first, functools.partial(_edited, edits=events.take(here), numbers=numbers[here]))
 
 
 def _note_removals(manifest: Manifest, events: pa.RecordBatch, tweets: np.ndarray) -> None:
@@ -131,6 +152,7 @@ def record(tables: Mapping[str, Any], manifest: Manifest, results: Sequence[Resu
         events = blanked(events, (name,), np.isin(references[name], erased))
 
     tweets = _add_tweets(tables["tweets"], events, scores, codes["events"], found)
+    _edit(tables["tweets"], events, tweets)
     tables["retweets"].add(rows.retweet_rows(events, tweets, tables["retweets"].rows))
     tables["alerts"].add(rows.alert_rows(alerts, found.numbers[codes["alerts"]]))
     for table, batch in others.items():

@@ -46,7 +46,7 @@ class Selection(NamedTuple):
 
 
 def _matching(stored: Stored, query: Query) -> np.ndarray:
-    chosen = matches(query, stored)
+    chosen = matches(stored.profiles.with_ids(query), stored)
     chosen[stored.deleted()] = False
     return chosen
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.hashing import NO_KEY, user_keys
+from ...kernels.hashing import NO_KEY, id_keys, user_keys
 from ...models.search.terms import term, terms_of
 from .engine import among
 from .listing import Json, listed, responses, rounded
@@ -114,15 +114,27 @@ def _earlier_retweets(stored: Stored, row: int, keys: np.ndarray, ids: list[str]
     return dict(zip(zip(readers, read, strict=True), times, strict=True))
 
 
-def _infer_parents(stored: Stored, row: int, nodes: list[Json]) -> None:
-    """No source says through whom a retweet came. The likeliest is an earlier sharer whom the account is known to read
-    and, failing that, the one with the most followers for the time that has passed since."""
+def _came_through(stored: Stored, row: int, numbers: np.ndarray) -> dict[str, str]:
+    """Among these retweets, by account: the one whose retweet the source says that it came through."""
+    found = stored.retweets(numbers, [row])
+    users = found["user_id"].to_pylist()
+    by_key = dict(zip(id_keys(found["retweet_id"]).tolist(), users, strict=True))
+    return {user: by_key[via] for user, via in zip(users, found["via_key"].to_pylist(), strict=True) if via in by_key}
+
+
+def _infer_parents(stored: Stored, row: int, nodes: list[Json], through: dict[str, str]) -> None:
+    """Only Bluesky says through whom a retweet came. Otherwise the likeliest is an earlier sharer whom the account is
+    known to read and, failing that, the one with the most followers for the time that has passed since."""
     ids = [node["user_id"] for node in nodes]
     keys = user_keys(pa.array(ids, pa.string()))
     before = _earlier_retweets(stored, row, keys, ids)
     sharers = [0]
     for place, node in enumerate(nodes):
         if node["kind"] != "retweet":
+            continue
+        if told := [i for i in sharers if ids[i] and ids[i] == through.get(ids[place])]:
+            node.update(parent=told[-1], inferred=False, basis="via")
+            sharers.append(place)
             continue
         read = [i for i in sharers if before.get((keys[place], keys[i]), np.inf) < node["time"]]
         pulls = [
@@ -160,5 +172,5 @@ def cascade(stored: Stored, tweet_id: str) -> Json | None:
     others = [people[number] | {"kind": "retweet"} for number in numbers.tolist()]
     others += [_tweet_node(tweets[each], kinds[each]) for each in rows.tolist()]
     nodes = [_tweet_node(tweets[row], "tweet"), *sorted(others, key=lambda node: node["time"])]
-    _infer_parents(stored, row, nodes)
+    _infer_parents(stored, row, nodes, _came_through(stored, row, numbers))
     return {"total": max(int(retweets.changes.sum()), 0) + len(kinds), "nodes": nodes}

@@ -12,6 +12,7 @@ from .engine import Engine
 from .indexes import CHANGE_BITS, OpenIndexes
 from .picking import Picker
 from .postings import Index, below_zero, look_up
+from .profiles import Profiles
 from .removal import clean_retweets, clean_tweets
 from .schema import TABLES, files_of, read_manifest
 
@@ -29,6 +30,7 @@ class Stored:
 
     def __init__(self, engine: Engine, picker: Picker, indexes: OpenIndexes) -> None:
         self.engine = engine
+        self.profiles = Profiles(engine.folder)
         self._picker = picker
         self._files: dict[str, list[int]] = {}
         self.manifest = read_manifest(engine.folder)
@@ -213,10 +215,10 @@ class Stored:
 
     def tweets(self, rows: Numbers) -> pa.RecordBatch:
         """In order of number, and without what has been deleted or erased."""
-        return clean_tweets(self.about("tweets", rows, _OF_TWEETS), self.manifest.removed)
+        return self.profiles.named(clean_tweets(self.about("tweets", rows, _OF_TWEETS), self.manifest.removed))
 
     def retweets(self, numbers: np.ndarray, of: Numbers | None = None) -> pa.RecordBatch:
         """Those of these numbers, without erased people. It is quicker if the rows of their tweets are given."""
         tweets = {} if of is None else {"tweet": np.asarray(of, np.int64) + self.base}
         found = self._picker.pick("retweets", self.files("retweets", numbers), None, number=numbers, **tweets)
-        return clean_retweets(found, self.manifest.removed)
+        return self.profiles.named(clean_retweets(found, self.manifest.removed))

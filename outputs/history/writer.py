@@ -15,6 +15,7 @@ from ...kernels.hashing import NO_KEY
 from ...streams.errors import UserError
 from ...streams.files import HISTORY_MANIFEST, draft_of, sync
 from .files import TableFiles, TweetFiles
+from .profiles import Profiles
 from .recording import record
 from .removal import remove
 from .schema import TABLES, Manifest, Mark, Removed, read_manifest, write_manifest
@@ -26,6 +27,7 @@ _WAITING_EVENTS = 1 << 17
 _WAITING_BYTES = 1 << 26
 _LEAST_SECONDS = 1.0  # between one flush, or cleaning, and the next
 _WORK_SHARE = 0.02  # of the time, at most, goes on each
+_PROFILE_SECONDS = 86_400  # for which a profile outlasts retention, as it also stands for the tweets that follow it
 _ASKED_SHARE = 0.1  # or on flushes, while somebody is searching
 _ASKED_SECONDS = 0.3  # that a query waits for one
 
@@ -64,6 +66,7 @@ class HistoryWriter:
         self.folder = folder
         self._tweets = TweetFiles(folder, "tweets")
         self._tables = {name: self._tweets if name == "tweets" else TableFiles(folder, name) for name in TABLES}
+        self._profiles = Profiles(folder)
         self._manifest = self._cut(position) if position else self._start()
         self._manifest.retention = retention
         self._waiting: list[Results] = []
@@ -82,6 +85,7 @@ class HistoryWriter:
         check_folder(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         write_manifest(self.folder, manifest := Manifest())
+        self._profiles.remove()
         for table in self._tables.values():
             table.cut(0)
         return manifest
@@ -185,6 +189,7 @@ class HistoryWriter:
         def work() -> None:
             if waiting:
                 record(self._tables, self._manifest, waiting)
+                self._profiles.add([each.events for each in waiting if each.events is not None])
             if then:
                 then()
 
@@ -204,6 +209,7 @@ class HistoryWriter:
     def _clean(self) -> None:
         if self._manifest.removed:
             remove(self._tables, self._manifest.removed)
+            self._profiles.erase(self._manifest.removed.users)
         self._manifest.removed = Removed()
         self._flush()
 
@@ -218,6 +224,7 @@ class HistoryWriter:
             if mark.last is not None and any(mark.rows.values()):
                 manifest.dropped = mark.rows
                 manifest.first = mark.last
+                self._profiles.drop(mark.last - _PROFILE_SECONDS)
         self._flush()
         for name, rows in manifest.dropped.items():
             self._tables[name].drop(rows)
