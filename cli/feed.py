@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import msgspec
 
 from ..agents.kafka.changes import change
 from ..agents.kafka.feeder import Feeder
+from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.topics import PURPOSES, Plan, check_settings, stored_plan
 from ..agents.provenance import Input, provenance
 from ..agents.settings import Settings
@@ -28,6 +29,7 @@ from .options import PATH, POSITIVE, bundle, with_settings
 from .play import retention_option
 from .sending import notify_option
 from .signals import Stop
+from .steering import Steering
 from .terminal import Terminal
 from .watchlists import watchlists_option
 
@@ -119,7 +121,29 @@ def feed(inputs: Inputs, flags: _Flags, broker: Broker, following: Following, se
         return _feed(flags, broker, settings, source, described)
 
 
-def _send(feeder: Feeder, flags: _Flags, source: Source, output: FeedOutput | None, stop: Stop, to: Terminal) -> None:
+@contextlib.contextmanager
+def _steered(source: Source, broker: Broker, plan: Plan, offset: int) -> Iterator[Callable[[], None]]:
+    """The workers have the watchlists in use. This waits for those in force at an offset of the input topic."""
+    if not (steering := Steering(source)).wanted:
+        yield lambda: None
+        return
+    with ClusterStatus(broker) as cluster:
+        cluster.plan = plan
+        while not (cluster.has_snapshot() and cluster.shows(offset)):
+            time.sleep(0.1)
+        steering.follow(cluster.monitors_snapshot())
+        yield lambda: steering.follow(cluster.monitors_snapshot())
+
+
+def _send(
+    feeder: Feeder,
+    flags: _Flags,
+    source: Source,
+    output: FeedOutput | None,
+    steer: Callable[[], None],
+    stop: Stop,
+    to: Terminal,
+) -> None:
     """A live feed has no end of its own, so a signal finishes it in good order. Any other is broken off at once."""
     live = flags.is_live
     outcomes = feeder.send(
@@ -134,6 +158,7 @@ def _send(feeder: Feeder, flags: _Flags, source: Source, output: FeedOutput | No
             outcome = next(outcomes, None)
         if outcome is None:
             return
+        steer()
         own = outcome.envelope.label.feed == feeder.name
         if output:
             output.write(outcome, own)
@@ -146,8 +171,9 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
     terminal = Terminal()
     live = flags.is_live
     plan, pipeline = _await_pipeline(broker, settings, terminal)
+    changed_at = -1
     if flags.watchlists:
-        change(broker, flags.watchlists, starting="feed")
+        changed_at = change(broker, flags.watchlists, starting="feed")
         if flags.watchlists.destinations:
             terminal.notice("addresses are not sent to Kafka: the workers notify those in their own --watchlists")
     run = provenance(source.name, inputs, plan.settings, shards=plan.shards)
@@ -156,11 +182,11 @@ def _feed(flags: _Flags, broker: Broker, settings: Settings, source: Source, inp
         feeder.greet()
         if before := feeder.feed.place.events:
             terminal.notice(f"the pipeline already has {before:,} events of {source.name}; going on from there")
-        with Stop() as stop:
+        with _steered(source, broker, plan, changed_at) as steer, Stop() as stop:
             retention = flags.retention * 3600 if live else None
             output = flags.out and FeedOutput(flags.out, flags.format, feeder, pipeline, run, terminal, retention)
             try:
-                _send(feeder, flags, source, output, stop, terminal)
+                _send(feeder, flags, source, output, steer, stop, terminal)
             except KeyboardInterrupt:
                 terminal.notice("Stopping. The same command will go on from here.")
                 if output:

@@ -1,9 +1,10 @@
-"""Loopback servers that speak Jetstream and X's filtered stream, and misbehave to a script.
+"""Loopback servers that speak Jetstream, Bluesky's AppView and X's filtered stream, and misbehave to a script.
 
-Each takes a list with one entry for each connection that it will get. After the last it behaves well.
+Each takes a list with one entry for each connection or request that it will get. After the last it behaves well.
 """
 
 import asyncio
+import functools
 import json
 import threading
 import time
@@ -11,12 +12,15 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from aiohttp import web
+from backports import zstd
 from wowcast.streams.events import Event, Kind
 
 START = 1_783_175_000
 TOKEN = "AAAA%2Fmade-up-token"
 PATHS = {1: "/subscribe", 2: "/xrpc/network.bsky.jetstream.subscribeEvents"}
 POST, REPOST, LIKE, FOLLOW = (f"app.bsky.{name}" for name in ("feed.post", "feed.repost", "feed.like", "graph.follow"))
+PROFILE = "app.bsky.actor.profile"
+HIDE = "!no-unauthenticated"
 
 
 @contextmanager
@@ -53,12 +57,50 @@ def commit(user, collection, rkey, **record):
     return {"did": f"did:plc:{user}", "commit": body | record}
 
 
-def post(user, rkey, text):
-    return commit(user, POST, rkey, text=text)
+def post(user, rkey, text, **more):
+    return commit(user, POST, rkey, text=text, **more)
 
 
-def reaction(collection, user, author, rkey):
-    return commit(user, collection, f"on{author}{rkey}", subject={"uri": uri(author, rkey), "cid": "baf"})
+def strong_ref(author, rkey, collection=POST):
+    return {"uri": uri(author, rkey, collection), "cid": "baf"}
+
+
+def reply(user, text, author, rkey):
+    return post(user, f"re{author}{rkey}", text, reply=dict.fromkeys(("root", "parent"), strong_ref(author, rkey)))
+
+
+def quote(user, text, author, rkey):
+    embed = {"$type": "app.bsky.embed.record", "record": strong_ref(author, rkey)}
+    return post(user, f"qt{author}{rkey}", text, embed=embed)
+
+
+def card(title, description=""):
+    external = {"uri": "https://news.example/1", "title": title, "description": description}
+    return {"$type": "app.bsky.embed.external", "external": external}
+
+
+def changed(entry, **fields):
+    return entry | {"commit": entry["commit"] | fields}
+
+
+def identity(user, handle):
+    return {"did": f"did:plc:{user}", "identity": {"did": f"did:plc:{user}", "handle": handle}}
+
+
+def resync(user, *entries):
+    """Version 2 sends these again, with the resync's revision. Version 1 sends none of it."""
+    sync = {"did": f"did:plc:{user}", "sync": {"did": f"did:plc:{user}", "rev": "3sync"}}
+    return [entry | {"modern": True} for entry in (sync, *(changed(entry, rev="3sync") for entry in entries))]
+
+
+def reaction(collection, user, author, rkey, **more):
+    return commit(user, collection, f"on{author}{rkey}", subject=strong_ref(author, rkey), **more)
+
+
+@functools.cache
+def dictionary(number=0):
+    samples = [json.dumps(reaction(LIKE, f"reader{n}", f"author{number}", n)).encode() for n in range(200)]
+    return zstd.train_dict(samples, 1024)
 
 
 def closed_account(user):
@@ -66,35 +108,54 @@ def closed_account(user):
 
 
 class Jetstream:
-    """Entry n of `log` has the sequence number n + 1 and, unless it has an `at`, the time START + n * step.
+    """Entry n of `log` has the sequence number n + 1 and, unless it has an `at`, the time `start` + n * step.
 
-    A script's entry is an HTTP status, or a pair: what to make of the frames that are due, and how to end.
+    A script's entry is an HTTP status, or a pair: what to make of the frames that are due, and how to end. While it
+    stalls, it sends what is added to the log. Like the real one, it takes a time back to the start of a `segment`.
     """
 
-    def __init__(self, log, script=(), step=1.0, floor=0, clamps=True):
+    def __init__(self, log, script=(), step=1.0, floor=0, clamps=True, segment=1, start=START):
         self.log, self.script, self.step, self.floor, self.clamps = log, list(script), step, floor, clamps
+        self.segment, self.start = segment, start
+        self.dictionary = dictionary()  # None for a server that does not compress
         self.requests = []
 
     @contextmanager
     def running(self, version):
-        with serving([web.get(path, self._subscribe) for path in PATHS.values()]) as address:
+        routes = [web.get(path, self._subscribe) for path in PATHS.values()]
+        with serving([*routes, web.get("/xrpc/network.bsky.jetstream.getZstdDictionary", self._dictionary)]) as address:
             yield f"ws://{address}{PATHS[version]}"
 
-    def _micros(self, n):
-        return round((START + n * self.step) * 1e6)
+    async def _dictionary(self, request):
+        return web.Response(body=self.dictionary.dict_content) if self.dictionary else web.Response(status=404)
 
-    def _frame(self, n, modern):
+    def _micros(self, n):
+        return round((self.start + n * self.step) * 1e6)
+
+    def frame(self, n, modern):
         entry = dict(self.log[n])
-        micros = entry.pop("at") * 10**6 if "at" in entry else self._micros(n)
-        kind = "commit" if "commit" in entry else "account"
+        micros = round(entry.pop("at") * 10**6) if "at" in entry else self._micros(n)
+        kind = next(kind for kind in ("commit", "account", "identity", "sync") if kind in entry)
+        entry.pop("modern", None)
         if not modern:
             return json.dumps({"time_us": micros, "kind": kind, **entry})
         head = {"$type": f"network.bsky.jetstream.subscribeEvents#{kind}", "seq": n + 1, "time": iso(micros / 1e6)}
         return json.dumps({"$type": "message", "payload": head | entry.pop("commit", {}) | entry})
 
+    def _frames(self, places, modern, wanted):
+        entries = ((n, self.log[n]) for n in places if modern or "modern" not in self.log[n])
+        return [
+            self.frame(n, modern)
+            for n, entry in entries
+            if "commit" not in entry or entry["commit"]["collection"] in wanted
+        ]
+
     async def _subscribe(self, request):
         self.requests.append(request.query)
         modern, cursor = request.path == PATHS[2], int(request.query.get("cursor", 0))
+        compressed = request.query.get("zstdDictionary")
+        if compressed and int(compressed) != (self.dictionary and self.dictionary.dict_id):
+            return web.json_response({"error": "UnknownZstdDictionary"}, status=400)
         act = self.script.pop(0) if self.script else (list, "stall")
         if isinstance(act, int):
             return web.json_response({"error": "No"}, status=act)
@@ -102,29 +163,96 @@ class Jetstream:
             return web.json_response({"error": "InvalidRequest"}, status=400)
         by_seq = modern and cursor < 1e15
         first = cursor - 1 if by_seq else sum(self._micros(n) < cursor for n in range(len(self.log)))
+        first -= 0 if by_seq else first % self.segment
         frames = []
         if cursor and first < self.floor and modern:
             if by_seq or not self.clamps:
                 return web.json_response({"error": "CursorTooOld", "message": "below the floor"}, status=400)
             info = {"$type": "network.bsky.jetstream.subscribeEvents#info", "name": "OutdatedCursor"}
             frames.append(json.dumps({"$type": "message", "payload": info}))
-        wanted = request.query.getall("collections" if modern else "wantedCollections", [])
-        for n in range(max(first, self.floor), len(self.log)):
-            if "commit" not in self.log[n] or self.log[n]["commit"]["collection"] in wanted:
-                frames.append(self._frame(n, modern))
-        socket = web.WebSocketResponse(protocols=["xrpc.v1.json"] if modern else [], compress=False)
+        wanted, sent = request.query.getall("collections" if modern else "wantedCollections", []), len(self.log)
+        frames += self._frames(range(max(first, self.floor), sent), modern, wanted)
+        socket = web.WebSocketResponse(protocols=["xrpc.v1.json"] if modern else [], compress=not modern)
         await socket.prepare(request)
+
+        async def send(frames):
+            for frame in frames:
+                if compressed:
+                    await socket.send_bytes(zstd.compress(frame.encode(), zstd_dict=self.dictionary.as_digested_dict))
+                else:
+                    await socket.send_str(frame)
+
         mangle, ending = act
-        for frame in mangle(frames):
-            await socket.send_str(frame)
+        await send(mangle(frames))
         if ending == "too slow":
-            await socket.send_json({"$type": "error", "error": "ConsumerTooSlow"})
+            await send([json.dumps({"$type": "error", "error": "ConsumerTooSlow"})])
         while ending == "stall":
             await socket.ping()
             await asyncio.sleep(0.05)
+            added, sent = range(sent, len(self.log)), len(self.log)
+            await send(self._frames(added, modern, wanted))
         if ending == "drop":
             request.transport.close()
         return socket
+
+
+class AppView:
+    """It knows every account did:plc:NAME, as NAME.example, but for those that are `gone`.
+
+    A script's entry is an HTTP status, "stall" or "nonsense". `posts` are entries of a Jetstream log.
+    """
+
+    def __init__(self, script=(), posts=(), hidden=(), followers=None, gone=()):
+        self.script, self.hidden, self.followers, self.gone = list(script), hidden, followers or {}, gone
+        self.posts = {uri(each["did"][8:], each["commit"]["rkey"]): each for each in posts}
+        self.requests = []  # the time, the method and the names
+
+    @contextmanager
+    def running(self):
+        with serving([web.get("/xrpc/app.bsky.{group}.{method}", self._answer)]) as address:
+            yield f"http://{address}"
+
+    def asked(self, method):
+        return [name for _, asked, names in self.requests if asked == method for name in names]
+
+    def _profile(self, user, detailed=False):
+        did = f"did:plc:{user}"
+        labels = [{"src": did, "uri": uri(user, "self", PROFILE), "val": HIDE, "cts": iso(START)}]
+        view = {"did": did, "handle": f"{user}.example", "labels": labels * (user in self.hidden)}
+        return view | ({"followersCount": len(self.followers.get(user, ())) or 1000 + len(user)} if detailed else {})
+
+    def _post(self, address):
+        entry = self.posts[address]
+        record = entry["commit"]["record"]
+        author = self._profile(entry["did"][8:])
+        return {"uri": address, "cid": "baf", "author": author, "record": record, "indexedAt": iso(START - 600)}
+
+    async def _answer(self, request):
+        method, query = request.match_info["method"], request.query
+        names = query.getall({"getProfiles": "actors", "getPosts": "uris", "getFollowers": "actor"}[method])
+        self.requests.append((time.monotonic(), method, names))
+        act = self.script.pop(0) if self.script else None
+        if isinstance(act, int):
+            return web.json_response({"error": "No"}, status=act, headers={"Retry-After": "1"} if act == 429 else {})
+        if act:
+            await asyncio.sleep(3600 * (act == "stall"))
+            return web.Response(text="<html>")
+        limit = int(query.get("limit", 50))
+        if len(names) > 25 or limit > 100 or not all("." in name or name.startswith("did:") for name in names):
+            return web.json_response({"error": "InvalidRequest"}, status=400)
+        users = [name.removeprefix("did:plc:").removesuffix(".example") for name in names]
+        if method == "getProfiles":
+            return web.json_response(
+                {"profiles": [self._profile(user, True) for user in users if user not in self.gone]}
+            )
+        if method == "getPosts":
+            return web.json_response({"posts": [self._post(name) for name in names if name in self.posts]})
+        first, followers = int(query.get("cursor", 0)), self.followers.get(users[0], [])
+        page = {
+            "subject": self._profile(users[0]),
+            "followers": [*map(self._profile, followers[first : first + limit])],
+        }
+        return web.json_response(page | ({"cursor": str(first + limit)} if first + limit < len(followers) else {}))
 
 
 def x_post(n, text="goal", author="7", retweet_of=None, at=None, spelling="tweets"):

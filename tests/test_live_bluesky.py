@@ -1,5 +1,6 @@
 import asyncio
 import random
+import time
 
 import live_servers as fake
 import msgspec
@@ -7,11 +8,14 @@ import pytest
 from live_servers import FOLLOW, LIKE, POST, REPOST, START, Listened, Waits, commit, post, reaction, until, uri
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
+from wowcast.agents.watchlists.selecting import interest
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Kind, to_batch
 from wowcast.streams.live import selection
 from wowcast.streams.live import source as live
 from wowcast.streams.live.bluesky import Jetstream
+from wowcast.streams.live.curation import Curation
+from wowcast.streams.live.lookups import Lookups
 from wowcast.streams.live.selection import Selection, erase_follows, memory_in
 
 TEXTS = [f"post {n}" for n in range(200)]
@@ -25,9 +29,9 @@ def short_chunks(monkeypatch):
     monkeypatch.setattr(live, "_CHUNK_SECONDS", 0.02)
 
 
-def source(*urls, match=(), state=None, stall=30, waits=None, record=None):
-    chosen = Selection(match, state and memory_in(state))
-    return live.LiveSource(Jetstream(urls, stall), chosen, record, Waits() if waits is None else waits)
+def source(*urls, match=(), state=None, stall=30, waits=None, record=None, since=0):
+    chosen = Curation(interest(match), Selection(state and memory_in(state)), Lookups())
+    return live.LiveSource(Jetstream(urls, stall, since), chosen, record, Waits() if waits is None else waits)
 
 
 def heard_from(log, version, script=(), enough=None, cursor="", **options):
@@ -91,7 +95,7 @@ def test_a_stored_cursor_resumes_on_the_same_server_and_on_another(version):
         server.log = LOG[:20]
         assert Listened(source(url), until("post 19"), cursor).texts == TEXTS[7:20]
         assert server.requests[-1]["cursor"] == {1: f"{START + 7}000000", 2: "8"}[version]
-        other = fake.Jetstream(LOG[:20])
+        other = fake.Jetstream(LOG[:20], segment=100)
         with other.running(2) as elsewhere:
             assert Listened(source(elsewhere), until("post 19"), cursor).texts == TEXTS[7:20]
         assert other.requests[0]["cursor"] == f"{START + 7}000000"
@@ -130,7 +134,10 @@ def test_mangled_frames_are_counted_and_not_kept(version):
 
 
 def test_a_frame_too_large_to_receive_is_skipped(version):
-    heard = heard_from([END], version, [(lambda _: ["x" * 5_000_000], "stall")] * 2)
+    server = fake.Jetstream([END], [(lambda _: ["x" * 5_000_000], "stall")] * 2)
+    server.dictionary = None
+    with server.running(version) as url:
+        heard = Listened(source(url), until("goal end"))
     assert "skips to now" in heard.reasons[0]
     assert heard.gaps >= 1
 
@@ -210,3 +217,102 @@ def test_an_author_who_reposts_and_takes_it_back_raises_no_alert(version):
         log += [commit("ana", REPOST, n, subject={"uri": uri("ana", 1)}), commit("ana", REPOST, n)]
     alerts, shown = shown_after(log, version)
     assert alerts == [] and '"unretweets":10' in shown
+
+
+def test_what_is_sent_again_after_a_resync_or_imported_is_not_news(version):
+    old = [post("ana", 1, "old"), reaction(REPOST, "ana", "bo", 1), reaction(LIKE, "ana", "bo", 1)]
+    log = [
+        *fake.resync("ana", *old),
+        post("ana", 2, "new"),
+        post("bo", 3, "imported", createdAt="2014-06-01T12:00:00Z"),
+        post("bo", 4, "from a clock that was never set", createdAt="1970-01-02T00:00:00Z"),
+        post("bo", 5, "goal end", createdAt=fake.iso(START - 13 * 3600).replace("Z", "-12:00")),
+    ]
+    with fake.Jetstream(log).running(version) as url:
+        heard = Listened(listened := source(url), until("goal end"))
+    assert [event.text for event in heard.events] == ["new", "from a clock that was never set", "goal end"]
+    assert listened.notes[0].startswith({1: "1 old", 2: "4 old"}[version])
+
+
+def test_a_failover_in_the_middle_of_a_resync_brings_no_history(version):
+    log = [*LOG[:3], *fake.resync("ana", *LOG[100:120]), END]
+    failing = fake.Jetstream(log, [(lambda frames: frames[:3], "close"), 503])
+    with failing.running(version) as first, fake.Jetstream(log, segment=100).running(2) as second:
+        cursor = f"{START + 10} 0 elsewhere"
+        assert Listened(source(second), until("goal end"), cursor).texts == ["goal end"]
+        assert set(Listened(source(first, second), until("goal end")).texts) == {*TEXTS[:3], "goal end"}
+
+
+def test_since_starts_in_the_past_and_pages_nobody_about_it(version):
+    log = [*LOG[:100], END | {"at": time.time() + 30}]
+    server = fake.Jetstream(log[:100], start=time.time() - 100, segment=1000)
+    with server.running(version) as url:
+
+        def enough(heard):
+            server.log = log if "post 99" in heard.texts else server.log
+            return "goal end" in heard.texts
+
+        heard = Listened(source(url, since=10.9), enough)
+    assert heard.texts[-10:] == [*TEXTS[91:100], "goal end"] and "post 89" not in heard.texts
+    assert [chunk.past for chunk in heard.chunks if len(chunk.events) > 1][-2:] == [True, False]
+
+
+def test_frames_are_compressed_where_the_server_can(version):
+    server = fake.Jetstream(LOG[:5], [(list, "close")])
+
+    def retire(heard):
+        if "post 4" in heard.texts:
+            server.dictionary, server.log = fake.dictionary(1), [*LOG[:5], END]
+            server.script = []
+        return "goal end" in heard.texts
+
+    async def slowly(seconds):
+        await asyncio.sleep(0.2 * bool(seconds))
+
+    with server.running(version) as url:
+        assert Listened(source(url, waits=slowly), retire).reasons == []
+        asked = [int(request.get("zstdDictionary", 0)) for request in (server.requests[0], server.requests[-1])]
+        assert asked == {1: [0, 0], 2: [fake.dictionary(n).dict_id for n in (0, 1)]}[version]
+        server.dictionary = None
+        assert len(Listened(source(url), until("goal end")).texts) == 6
+
+
+def test_a_post_matches_on_its_card_and_tags_and_brings_its_quotes_and_replies(version):
+    log = [
+        fake.reply("early", "first", "ana", 1),
+        post("ana", 1, "", embed=fake.card("Late goal", "It ends 2-1")),
+        post("bo", 2, "yes", tags=["Goal"]),
+        fake.quote("cy", "oh no", "ana", 1),
+        fake.reply("di", "wrong", "bo", 2),
+        reaction(REPOST, "ed", "cy", "qtana1"),
+        fake.reply("fay", "a reply to a reply", "di", "rebo2"),
+        fake.quote("gil", "about another", "zed", 9),
+        END,
+    ]
+    heard = heard_from(log, version, match=["goal"])
+    assert heard.texts == ["Late goal\nIt ends 2-1", "first", "yes\n#Goal", "oh no", "wrong", "goal end"]
+    assert [(event.quote_of, event.reply_to) for event in heard.events[3:5]] == [
+        (uri("ana", 1), ""),
+        ("", uri("bo", 2)),
+    ]
+    assert heard.events[5].kind == Kind.RETWEET
+
+
+def test_what_was_held_back_is_not_let_through_after_its_accounts_end(version):
+    log = [fake.reply("bo", "regret", "ana", 1), fake.closed_account("bo"), post("ana", 1, "goal"), END]
+    assert heard_from(log, version, match=["goal"]).texts == ["goal", "goal end"]
+
+
+@pytest.mark.parametrize("match", [[], ["goal"]])
+def test_edits_unlikes_and_the_repost_that_one_came_through_arrive(version, match):
+    log = [
+        post("ana", 1, "goal by Cole"),
+        reaction(LIKE, "bo", "ana", 1),
+        commit("bo", LIKE, "onana1"),
+        reaction(REPOST, "cy", "ana", 1, via=fake.strong_ref("di", "r", REPOST)),
+        fake.changed(post("ana", 1, "by Hale, sorry"), operation="update"),
+        END,
+    ]
+    _, like, unlike, repost, edit, _ = heard_from(log, version, match=match).events
+    assert (unlike.kind, unlike.id, repost.via) == (Kind.UNLIKE, like.id, uri("di", "r", REPOST))
+    assert (edit.kind, edit.ref_id, edit.text) == (Kind.TEXT, uri("ana", 1), "by Hale, sorry")

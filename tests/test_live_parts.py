@@ -3,10 +3,10 @@ import math
 import time
 
 import pytest
+from wowcast.agents.watchlists.selecting import interest
 from wowcast.streams.errors import UserError
 from wowcast.streams.events import Event, Kind
 from wowcast.streams.live.clock import Clock
-from wowcast.streams.live.keywords import matcher
 from wowcast.streams.live.recording import Recording
 from wowcast.streams.live.x import FilteredStream
 from wowcast.streams.removals import Removals
@@ -39,7 +39,7 @@ STORY = [
     ],
 )
 def test_what_matches(wanted, text, matches):
-    assert matcher(["other", wanted])(text) == matches
+    assert interest(["other", wanted]).matches([Event(Kind.TWEET, 1, "1", "ana", text=text)]) == [matches]
 
 
 def test_a_wrong_clock_here_does_not_hold_the_stream_back():

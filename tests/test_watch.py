@@ -86,7 +86,7 @@ def test_x_stops_at_its_cap_and_keeps_the_token_to_itself(tmp_path, monkeypatch,
     assert [summary_in(tmp_path / "out")[name] for name in ("tweets", "gaps")] == [10, 1]
     assert watch_x(server, tmp_path, "--max-posts", "10") == 1
     said = "".join(capsys.readouterr())
-    assert "X has sent 10 paid posts (about $0.05), which is the cap" in said
+    assert "X has sent 10 paid posts ($0.05 to $0.30), which is the cap" in said
     assert "already taken 10 paid posts" in said
     assert TOKEN not in said
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]

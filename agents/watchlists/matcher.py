@@ -54,7 +54,7 @@ def _with_text(events: pa.RecordBatch, rows: np.ndarray) -> tuple[np.ndarray, np
     """The events that post a tweet, and the first retweet to quote each one. Also each event's place among them."""
     known = rows["tweet"] != NO_KEY
     own = np.flatnonzero(known & (rows["kind"] == Kind.TWEET))
-    quoting = (rows["kind"] == Kind.RETWEET) | (rows["kind"] == Kind.LIKE)
+    quoting = (rows["kind"] == Kind.RETWEET) | (rows["kind"] == Kind.LIKE) | (rows["kind"] == Kind.TEXT)
     quoting = np.flatnonzero(known & quoting & (np.diff(utf8(events["text"]).offsets) > 0))
     _, first, same = np.unique(rows["tweet"][quoting], return_index=True, return_inverse=True)
     places = np.full(len(rows), -1)

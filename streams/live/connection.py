@@ -2,16 +2,16 @@
 
 import asyncio
 import contextlib
-import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import NamedTuple, Self
 
 import aiohttp
 
-from .service import Dropped, Heard, Refused, Service, refuse_errors
+from .service import Connectable, Dropped, Heard, Refused, refuse_errors
 
 Sleep = Callable[[float], Awaitable[object]]
 _WAITING_MESSAGES = 50_000  # beyond these we stop reading, and the service holds the rest or drops us
@@ -27,8 +27,9 @@ class Ended(NamedTuple):
 
 
 class Connection:
-    def __init__(self, service: Service, sleep: Sleep) -> None:
-        self.inbox: queue.Queue[tuple[float, Heard | Trouble | Ended]] = queue.Queue()  # with monotonic times
+    def __init__(self, service: Connectable, sleep: Sleep) -> None:
+        # With monotonic times. It is polled, since waking the reader for each message costs more than the message.
+        self.inbox: deque[tuple[float, Heard | Trouble | Ended]] = deque()
         self._service, self._sleep = service, sleep
 
     def __enter__(self) -> Self:
@@ -51,7 +52,7 @@ class Connection:
                 self._loop.run_until_complete(self._loop.shutdown_asyncgens())
 
     def _put(self, item: Heard | Trouble | Ended) -> None:
-        self.inbox.put((time.monotonic(), item))
+        self.inbox.append((time.monotonic(), item))
 
     async def _run(self) -> None:
         try:
@@ -72,7 +73,7 @@ class Connection:
         try:
             async for heard in self._service.listen(session):
                 self._put(heard)
-                while self.inbox.qsize() > _WAITING_MESSAGES:
+                while len(self.inbox) > _WAITING_MESSAGES:
                     await asyncio.sleep(0.1)
         except (aiohttp.ClientError, OSError, Dropped, Refused) as error:
             wait = self._service.wait_after(error)

@@ -5,39 +5,75 @@ SQLite so that it can outlive the process: a post that matched last week may be 
 """
 
 import sqlite3
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import xxhash
 
 from ..errors import UserError
 from ..events import REMOVALS, Event, Kind
-from .keywords import matcher
 
 MAX_KEYS = 10_000_000  # of posts and people; the oldest go first
 MAX_FOLLOWS = 2_000_000
-_EARLY = 5_000  # posts whose reposts, likes and deletes are held in case the post is still to come
-_EARLY_EVENTS = 100  # of each
+_EARLY = 50_000  # events that are held in case the post that they are about is still to come, or to be looked up
 _SETUP = """
     PRAGMA secure_delete = ON;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS known (key INTEGER UNIQUE);
     CREATE TABLE IF NOT EXISTS follows (record INTEGER UNIQUE, reader INTEGER, author TEXT);
+    CREATE INDEX IF NOT EXISTS readers ON follows (reader);
+    CREATE INDEX IF NOT EXISTS authors ON follows (author);
 """
+
+
+class Interest(NamedTuple):
+    matches: Callable[[list[Event]], Sequence[bool]] | None = None  # for posts and their texts. None takes all
+    accounts: frozenset[str] = frozenset()  # the handles and ids that this depends on
+    followed: frozenset[str] = frozenset()  # those of them whose posts are wanted
 
 
 def _key(role: str, name: str) -> int:
     return xxhash.xxh3_64_intdigest(f"{role} {name}".encode()) >> 1
 
 
+class _Early:
+    """The latest events that were not selected, by the post that they are about."""
+
+    def __init__(self) -> None:
+        self._order: deque[tuple[str, Event]] = deque()
+        self._about: dict[str, list[Event]] = {}
+        self._erased: OrderedDict[str, float] = OrderedDict()
+
+    def hold(self, post: str, event: Event) -> None:
+        self._order.append((post, event))
+        self._about.setdefault(post, []).append(event)
+        if len(self._order) > _EARLY:
+            post, event = self._order.popleft()
+            if (held := self._about.get(post)) and held[0] is event:
+                del held[0]
+                if not held:
+                    del self._about[post]
+
+    def erase(self, erasure: Event) -> None:
+        self._erased[erasure.user] = erasure.time
+        if len(self._erased) > _EARLY:
+            self._erased.popitem(last=False)
+
+    def release(self, post: str) -> list[Event]:
+        return [event for event in self._about.pop(post, ()) if not event.time <= self._erased.get(event.user, -1)]
+
+
 class Selection:
-    def __init__(self, match: Sequence[str] = (), path: Path | None = None) -> None:
-        self._matches = matcher(match) if match else None
+    """It remembers by role: a post that "matched", any "post", repost or like that was let through, the people who
+    were "active" in those, and those who were only "named"."""
+
+    def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._early: OrderedDict[str, list[Event]] = OrderedDict()
+        self._early = _Early()
+        self._everything = False
 
     @contextmanager
     def opened(self, resuming: bool = False) -> Iterator[Self]:
@@ -48,7 +84,7 @@ class Selection:
                 (version,) = self._memory.execute("PRAGMA user_version").fetchone()
                 self._memory.executescript(_SETUP)
                 # If anything was let through that is not remembered, every delete and erasure has to be.
-                self._set_complete(self._matches is not None and (version == 1 or not (version or resuming)))
+                self._set_complete(version == 1 or not (version or resuming))
                 yield self
         except sqlite3.DatabaseError as error:
             raise UserError(f"{self._path} cannot be used: {error}") from None
@@ -57,12 +93,26 @@ class Selection:
         self._complete = complete
         self._memory.execute(f"PRAGMA user_version = {1 if complete else 2}")
 
-    def select(self, events: list[Event]) -> list[Event]:
+    def has_post(self, post: str) -> bool:
+        return self._everything or self._knows("post", post)
+
+    def select(self, events: list[Event], interest: Interest, asked_for: bool = False) -> list[Event]:
+        """Profiles and follows that were `asked_for` are let through whoever they are of."""
+        self._everything = interest.matches is None
         with self._memory:
-            chosen = [passed for event in events for passed in self._sift(event)]
+            if interest.matches is None:
+                chosen = [event for event in events if self._take_anyway(event)]
+            else:
+                posts = [event for event in events if event.kind == Kind.TWEET or event.kind == Kind.TEXT]
+                found = zip(posts, interest.matches(posts) if posts else (), strict=True)
+                matched = {id(post) for post, matches in found if matches}
+                chosen = []
+                for event in events:
+                    given = asked_for and event.kind in (Kind.PROFILE, Kind.FOLLOW)
+                    self._sift(event, given or id(event) in matched, chosen)
             if chosen:
                 self._trim("follows", MAX_FOLLOWS)
-                if self._trim("known", MAX_KEYS) and self._complete:
+                if (self._trim("known", MAX_KEYS) or self._everything) and self._complete:
                     self._set_complete(False)
         return chosen
 
@@ -76,48 +126,61 @@ class Selection:
     def _learn(self, role: str, *names: str) -> None:
         self._memory.executemany("INSERT OR IGNORE INTO known VALUES (?)", [(_key(role, name),) for name in names])
 
-    def _sift(self, event: Event) -> Iterator[Event]:
-        if event.kind == Kind.UNFOLLOW:
-            row = self._memory.execute("SELECT author FROM follows WHERE record = ?", (_key("follow", event.id),))
-            for (event.ref_user,) in row.fetchall():
-                yield event
-        elif self._is_wanted(event):
-            self._remember(event)
-            yield event
-            if event.kind == Kind.TWEET:
-                for early in self._early.pop(event.id, ()):
-                    yield from self._sift(early)
-        elif event.ref_id:
-            if len(held := self._early.setdefault(event.ref_id, [])) < _EARLY_EVENTS or event.kind == Kind.DELETE:
-                held.append(event)
-            if len(self._early) > _EARLY:
-                self._early.popitem(last=False)
-
-    def _is_wanted(self, event: Event) -> bool:
-        if self._matches is None or (event.kind in REMOVALS and not self._complete):
-            return True
-        match event.kind:
-            case Kind.TWEET:
-                return self._matches(event.text)
-            case Kind.FOLLOW:
-                return self._knows("active", event.user) or self._knows("active", event.ref_user)
-            case Kind.ERASE:
-                return self._knows("active", event.user) or self._knows("named", event.user)
-        return self._knows("post", event.ref_id)
-
-    def _remember(self, event: Event) -> None:
-        if event.kind == Kind.FOLLOW:
+    def _take_anyway(self, event: Event) -> bool:
+        """Keeps the follows up to date. False for an unfollow of we know not whom."""
+        if event.kind == Kind.FOLLOW and event.id:
             row = _key("follow", event.id), _key("active", event.user), event.ref_user
             self._memory.execute("INSERT OR REPLACE INTO follows VALUES (?, ?, ?)", row)
-        if event.kind == Kind.ERASE:
+        elif event.kind == Kind.UNFOLLOW:
+            found = self._memory.execute("SELECT author FROM follows WHERE record = ?", (_key("follow", event.id),))
+            (event.ref_user,) = found.fetchone() or ("",)
+            return bool(event.ref_user)
+        elif event.kind == Kind.ERASE:
             _drop_follows(self._memory, event.user)
-        elif self._matches and event.kind == Kind.FOLLOW:
-            self._learn("named", event.user, event.ref_user)
-        elif self._matches and event.kind <= Kind.LIKE:
-            self._learn("active", event.user)
-            if event.kind <= Kind.RETWEET:  # a repost is taken back by deleting it
-                self._learn("post", event.id)
-                self._learn("named", *event.mentions)
+        return True
+
+    def _sift(self, event: Event, matched: bool, chosen: list[Event]) -> None:
+        if event.kind == Kind.ERASE:
+            self._early.erase(event)
+        if not (matched or self._is_wanted(event)):
+            for post in filter(None, (event.quote_of, event.reply_to) if event.kind == Kind.TWEET else (event.ref_id,)):
+                self._early.hold(post, event)
+        elif self._take_anyway(event):
+            self._remember(event, matched)
+            chosen.append(event)
+            if event.kind == Kind.TEXT or event.kind <= Kind.RETWEET:  # a repost may have been taken back already
+                for early in self._early.release(event.ref_id if event.kind == Kind.TEXT else event.id):
+                    self._sift(early, False, chosen)
+
+    def _is_wanted(self, event: Event) -> bool:
+        match event.kind:
+            case Kind.LIKE | Kind.RETWEET | Kind.TEXT:
+                return self._knows("post", event.ref_id)
+            case Kind.TWEET:
+                return any(post and self._knows("matched", post) for post in (event.quote_of, event.reply_to))
+            case Kind.FOLLOW:
+                return self._knows("active", event.user) or self._knows("active", event.ref_user)
+            case Kind.UNLIKE:
+                return self._knows("post", event.id)
+            case kind if kind == Kind.UNFOLLOW or (kind in REMOVALS and not self._complete):
+                return True
+            case Kind.DELETE:
+                return self._knows("post", event.ref_id)
+        return self._knows("active", event.user) or self._knows("named", event.user)
+
+    def _remember(self, event: Event, matched: bool) -> None:
+        if event.kind <= Kind.LIKE or event.kind == Kind.TEXT:
+            post, user = (event.ref_id, event.ref_user) if event.kind == Kind.TEXT else (event.id, event.user)
+            self._learn("active", user)
+            self._learn("post", post)  # a repost or a like is taken back by deleting it
+            self._learn("named", *event.mentions)
+            if matched:
+                self._learn("matched", post)
+        elif event.kind == Kind.FOLLOW:
+            self._learn("named", event.user)
+            self._learn("active" if matched else "named", event.ref_user)
+        elif event.kind == Kind.PROFILE:
+            self._learn("named", event.user)
 
 
 def _drop_follows(memory: sqlite3.Connection, user: str) -> None:

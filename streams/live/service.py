@@ -1,6 +1,7 @@
 """What a live service does for `LiveSource`: one connection's messages, and its rules for trying again."""
 
 import math
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ import aiohttp
 
 from ..events import Event
 from ..formats import Parser, Unreadable
+from ..formats.fields import MAX_RECORD
 
 
 class Heard(NamedTuple):
@@ -40,20 +42,17 @@ class Refused(Exception):
         seconds = self.headers.get("Retry-After", "")
         return min(float(seconds), 3600) if seconds.isdecimal() else 0
 
+    def until_reset(self, header: str) -> float:
+        """Seconds until the Unix time that a header gives."""
+        reset = self.headers.get(header, "")
+        return math.ceil(float(reset[:12]) - time.time()) if reset.isdecimal() else 0
 
-class Service(Protocol):
+
+class Connectable(Protocol):
     name: str
-    identity: str
-    quiet_delay: float | None  # stream time runs on between messages, this far behind; None if only messages move it
 
     @property
     def finished(self) -> bool: ...
-
-    def notes(self) -> list[str]:
-        """What to tell the user at the end."""
-        ...
-
-    def resume(self, cursor: str) -> None: ...
 
     def listen(self, session: aiohttp.ClientSession) -> AsyncIterator[Heard]:
         """One connection. It ends by raising, unless the service is `finished`."""
@@ -62,6 +61,18 @@ class Service(Protocol):
     def wait_after(self, error: Exception) -> float:
         """Seconds until the next connection. Raises `UserError` if there is no point in one."""
         ...
+
+
+class Service(Connectable, Protocol):
+    identity: str
+    quiet_delay: float | None  # stream time runs on between messages, this far behind; None if only messages move it
+    warming_until: float  # the time before which events were asked for only to warm up
+
+    def notes(self) -> list[str]:
+        """What to tell the user at the end."""
+        ...
+
+    def resume(self, cursor: str) -> None: ...
 
 
 def read_message(parser: Parser, message: bytes) -> tuple[list[Event], str]:
@@ -74,6 +85,15 @@ def read_message(parser: Parser, message: bytes) -> tuple[list[Event], str]:
 def hidden(answer: str, authorization: str) -> str:
     """A server's words without our token, which an error may quote."""
     return answer.replace(authorization.split()[-1], "[token]") if authorization else answer
+
+
+async def whole_body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for piece in response.content.iter_any():
+        body += piece
+        if len(body) > MAX_RECORD:
+            raise Dropped("its answer is too long")
+    return bytes(body)
 
 
 async def refuse_errors(response: aiohttp.ClientResponse) -> None:

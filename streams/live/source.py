@@ -3,22 +3,31 @@
 import asyncio
 import contextlib
 import math
-import queue
 import time
+from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ..events import Event, Kind, to_batch
 from ..source import Chunk, Reject
 from .clock import Clock
 from .connection import Connection, Ended, Sleep, Trouble
+from .curation import Curation
 from .recording import Recording
-from .selection import Selection
 from .service import Heard, Service
 
+_NOTHING = to_batch([])
 _CHUNK_SECONDS = 0.25
 _CHUNK_MESSAGES = 8192
+_POLL_SECONDS = 0.05
+
+
+class _Gathered(NamedTuple):
+    events: list[Event]
+    reached: float  # stream time
+    chunk: Chunk  # with all but the events
 
 
 @dataclass
@@ -40,10 +49,11 @@ class _Reading:
         """Returns the moment up to which everything that was heard has been taken."""
         deadline, heard_at = time.monotonic() + _CHUNK_SECONDS, 0.0
         for _ in range(_CHUNK_MESSAGES):
-            try:
-                heard_at, item = connection.inbox.get(timeout=max(deadline - time.monotonic(), 0))
-            except queue.Empty:
-                return time.monotonic()
+            while not connection.inbox:
+                if (now := time.monotonic()) >= deadline:
+                    return now
+                time.sleep(min(deadline - now, _POLL_SECONDS))
+            heard_at, item = connection.inbox.popleft()
             if isinstance(item, Ended):
                 self.ended = item
                 break
@@ -68,11 +78,12 @@ class _Reading:
                 event.time = believed if math.isfinite(believed) else math.nan
         self.events += heard.events
 
-    def chunk(self, events: list[Event], now: float) -> Chunk:
-        tick = Event(Kind.TICK, self.clock.reached(now, self.service.quiet_delay))
-        chunk = Chunk(to_batch([*events, tick]), self.cursor, self.rejects, gaps=self.gaps, problem=self.problem)
+    def cut(self, events: list[Event], now: float) -> _Gathered:
+        reached = self.clock.reached(now, self.service.quiet_delay)
+        past = reached < self.service.warming_until
+        chunk = Chunk(_NOTHING, self.cursor, self.rejects, gaps=self.gaps, problem=self.problem, past=past)
         self.events, self.rejects, self.gaps = [], [], 0
-        return chunk
+        return _Gathered(events, reached, chunk)
 
 
 class LiveSource:
@@ -81,12 +92,12 @@ class LiveSource:
     def __init__(
         self,
         service: Service,
-        selection: Selection | None = None,
+        curation: Curation | None = None,
         record: Path | None = None,
         sleep: Sleep = asyncio.sleep,
     ) -> None:
         self.name, self.identity = service.name, service.identity
-        self._service, self._selection, self._record, self._sleep = service, selection, record, sleep
+        self._service, self.curation, self._record, self._sleep = service, curation, record, sleep
         self._open = contextlib.ExitStack()
         if record:
             Recording.check(record)
@@ -100,14 +111,20 @@ class LiveSource:
         reading = _Reading(self._service, cursor)
         with self._open:
             recording = self._record and self._open.enter_context(Recording(self._record))
-            selection = self._selection and self._open.enter_context(self._selection.opened(resuming=bool(cursor)))
+            if curation := self.curation:
+                self._open.enter_context(curation.opened(resuming=bool(cursor)))
             connection = self._open.enter_context(Connection(self._service, self._sleep))
+            # Look-ups get a start of one chunk on the scoring, whether or not they are answered in that time.
+            held, lead = deque[_Gathered](), bool(curation and curation.looks_up)
             while not reading.ended:
                 now = reading.gather(connection)
-                events = selection.select(reading.events) if selection else reading.events
-                if recording:
-                    recording.add(events)
-                yield reading.chunk(events, now)
+                held.append(reading.cut(curation.select(reading.events) if curation else reading.events, now))
+                while len(held) > (lead and not reading.ended):
+                    events, reached, chunk = held.popleft()
+                    events = curation.complete(events, reached) if curation else events
+                    if recording:
+                        recording.add(events)
+                    yield chunk._replace(events=to_batch([*events, Event(Kind.TICK, reached)]))
         if reading.ended.error:
             raise reading.ended.error
 

@@ -12,6 +12,7 @@ import msgspec
 from yarl import URL
 
 from ..errors import UserError
+from ..events import REMOVALS
 from ..formats import Parser
 from ..formats.fields import MAX_RECORD, TOO_LONG
 from .service import Dropped, Heard, Refused, hidden, read_message
@@ -19,7 +20,9 @@ from .service import Dropped, Heard, Refused, hidden, read_message
 ADDRESS = "https://api.x.com/2/tweets/search/stream"
 TOKEN_VARIABLE = "WOWCAST_X_TOKEN"
 MAX_POSTS = 2000
-DOLLARS_A_POST = 0.005
+_DOLLARS_A_POST = 0.005
+_DOLLARS_WITH_EXPANSIONS = 0.03  # for a repost, its original and their two authors, if X charges for those
+_MOST_BACKFILL = 5  # minutes
 STALL_SECONDS = 30.0  # X sends a blank line at least every 20 s
 _TAG = "wowcast"
 _FIELDS = {
@@ -59,10 +62,20 @@ class _Notice(_Problem):
     errors: list[_Problem] = []
 
 
+def cost(posts: int) -> str:
+    """X's price list does not say whether the expansions of a stream count."""
+    return f"${posts * _DOLLARS_A_POST:,.2f} to ${posts * _DOLLARS_WITH_EXPANSIONS:,.2f}"
+
+
 def rule_for(words: str) -> str:
     """The rule that matches a word, hashtag or phrase literally."""
     words = " ".join(words.split())
     return words if re.fullmatch(r"[#@$]?\w+", words) and words != "OR" else '"' + words.replace('"', r"\"") + '"'
+
+
+def _stop_if_capped(answer: str) -> None:
+    if "UsageCapExceeded" in answer:
+        raise UserError("your X app has reached its usage cap (UsageCapExceeded), which no wait will cure")
 
 
 def _is_loopback(host: str) -> bool:
@@ -76,6 +89,7 @@ class FilteredStream:
     name = "X"
     identity = "x"
     quiet_delay: float | None = 10.0  # posts take a few seconds to reach us
+    warming_until = -math.inf
 
     def __init__(
         self,
@@ -96,6 +110,8 @@ class FilteredStream:
         self._stall, self._parser, self._notices = stall, Parser(), msgspec.json.Decoder(_Notice)
         self._failures: dict[str, int] = {}  # by kind, since a connection last worked
         self._holes = 0
+        self._heard_at: float | None = None  # by the wall clock
+        self._may_backfill, self._asked_backfill = True, False
 
     @property
     def finished(self) -> bool:
@@ -103,11 +119,13 @@ class FilteredStream:
 
     def notes(self) -> list[str]:
         capped = ", which is the cap; raise --max-posts for more" if self.finished else ""
-        return [f"X has sent {self.posts:,} paid posts (about ${self.posts * DOLLARS_A_POST:,.2f}){capped}."]
+        return [f"X has sent {self.posts:,} paid posts ({cost(self.posts)}){capped}."]
 
     def resume(self, cursor: str) -> None:
-        """X cannot replay. The cursor counts posts paid for, so that a run which keeps restarting is capped too."""
-        self.posts, self._holes = int(cursor or 0), int(bool(cursor))
+        """The cursor counts posts paid for, so that a run which keeps restarting is capped too, and dates the last."""
+        posts, _, heard_at = cursor.partition(" ")
+        self.posts, self._holes = int(posts or 0), int(bool(cursor))
+        self._heard_at = float(heard_at) if heard_at else None
         if self.finished:
             raise UserError(f"this state has already taken {self.posts:,} paid posts; raise --max-posts to go on")
 
@@ -134,11 +152,20 @@ class FilteredStream:
             await self._ask(session, {"add": [{"value": value, "tag": _TAG} for value in new]})
         self._rules_are_set = True
 
+    def _backfill(self) -> dict[str, str]:
+        """Asks for what an outage has cost, as far as X can give it."""
+        if self._heard_at is None or not self._may_backfill:
+            return {}
+        minutes = math.ceil((time.time() - self._heard_at) / 60)
+        return {"backfill_minutes": str(min(max(minutes, 1), _MOST_BACKFILL))}
+
     async def listen(self, session: aiohttp.ClientSession) -> AsyncIterator[Heard]:
         if not self._rules_are_set:
             await self._set_rules(session)
+        query = _FIELDS | self._backfill()
+        self._asked_backfill = query != _FIELDS
         async with asyncio.timeout(self._stall):
-            response = await session.get(self._address, params=_FIELDS, headers=self._headers, allow_redirects=False)
+            response = await session.get(self._address, params=query, headers=self._headers, allow_redirects=False)
         try:
             holes, self._holes = self._holes, 0
             yield Heard(gaps=holes)
@@ -171,6 +198,7 @@ class FilteredStream:
     def _hear(self, line: bytes) -> Heard:
         if not line:
             self._failures.clear()
+            self._heard_at = time.time()
             return Heard()
         try:
             notice = self._notices.decode(line)
@@ -179,17 +207,24 @@ class FilteredStream:
         except (ValueError, RecursionError):
             pass
         self._failures.clear()
-        self.posts += 1
+        self._heard_at = time.time()
         events, unreadable = read_message(self._parser, line)
-        return Heard(events, max((event.time for event in events), default=math.nan), str(self.posts), unreadable)
+        self.posts += bool(unreadable) or any(event.kind not in REMOVALS for event in events)
+        latest = max((event.time for event in events), default=math.nan)
+        return Heard(events, latest, f"{self.posts} {self._heard_at:.0f}", unreadable)
 
     def _heed(self, problem: _Problem) -> Heard:
         said = hidden(str(problem), self._token)[:300]
+        _stop_if_capped(problem.title)
         if re.search("disconnect|connection", problem.title, re.IGNORECASE):
             raise Dropped(said)
         return Heard(unreadable=f"X sent an error in place of a post: {said}")
 
     def wait_after(self, error: Exception) -> float:
+        _stop_if_capped(error.body if isinstance(error, Refused) else "")
+        if isinstance(error, Refused) and error.status in (400, 403) and self._asked_backfill:
+            self._may_backfill = False  # only some tiers have it
+            return 0
         if isinstance(error, Refused) and not error.temporary:
             raise UserError(f"X refused the request: {error}{_ADVICE.get(error.status, '')}")
         kind = "network" if not isinstance(error, Refused) else "limit" if error.status == 429 else "http"
@@ -198,6 +233,5 @@ class FilteredStream:
             return 0.25 * count
         if kind == "http":
             return max(min(5 * 2 ** (count - 1), 320), error.retry_after)
-        reset = error.headers.get("x-rate-limit-reset", "")
-        until_reset = math.ceil(float(reset[:12]) - time.time()) if reset.isdecimal() else 0
+        until_reset = error.until_reset("x-rate-limit-reset")
         return max(min(max(60 * 2 ** (count - 1), until_reset), 960), error.retry_after)
