@@ -119,6 +119,7 @@ class StoryLink(msgspec.Struct):
 class Story(msgspec.Struct, kw_only=True):
     id: int
     title: str  # one of its tweets, tidied
+    tweet_id: str = ""  # of that one
     words: list[str]
     first_time: float  # when it was first seen
     peak_time: float
@@ -232,10 +233,10 @@ class Health(msgspec.Struct, kw_only=True):
     notifications_given_up: int = 0
 
 
-class Profile(msgspec.Struct, array_like=True):
+class Profile(msgspec.Struct):
     """What profile events have said of an account."""
 
-    id: str
+    user: str  # its id
     handle: str = ""
     hidden: bool = False  # it asks not to be shown to people who are not signed in
     looked_up: bool = False  # if not, it may be hidden without our knowing

@@ -32,6 +32,7 @@ from .playback import Playback
 from .resuming import resumed
 from .sending import destinations_in, finish_sending, notify_option, page_url_option
 from .signals import Stop
+from .steering import Steering
 from .terminal import Terminal
 from .watchlists import watchlists_option
 
@@ -109,15 +110,19 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
     return bundle("run", _run, Run._fields, option_group("The run", *flags))
 
 
-def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, terminal: Terminal) -> None:
+def _open_outputs(
+    run: Run, live: bool, playback: Playback, steering: Steering, stack: ExitStack, terminal: Terminal
+) -> None:
     """The port is taken first, so that a run which cannot listen changes no file."""
     server = None
+    if run.serves or steering.wanted:
+        playback.show()
     if run.serves:
         from ..web.server import serving
 
-        playback.show()
         server = serving(stack, run.listen, lambda: playback.latest)
         server.apply = playback.change
+        server.showing.on_screen = steering.show
     progress = playback.progress
     retention = run.retention * 3600 if run.retention else None
     wanted = not run.out and (run.serves or (live and bool(run.state)))
@@ -134,11 +139,12 @@ def _open_outputs(run: Run, live: bool, playback: Playback, stack: ExitStack, te
             terminal.notice(line)
 
 
-def _feed(run: Run, source: Source, playback: Playback, stop: Stop, terminal: Terminal) -> None:
+def _feed(run: Run, source: Source, playback: Playback, steering: Steering, stop: Stop, terminal: Terminal) -> None:
     """A signal takes effect only while waiting, never half way through a batch."""
     pace, skip = Pace(run.speed), playback.progress.taken
     chunks = source.read(playback.progress.cursor)
     while True:
+        steering.follow(playback.latest)
         with stop.allowed():
             chunk = next(chunks, None)
         if chunk is None:
@@ -202,12 +208,13 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         sender = Sender(destinations, lambda: progress.outbox, terminal.notice)
         playback = Playback(source, pipeline, progress, store, terminal, sender)
         stop = stack.enter_context(Stop())
-        _open_outputs(run, live, playback, stack, terminal)
+        steering = Steering(source)
+        _open_outputs(run, live, playback, steering, stack, terminal)
         stack.enter_context(sender)
         ended, failure = False, None
         try:
             if not progress.complete:
-                _feed(run, source, playback, stop, terminal)
+                _feed(run, source, playback, steering, stop, terminal)
             ended = True
             progress.complete = not live
         except KeyboardInterrupt:

@@ -79,3 +79,13 @@ def absorb(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
     reader["prior_tweets"] = min(reader["prior_tweets"] + 1, 65535)
     if highest == 255:
         _rebuild(priors, reader, past, reader["prior_class"], 1)
+
+
+@subroutine
+def release(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
+    """Take a tweet's terms out of a prior that is not empty, as far as it still has them."""
+    for term in terms:
+        at = probe(priors.cells, reader, term["code"], first_cell(reader, term["code"]))
+        priors.cells[at] -= min(count_of(priors.cells[at]), count_of(term["code"]))
+    reader["prior_tweets"] -= reader["prior_tweets"] > 0
+    _rebuild(priors, reader, past, reader["prior_class"], 0)  # which counts the sums afresh, and drops the zeros

@@ -33,6 +33,7 @@ from .api import NOT_READY, TWEET_LISTS, document, feed_state
 from .lookups import Lookup
 from .page import page
 from .report import report
+from .showing import Showing
 
 USUAL_ADDRESS = "127.0.0.1", 8000
 _WATCH_SECONDS = 0.25
@@ -83,6 +84,7 @@ class Server:
         self.turn: AbstractContextManager[Any] | None = None  # see `Asker`
         self._asking, self._questions_waiting = ThreadPoolExecutor(1, "questions"), 0
         self._page = page().encode()
+        self.showing = Showing()
         self._alerts = AlertSeries()
         self._notifications = NotificationSeries()
         self._snapshot: Snapshot | None = None
@@ -145,6 +147,7 @@ class Server:
     def _watch(self) -> Snapshot | None:
         """Alerts are noted as they come, whether or not anybody is asking."""
         if (snapshot := self._latest()) is not None:
+            snapshot = self.showing.for_metrics(snapshot)
             self._alerts.update(snapshot, time.monotonic())
             self._notifications.update(snapshot, time.monotonic())
         return snapshot
@@ -162,6 +165,7 @@ class Server:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             response = await self._access.handle(request, handler)
+            await self.showing.prepare(response, self._latest(), self.history, self._access.signs_in)
         except web.HTTPException as error:
             response = _json({"error": error.reason}, error.status)
         except UserError as error:

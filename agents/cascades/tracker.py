@@ -183,6 +183,8 @@ def _tweet_or_retweet(state: Tracker, batch: CascadeInput, i: int, time: float, 
         if not cascade["mark"] or (own and not cascade["arrived"]):
             _introduce(state, batch, i, slot, author, time)
         if not own:
+            if cascade["followers"] < 0:  # they may have been looked up since
+                cascade["followers"] = author["followers"] - 1
             _retweet(state, batch, i, slot, time, habit)
         if not cascade["finished"]:
             latest = max(clock, min(time, cascade["start"] + HOUR))

@@ -53,6 +53,7 @@ class ClusterStatus:
         self.on_sealed: Callable[[bytes], object] = lambda _: None  # called from this object's thread
         self._reports: dict[str, tuple[float, Report]] = {}
         self._snapshot = 0, b""
+        self._decoded: tuple[bytes, Snapshot | None] = b"", None
         self._checkpoints: dict[str, int] = {}
         self._input_ends: collections.deque[tuple[float, int]] = collections.deque(maxlen=100_000)
         self._scored = 1
@@ -142,9 +143,15 @@ class ClusterStatus:
         """Whether the snapshot is of a time after this message of the input topic."""
         return self._snapshot[0] > offset
 
+    def monitors_snapshot(self) -> Snapshot | None:
+        """The latest, as the monitor sent it. It is the same object until another comes."""
+        if (body := self._snapshot[1]) is not self._decoded[0] and body:
+            self._decoded = body, decode(body, Snapshot)
+        return self._decoded[1]
+
     def snapshot(self, blank: Snapshot) -> Snapshot:
         """The monitor's latest, or `blank`, with the pipeline's health as of now."""
-        snapshot = decode(body, Snapshot) if (body := self._snapshot[1]) else blank
+        snapshot = self.monitors_snapshot() or blank
         return msgspec.structs.replace(snapshot, health=self._health(snapshot.health))
 
     def _health(self, monitors: Health) -> Health:

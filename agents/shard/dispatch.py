@@ -235,6 +235,13 @@ def _unretweet(state: Audience, row: Row) -> None:
 
 
 @inline
+def _unlike(state: Audience, row: Row, terms: Array) -> None:
+    reader = hash_table.find(state.readers.keys, row["user"])
+    if reader != hash_table.ABSENT and len(terms) and state.readers.rows[reader]["prior_class"]:
+        priors.release(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
+
+
+@inline
 def _end_link_by_handle(state: Audience, handles: Utf8, i: int, row: Row) -> None:
     """A follows file has named this follower before, when only their handle was known. End that earlier link."""
     by_handle = key_of(handles.data, handles.offsets[i], handles.offsets[i + 1], True)
@@ -351,6 +358,8 @@ def apply_events(state: Audience, batch: ShardInput, group: Group, workspace: St
             _apply(state, batch, group, workspace, i)
         elif row["kind"] == Kind.UNRETWEET:
             _unretweet(state, row)
+        elif row["kind"] == Kind.UNLIKE:
+            _unlike(state, row, batch.terms[row["first_term"] : row["first_term"] + row["terms"]])
         elif row["kind"] == Kind.DELETE:
             post = hash_table.find(state.posts.keys, row["tweet"])
             if post != hash_table.ABSENT:

@@ -111,6 +111,7 @@ def _story(memory: Memory, number: int) -> Story:
     return Story(
         id=number,
         title=wording.title(shown[title].tweet.text),
+        tweet_id=shown[title].tweet.id,
         words=_words(shown),
         first_time=float(story["first_time"]),
         peak_time=float(story["peak_time"]),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 from ...agents.messages import Alert
-from ...kernels.hashing import NO_KEY, user_keys, utf8
+from ...kernels.hashing import NO_KEY, id_keys, user_keys, utf8
 from ...models.search.terms import links_of
 from ...streams.events import Kind
 from .schema import POSTED, SCORES, TABLES
@@ -93,7 +93,7 @@ def retweet_rows(events: pa.RecordBatch, tweets: np.ndarray, first: int) -> pa.R
     """`tweets` is the number of each event's tweet, or -1."""
     chosen = np.isin(events["kind"].to_numpy(), (Kind.RETWEET, Kind.UNRETWEET, Kind.RETWEET_AGAIN)) & (tweets >= 0)
     used = "kind", "time", "clock", "id", "user", "handle", "followers", "client", "ref_count", "user_key", "tweet_time"
-    events = events.select(used).filter(chosen)
+    events = events.select([*used, "via"]).filter(chosen)
     kinds = events["kind"].to_numpy()
     handle_keys = user_keys(events["handle"])
     columns = {
@@ -110,6 +110,7 @@ def retweet_rows(events: pa.RecordBatch, tweets: np.ndarray, first: int) -> pa.R
         "source_retweets": _known(events["ref_count"].to_numpy()),
         "user_key": events["user_key"],
         "handle_key": pa.array(handle_keys, mask=handle_keys == NO_KEY),
+        "via_key": pa.array(id_keys(events["via"]), mask=~_given(events["via"])),
     }
     return conformed("retweets", columns)
 

@@ -78,6 +78,7 @@ _RETWEETS = {
     "source_retweets": _COUNT,
     "user_key": _NUMBER,
     "handle_key": _NUMBER,
+    "via_key": _NUMBER,
 }
 _FORECASTS = {
     "tweet": _NUMBER,

@@ -9,7 +9,9 @@ from .blocks import Damaged, head
 from .fields import TOO_LONG, Unreadable, name, optional_name
 from .format import Context
 from .lines import read_lines
-from .part import Part
+from .mastodon import EVENT_STREAM, server_sent_events
+from .parser import Parser
+from .part import Part, gather
 from .tables import read_csv, read_parquet
 from .whole_json import read_whole
 
@@ -65,6 +67,8 @@ def read_file(path: Path, context: Context) -> Iterator[Part]:
     start = checked_head(path)
     if start.startswith(b"PAR1"):
         return read_parquet(path, context)
+    if EVENT_STREAM.match(start):
+        return gather(server_sent_events(path), Parser(context).read)
     if _WRAPPED_LINE.match(start):
         return _whole_if_one_record(read_lines(path, context), path, context)
     if _ONLY_WHOLE.match(start):

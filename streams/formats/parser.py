@@ -7,24 +7,26 @@ from typing import Any
 import msgspec
 
 from ..events import Event
-from . import bluesky, field_maps, flat, mastodon, native, snscrape, twitter_v1, twitter_v2
+from . import bluesky, field_maps, flat, jetstream, mastodon, native, snscrape, twitter_v1, twitter_v2
 from .fields import MAX_RECORD, NOT_UTF8, TOO_LONG, Unreadable
 from .format import Context, Format, each
 from .unwrap import is_data_frame, mended, records_in, simplified
 
 FORMATS = (  # the first to claim a record reads it; if none does, it is a wrapper or a row of a table
-    bluesky.V1,
-    bluesky.V2,
+    jetstream.V1,
+    jetstream.V2,
     twitter_v1.TWEETS,
     twitter_v1.SEARCHES,
     twitter_v1.NOTICES,
     twitter_v1.ACCOUNT_ARCHIVE,
     twitter_v1.BARE_ACCOUNT_ARCHIVE,
     native.NATIVE,
+    twitter_v2.COMPLIANCE,
     twitter_v2.PAGES,
     twitter_v2.FLATTENED,
     twitter_v2.NOTICES,
     mastodon.STATUSES,
+    mastodon.STREAMED,
     snscrape.TWEETS,
     bluesky.POSTS,
     bluesky.FEED_ITEMS,

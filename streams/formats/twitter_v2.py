@@ -63,7 +63,7 @@ class Tweet(Note, gc=False):
     created_at: Time = None
     author_id: Name = None
     author: User | None = None
-    username: str | None = None  # people add it when they save tweets one by one
+    username: str | None = None  # of its author
     note_tweet: Note | None = None
     note_post: Note | None = None
     public_metrics: Metrics | None = None
@@ -155,7 +155,7 @@ class _Reader:
     def _retweet(self, event: Event, tweet: Tweet, original: Tweet) -> Event:
         event.kind, event.ref_id = Kind.RETWEET, original.identity()
         event.ref_time = optional_seconds(original.created_at)
-        if original.author_id or original.author:
+        if original.author_id or original.author or original.username:
             event.ref_user, event.ref_handle, event.ref_followers = self._author(original)
         elif event.text.startswith("RT @"):
             event.ref_user = next(iter(self._mentions(tweet)), "")
@@ -170,7 +170,7 @@ class _Reader:
         user = tweet.author or self.users.get(tweet.author_id) or User()
         followers = count(user.public_metrics and user.public_metrics.followers_count)
         return (
-            name(tweet.author_id or user.id, "author_id"),
+            name(tweet.author_id or user.id or tweet.username, "author_id"),
             optional_name(user.username or tweet.username, "handle"),
             followers,
         )
@@ -214,6 +214,33 @@ def _notice(record: dict[str, Any], context: Context) -> list[Event]:
     return []
 
 
+class Compliance(msgspec.Struct, gc=False):
+    event_at: Time = None
+    tweet: Tweet | None = None
+    user: User | None = None
+
+
+def _is_compliance(record: dict[str, Any]) -> bool:
+    """A line of a compliance stream, or of the results of a batch job for tweets."""
+    data = record.get("data")
+    if isinstance(data, dict) and len(data) == 1:
+        return all(isinstance(notice, dict) and "event_at" in notice for notice in data.values())
+    return record.get("action") == "delete" and record.keys() >= {"id", "reason"}
+
+
+def _compliance(record: dict[str, Any], _: Context) -> list[Event]:
+    if "data" not in record:
+        time, tweet = msgspec.convert([record.get("redacted_at"), record["id"]], tuple[Time, Name])
+        return [Event(Kind.DELETE, optional_seconds(time), ref_id=name(tweet, "id"))]
+    ((action, notice),) = msgspec.convert(record["data"], dict[str, Compliance]).items()
+    if action in ("delete", "drop"):
+        return [Event(Kind.DELETE, seconds(notice.event_at), ref_id=name(notice.tweet and notice.tweet.id, "id"))]
+    if action in ("user_delete", "user_protect", "user_suspend"):
+        return [Event(Kind.ERASE, seconds(notice.event_at), user=name(notice.user and notice.user.id, "user"))]
+    return []
+
+
+COMPLIANCE = Format("X compliance", _is_compliance, _compliance)
 PAGES = Format(
     "X API v2",
     _is_page,
