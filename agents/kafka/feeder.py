@@ -17,9 +17,9 @@ import pyarrow as pa
 import xxhash
 
 from ...streams.errors import UserError
-from ...streams.events import to_batch
-from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
-from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, pack
+from ...streams.events import Kind, to_batch
+from ...streams.kafka.broker import PATIENCE, Broker, Unreachable
+from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, fits, pack
 from ...streams.pace import Pace
 from ...streams.source import Chunk, Source
 from ..messages import Delivered
@@ -29,6 +29,7 @@ from .wire import Inbox, decode
 # A shard hears what the others learned only after the batches that are already on their way. So more than two
 # are sent ahead only while they hold few events, and span little stream time.
 AHEAD_EVENTS, AHEAD_SECONDS = 12_000, 30.0
+_BATCH_FOLLOWS = 16_000  # nothing is learned from them, so they need not wait for the shards to hear of each other
 _BATCH_REJECTS = 50
 _PLACE_VERSION = 2
 _NOTHING = to_batch([])
@@ -66,8 +67,9 @@ def _cut(chunk: Chunk, skip: int, pace: Pace) -> Iterator[tuple[pa.RecordBatch, 
         yield _NOTHING, list(chunk.rejects[first : first + _BATCH_REJECTS]), 0
     for due, taken in pace.release(chunk.events.slice(max(skip - len(chunk.rejects), 0))):
         while len(due):
-            events = due[:BATCH_EVENTS]
-            while len(events) > 1 and pa.ipc.get_record_batch_size(events) > MESSAGE_BYTES:
+            only_follows = (due["kind"][:_BATCH_FOLLOWS].to_numpy() == Kind.FOLLOW).all()
+            events = due[: _BATCH_FOLLOWS if only_follows else BATCH_EVENTS]
+            while len(events) > 1 and not fits(events):
                 events = events[: len(events) // 2]
             yield events, [], len(events) if taken else 0
             due = due[len(events) :]

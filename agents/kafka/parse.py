@@ -131,7 +131,7 @@ class Parse(Processor):
 
     def _dead_letter(self, record: Logged, rejects: list[Reject]) -> Send:
         self.progress.intake.rejected += len(rejects)
-        return self._publish("dead-letters", record.offset, ((str(record.offset), reject) for reject in rejects))
+        return self._publish("dead-letters", record.offset, [str(record.offset)] * len(rejects), rejects)
 
     def _unsorted(self, events: pa.RecordBatch, records: Sequence[Logged], places: np.ndarray) -> Send:
         """`places` has each event's among the `records`."""

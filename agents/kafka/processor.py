@@ -4,6 +4,7 @@ It does no I/O, and what it makes of a log is always the same, so reading the lo
 same messages under the same numbers.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -95,12 +96,13 @@ class Processor:
     def _apply(self, source: str, body: bytes) -> Iterator[Send]:
         raise NotImplementedError
 
-    def _publish(self, topic: str, batch: int, rows: Iterable[tuple[str, Any]]) -> Send:
+    def _publish(self, topic: str, batch: int, keys: Iterable[str], rows: Iterable[Any]) -> Send:
         """JSON for keyed rows, less those that the topic got before a crash."""
-        last = self.published.get(topic, (-1, 0))
-        records = [
-            Record(key.encode(), msgspec.json.encode(row), [(SEQUENCE, b"%d.%d" % (batch, i))])
-            for i, (key, row) in enumerate(rows if batch >= last[0] else ())
-            if (batch, i) > last
-        ]
-        return Send(topic, 0, records)
+        last_batch, last_row = self.published.get(topic, (-1, 0))
+        if batch < last_batch:
+            return Send(topic, 0, [])
+        headers = ([(SEQUENCE, b"%d.%d" % (batch, row))] for row in itertools.count())
+        records = zip(map(str.encode, keys), map(msgspec.json.encode, rows), headers, strict=False)
+        # NamedTuple's own constructor would cost as much as the JSON.
+        made = list(map(tuple.__new__, itertools.repeat(Record), records))
+        return Send(topic, 0, made[last_row + 1 :] if batch == last_batch else made)

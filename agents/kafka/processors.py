@@ -238,16 +238,20 @@ class Monitor(Processor):
         progress.batches += 1
 
     def _public(self, results: Results) -> Iterator[Send]:
-        yield self._publish("scores", self.progress.batches, _rows(results.tweets))
-        yield self._publish("forecasts", self.progress.batches, _rows(results.forecasts))
-        yield self._publish("alerts", self.progress.batches, ((alert.id, alert) for alert in results.alerts))
+        yield self._publish("scores", self.progress.batches, *_keyed(results.tweets))
+        yield self._publish("forecasts", self.progress.batches, *_keyed(results.forecasts))
+        yield self._publish("alerts", self.progress.batches, (alert.id for alert in results.alerts), results.alerts)
 
 
-def _rows(table: pa.RecordBatch) -> Iterator[tuple[str, dict]]:
-    names = table.schema.names
-    for values in zip(*(column.to_numpy(zero_copy_only=False).tolist() for column in table.columns), strict=True):
-        row = dict(zip(names, values, strict=True))
-        yield row["tweet_id"], row
+@functools.cache
+def _row_type(names: tuple[str, ...]) -> type:
+    return msgspec.defstruct("Row", names, gc=False)
+
+
+def _keyed(table: pa.RecordBatch) -> tuple[list[str], Iterator[object]]:
+    """Its tweet ids and its rows."""
+    columns = {name: table[name].to_numpy(zero_copy_only=False).tolist() for name in table.schema.names}
+    return columns["tweet_id"], map(_row_type(tuple(columns)), *columns.values())
 
 
 PROCESSORS: dict[str, type[Processor]] = {"parse": Parse, "annotate": Annotate, "shard": Score, "monitor": Monitor}

@@ -104,7 +104,7 @@ class Producer(faust_internals.Producer):
         producer, offsets, done = self.client, [], 0
         while done < len(records):
             batch = producer.create_batch()
-            for key, value, headers in itertools.islice(records, done, None):
+            for key, value, headers in records[done:]:
                 if batch.append(key=key, value=value, timestamp=None, headers=list(headers)) is None:
                     break
             written = await (await self._offer(batch, topic, partition))

@@ -8,6 +8,7 @@ from ..errors import UserError
 from ..events import SCHEMA, Event, Kind, to_batch
 from ..source import Reject
 from ..timing import end_of
+from .broker import MESSAGE_BYTES
 
 HEADER = "wowcast"
 BATCH_EVENTS = 2000
@@ -45,16 +46,22 @@ class Label(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fie
     destinations: dict[str, int] | None = None  # how many addresses each of `watchlists` has in its file
 
 
-def to_bytes(rows: pa.RecordBatch | pa.Table) -> pa.Buffer:
+def to_bytes(rows: pa.RecordBatch | pa.Table, compression: str | None = None) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
         writer.write(rows)
     return sink.getvalue()
 
 
+def fits(events: pa.RecordBatch) -> bool:
+    """Whether they can be packed into one message."""
+    return pa.ipc.get_record_batch_size(events) <= MESSAGE_BYTES or len(to_bytes(events, "lz4")) <= MESSAGE_BYTES
+
+
 def pack(events: pa.RecordBatch, label: Label) -> tuple[bytes, list[tuple[str, bytes]]]:
     """A message's value and headers."""
-    return to_bytes(events).to_pybytes(), [(HEADER, msgspec.json.encode(label))]
+    return to_bytes(events, "lz4").to_pybytes(), [(HEADER, msgspec.json.encode(label))]
 
 
 def with_all_columns(events: pa.RecordBatch) -> pa.RecordBatch:
