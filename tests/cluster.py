@@ -33,8 +33,8 @@ PATIENCE = 120  # seconds; enough for a busy machine to compile the kernels
 COUNTS = "tweets", "retweets", "likes", "follows", "duplicates", "deliveries", "observations", "positives", "rejected"
 
 
-def until(condition, what, pause=0.1):
-    deadline = time.monotonic() + PATIENCE
+def until(condition, what, pause=0.1, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(pause)

@@ -6,6 +6,8 @@ import random
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from wowcast.streams.events import Kind
+from wowcast.streams.formats import Parser
 from wowcast.streams.kafka.merging import SILENT, WAIT, Merger
 from wowcast.streams.kafka.messages import read_messages
 
@@ -16,8 +18,8 @@ def message(time):
     return json.dumps({"id": str(time), "user": "ana", "time": time, "text": "Goal @bo"}).encode()
 
 
-def read(values):
-    return read_messages(values, np.full(len(values), NOW))
+def read(values, parser=None):
+    return read_messages(parser or Parser(), values, np.full(len(values), NOW))
 
 
 def add(merger, number, times, first=0, now=0.0):
@@ -83,3 +85,11 @@ def test_a_block_of_messages_reads_as_each_does_alone():
         "its time is in the future",
     ]
     assert [shifted[place] for place in found.places] == values[2:]
+
+
+def test_an_unfollow_is_understood_from_a_follow_in_an_earlier_fetch():
+    commit = {"collection": "app.bsky.graph.follow", "rkey": "f", "operation": "create", "record": {"subject": "did:b"}}
+    frames = ({"did": "did:a", "time_us": 1.7e15, "commit": commit | {"operation": op}} for op in ("create", "delete"))
+    parser = Parser()
+    _, later = (read([json.dumps(frame).encode()], parser).events.to_pylist() for frame in frames)
+    assert [(event["kind"], event["ref_user"]) for event in later] == [(Kind.UNFOLLOW, "did:b")]

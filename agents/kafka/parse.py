@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
+from ...streams.formats import Parser
 from ...streams.kafka.messages import LIVE, beginning, read_messages
 from ...streams.kafka.packing import BATCH_EVENTS, HEADER, Label, unpack
 from ...streams.source import Reject
@@ -43,6 +44,7 @@ class Parse(Processor):
     def __init__(self, plan: Plan, number: int) -> None:
         super().__init__(plan, number)
         self.progress = ParseProgress()
+        self._parser = Parser()
 
     def wants_tick(self, now: float) -> bool:
         """Feeders tick for themselves, but for other producers' live tweets stream time must follow the clock."""
@@ -58,7 +60,7 @@ class Parse(Processor):
 
     def _plain(self, records: Sequence[Logged]) -> Iterator[Send]:
         progress, arrivals = self.progress, np.array([record.timestamp for record in records]) / 1000
-        read = read_messages([record.value or b"" for record in records], arrivals)
+        read = read_messages(self._parser, [record.value or b"" for record in records], arrivals)
         times = read.stream_times()
         if len(dated := np.flatnonzero(~np.isnan(times))):
             progress.latest, arrival = float(times[dated[-1]]), float(arrivals[read.places[dated[-1]]])

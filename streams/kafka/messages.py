@@ -35,13 +35,14 @@ def beginning(value: bytes | None) -> str:
     return (value or b"")[:_KEPT_BYTES].decode(errors="backslashreplace")
 
 
-def read_messages(values: Sequence[bytes], arrivals: np.ndarray) -> Messages:
-    """`arrivals` are in Unix seconds. No message can make it fail."""
+def read_messages(parser: Parser, values: Sequence[bytes], arrivals: np.ndarray) -> Messages:
+    """`arrivals` are in Unix seconds. The `parser` remembers what later messages need, such as whom a follow was of."""
     if len(values) >= _FEWEST_IN_A_BLOCK and (block := b"\n".join(values)).count(b"\n") == len(values) - 1:
         events = read_block(block, len(values)) if all(map(_is_one_object, values)) else None
         if events is not None and (events["time"].to_numpy() <= arrivals + _FUTURE).all():
             return Messages(events, np.arange(len(values)), {})
-    parser, found, places, problems = Parser(), list[Event](), [], {}
+    found, places, problems, context = list[Event](), [], {}, parser.context
+    context.missed = context.gaps = 0
     for place, (value, arrival) in enumerate(zip(values, arrivals.tolist(), strict=True)):
         try:
             read = parsed(parser, value, arrival, _FUTURE)
@@ -52,7 +53,7 @@ def read_messages(values: Sequence[bytes], arrivals: np.ndarray) -> Messages:
             problem = str(error)
         if problem:
             problems[place] = problem[:1000], beginning(value)
-    return Messages(to_batch(found), np.array(places, np.int64), problems, parser.context.missed, parser.context.gaps)
+    return Messages(to_batch(found), np.array(places, np.int64), problems, context.missed, context.gaps)
 
 
 def _is_one_object(value: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import math
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ import pyarrow as pa
 
 from ..errors import UserError
 from ..events import Event, Kind, to_batch
+from ..formats import Parser
 from ..source import Chunk, Reject
 from ..timing import are_removals
 from ..unsorted import marked_unsorted
@@ -41,9 +43,14 @@ def _serve_parent() -> None:
         threading.Thread(target=lambda: (parent.join(), os._exit(0)), daemon=True).start()
 
 
-def _parse(values: list[bytes]) -> Messages:
+@functools.cache
+def _parser_of(partition: int) -> Parser:
+    return Parser()
+
+
+def _parse(partition: int, values: list[bytes]) -> Messages:
     """A message's own timestamp may be anything that its producer chose, so it is taken to have come now."""
-    return read_messages(values, np.full(len(values), time.time()))
+    return read_messages(_parser_of(partition), values, np.full(len(values), time.time()))
 
 
 class Topic:
@@ -61,21 +68,24 @@ class Topic:
     def read(self, cursor: str = "") -> Generator[Chunk, None, None]:
         self._offsets = msgspec.json.decode(cursor or "{}", type=dict[int, int])
         with self._open:
-            pool = ProcessPoolExecutor(self._parsers, multiprocessing.get_context("spawn"), _serve_parent)
-            self._open.callback(pool.shutdown, cancel_futures=True)
-            chunks = self._open.enter_context(contextlib.closing(self._read(pool)))
+            # A partition always goes to the same process, whose parser remembers it.
+            spawn = multiprocessing.get_context("spawn")
+            parsers = [ProcessPoolExecutor(1, spawn, _serve_parent) for _ in range(self._parsers)]
+            for parser in parsers:
+                self._open.callback(parser.shutdown, cancel_futures=True)
+            chunks = self._open.enter_context(contextlib.closing(self._read(parsers)))
             yield from chunks
 
     def close(self) -> None:
         self._open.close()
 
-    def _read(self, pool: ProcessPoolExecutor) -> Generator[Chunk, None, None]:
+    def _read(self, parsers: list[ProcessPoolExecutor]) -> Generator[Chunk, None, None]:
         """What had been fetched when a connection is given up is fetched again."""
         while True:
             try:
                 self._find_offsets()
                 with contextlib.suppress(Moved), Fetcher(self._broker, self.name, dict(self._offsets)) as fetcher:
-                    yield from self._merge(fetcher, pool)
+                    yield from self._merge(fetcher, parsers)
             except BrokenProcessPool:
                 raise UserError("a process that parses messages has died; the same command will go on") from None
             except Unreachable as error:
@@ -90,7 +100,7 @@ class Topic:
                 self._gaps += 1
                 self._offsets[number] = span.start
 
-    def _merge(self, fetcher: Fetcher, pool: ProcessPoolExecutor) -> Iterator[Chunk]:
+    def _merge(self, fetcher: Fetcher, parsers: list[ProcessPoolExecutor]) -> Iterator[Chunk]:
         """Returns when the topic has gained partitions."""
         numbers = list(self._offsets)
         given_at = looked_at = time.monotonic()
@@ -101,7 +111,7 @@ class Topic:
         while True:
             wanted = [number for number in numbers if number not in parsing and merger.held(number) < _HELD]
             for number, fetched in fetcher.fetch(wanted, 0 if full else 0.005 if parsing else _GATHER_SECONDS).items():
-                parsing[number] = fetched, pool.submit(_parse, fetched.values)
+                parsing[number] = fetched, parsers[number % len(parsers)].submit(_parse, number, fetched.values)
             now = time.monotonic()
             for number in [number for number, (_, coming) in parsing.items() if coming.done()]:
                 (offsets, _), coming = parsing.pop(number)
