@@ -24,7 +24,7 @@ from wowcast.models.retweet.features import COLD_START_WEIGHTS, NAMES, OF_TWEET,
 from wowcast.streams.archive import Archive
 
 # A tweet's own features are held back more, as there are fewer tweets than observations.
-_PENALTIES = np.array([0 if name == "constant" else 0.1 if name in OF_TWEET else 0.05 for name in NAMES])
+_PENALTIES = np.array([0 if name == "constant" else 0.2 if name in OF_TWEET else 0.03 for name in NAMES])
 _FEW = 100  # positives; a stream with so many counts for half
 _FITTED = np.array(["surprise" not in name for name in NAMES])
 

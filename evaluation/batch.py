@@ -16,14 +16,13 @@ from threadpoolctl import threadpool_limits
 from ..kernels.compiler import Array, Row, inline, kernel
 from ..kernels.maths import f32
 from ..models.retweet import v2s
-from ..models.text.topics import TOPICS, TWEET_TOPICS
+from ..models.text.topics import TWEET_TOPICS
 from ..state.containers.memory import record
 from .filters import Cells, Dataset
 from .history import History, shares_by
 
 ROUNDS, STEPS = 50, 20  # the paper's: alternations, and descent steps in each half of one
 _CONVERGED = 1e-6  # the share of the objective that a step must gain
-_TOPICS, _USERS = slice(TOPICS), slice(TOPICS, None)
 _SLOTS = np.uint32, TWEET_TOPICS
 _CASE = record(weight=(np.float32, TWEET_TOPICS), author=_SLOTS, topic=_SLOTS, reader=_SLOTS, retweeted=np.float32)
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # to a value and its gradient
@@ -44,7 +43,7 @@ class Problem(NamedTuple):
     """All factors stand in one vector of slots, in groups: the topics, then each author's cells, then each reader's.
 
     A user's group ends with one more slot, held at zero, for all the topics in which they cannot be measured. Its
-    popularity is the norm of theirs, which gives the regulariser just the value that it has over all 100 topics.
+    popularity is the norm of theirs, which gives the regulariser just the value that it has over all the topics.
     """
 
     cases: np.ndarray
@@ -53,6 +52,10 @@ class Problem(NamedTuple):
     free: np.ndarray  # by slot: 1, or 0 if it is held
     author_slots: np.ndarray  # by cell
     reader_slots: np.ndarray
+
+    @property
+    def topics(self) -> int:
+        return int(self.groups[1])
 
 
 @kernel
@@ -107,14 +110,14 @@ def _regularise(
 
 def by_users(problem: Problem, z: np.ndarray) -> Objective:
     """The objective as a function of the users' z, with the topics' as in `z`."""
-    topics = z[_TOPICS].copy()
+    topics = z[: problem.topics].copy()
 
     def evaluate(users: np.ndarray) -> tuple[float, np.ndarray]:
         factors = _squashed(problem, np.concatenate([topics, users]))
         pulls, gradient = np.zeros_like(factors), np.empty_like(factors)
         value = _errors(problem.cases, factors, pulls)
         value += _regularise(problem.groups, problem.popularity, factors, pulls, gradient)
-        return value, gradient[_USERS].astype(np.float64)
+        return value, gradient[problem.topics :].astype(np.float64)
 
     return evaluate
 
@@ -125,14 +128,14 @@ def by_topics(problem: Problem, z: np.ndarray) -> Objective:
     With the users held, the error is quadratic in the topics' factors, so one pass over the cases serves every step.
     """
     cases, held = problem.cases, _squashed(problem, z)
-    held[_TOPICS], parts, labels = 1, np.empty_like(cases["weight"]), cases["retweeted"].astype(np.float64)
+    held[: problem.topics], parts, labels = 1, np.empty_like(cases["weight"]), cases["retweeted"].astype(np.float64)
     _parts(cases, held, parts)
     rows = np.arange(0, parts.size + 1, TWEET_TOPICS)
-    design = csr_array((parts.ravel(), cases["topic"].ravel(), rows), (len(cases), TOPICS), dtype=np.float64)
+    design = csr_array((parts.ravel(), cases["topic"].ravel(), rows), (len(cases), problem.topics), dtype=np.float64)
     square, cross, constant = (design.T @ design).toarray(), labels @ design, labels.sum()
 
     def evaluate(topics: np.ndarray) -> tuple[float, np.ndarray]:
-        factors, gradient = _squashed(problem, topics), np.empty(TOPICS, np.float32)
+        factors, gradient = _squashed(problem, topics), np.empty(problem.topics, np.float32)
         pulls = factors * (square @ factors - cross)
         value = constant + pulls.sum() - cross @ factors
         value += _regularise(problem.groups[:2], problem.popularity, factors, pulls.astype(np.float32), gradient)
@@ -154,10 +157,12 @@ def _cases(data: Dataset, author_slots: np.ndarray, reader_slots: np.ndarray) ->
     return cases
 
 
-def _side(cells: Cells, owners: np.ndarray, retweeted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _side(
+    cells: Cells, owners: np.ndarray, retweeted: np.ndarray, topics: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's slot, where each group ends, and each slot's retweet popularity."""
     users, rows, sizes = np.unique(cells.users, return_inverse=True, return_counts=True)
-    slots, ends, shares = np.arange(len(rows)) + rows, np.cumsum(sizes + 1), shares_by(users, owners, retweeted)
+    slots, ends, shares = np.arange(len(rows)) + rows, np.cumsum(sizes + 1), shares_by(users, owners, retweeted, topics)
     popularity = np.zeros(ends[-1])
     popularity[slots] = shares[rows, cells.topics]
     shares[rows, cells.topics] = 0
@@ -167,15 +172,15 @@ def _side(cells: Cells, owners: np.ndarray, retweeted: np.ndarray) -> tuple[np.n
 
 def problem_of(history: History, retweets: np.ndarray, data: Dataset) -> Problem:
     """The regularisers pull toward the topic mixes of `retweets`."""
-    retweeted = history.tweets[retweets["tweet"]]
-    author_slots, author_ends, by_author = _side(data.authors, retweeted["author"], retweeted)
-    reader_slots, reader_ends, by_reader = _side(data.readers, retweets["reader"], retweeted)
-    first_reader = TOPICS + len(by_author)
-    groups = np.r_[0, TOPICS, TOPICS + author_ends, first_reader + reader_ends]
-    overall = shares_by(np.zeros(1, int), 0 * retweets["reader"], retweeted)[0]
+    retweeted, topics = history.tweets[retweets["tweet"]], history.topics
+    author_slots, author_ends, by_author = _side(data.authors, retweeted["author"], retweeted, topics)
+    reader_slots, reader_ends, by_reader = _side(data.readers, retweets["reader"], retweeted, topics)
+    first_reader = topics + len(by_author)
+    groups = np.r_[0, topics, topics + author_ends, first_reader + reader_ends]
+    overall = shares_by(np.zeros(1, int), 0 * retweets["reader"], retweeted, topics)[0]
     popularity, free = np.r_[overall, by_author, by_reader].astype(np.float32), np.ones(groups[-1], np.float32)
     popularity[popularity < 1e-9] = free[groups[2:] - 1] = 0  # squares of less would be subnormal, and slow
-    slots = TOPICS + author_slots, first_reader + reader_slots
+    slots = topics + author_slots, first_reader + reader_slots
     return Problem(_cases(data, *slots), groups, popularity, free, *slots)
 
 
@@ -210,18 +215,18 @@ def fit(history: History, retweets: np.ndarray, data: Dataset) -> Fit:
     values = []
     while True:
         users = by_users(problem, z)
-        values.append(users(z[_USERS])[0])
+        values.append(users(z[problem.topics :])[0])
         if len(values) > ROUNDS or (len(values) > 1 and values[-2] - values[-1] < _CONVERGED * values[-1]):
             break
-        z[_USERS], user_pace = _descend(users, z[_USERS], user_pace)
-        z[_TOPICS], topic_pace = _descend(by_topics(problem, z), z[_TOPICS], topic_pace)
+        z[problem.topics :], user_pace = _descend(users, z[problem.topics :], user_pace)
+        z[: problem.topics], topic_pace = _descend(by_topics(problem, z), z[: problem.topics], topic_pace)
     factors = _squashed(problem, z)
-    return Fit(Factors(factors[_TOPICS], factors[problem.author_slots], factors[problem.reader_slots]), values)
+    return Fit(Factors(factors[: problem.topics], factors[problem.author_slots], factors[problem.reader_slots]), values)
 
 
 def predict(factors: Factors, data: Dataset) -> np.ndarray:
-    authors, readers = len(factors.authors), len(factors.readers)
-    cases = _cases(data, TOPICS + np.arange(authors), TOPICS + authors + np.arange(readers))
+    topics, authors, readers = map(len, factors)
+    cases = _cases(data, topics + np.arange(authors), topics + authors + np.arange(readers))
     parts = np.empty_like(cases["weight"])
     _parts(cases, np.concatenate(factors), parts)
     return parts.sum(1)

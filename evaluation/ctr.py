@@ -13,8 +13,7 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 from ..kernels.compiler import kernel
-from ..models.text.topics import TOPICS
-from .history import rows_of
+from .history import History, rows_of
 
 SURE, UNSURE = 1.0, 0.01
 READER_RIDGE, TWEET_RIDGE = 0.01, 100.0
@@ -27,23 +26,23 @@ def _add_retweets(starts: np.ndarray, partners: np.ndarray, others: np.ndarray, 
     for i in range(len(x)):
         for j in partners[starts[i] : starts[i + 1]]:
             dot = np.float32(0)
-            for k in range(TOPICS):
+            for k in range(x.shape[1]):
                 dot += others[j, k] * x[i, k]
             dot *= np.float32(SURE - UNSURE)
-            for k in range(TOPICS):
+            for k in range(x.shape[1]):
                 out[i, k] += dot * others[j, k]
 
 
 @kernel
 def _dots(a: np.ndarray, rows_a: np.ndarray, b: np.ndarray, rows_b: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
-        for k in range(TOPICS):
+        for k in range(a.shape[1]):
             out[i] += a[rows_a[i], k] * b[rows_b[i], k]
 
 
 def _improve(x: np.ndarray, others: np.ndarray, links: csr_array, ridge: float, centre: np.ndarray | float) -> None:
     """Move every row of x toward its least-squares solution, given the other side's vectors."""
-    shared = UNSURE * others.T @ others + ridge * np.eye(TOPICS, dtype=np.float32)
+    shared = UNSURE * others.T @ others + ridge * np.eye(x.shape[1], dtype=np.float32)
     inverse = np.linalg.inv(shared)  # the part that all rows have in common makes a good preconditioner
 
     def times(vectors: np.ndarray) -> np.ndarray:
@@ -66,8 +65,8 @@ def _improve(x: np.ndarray, others: np.ndarray, links: csr_array, ridge: float, 
         residual -= step * change
 
 
-def _mixes(tweets: np.ndarray) -> np.ndarray:
-    theta = np.zeros((len(tweets), TOPICS), np.float32)
+def _mixes(tweets: np.ndarray, topics: int) -> np.ndarray:
+    theta = np.zeros((len(tweets), topics), np.float32)
     weights = tweets["topic_weights"]
     # Vanishing weights would breed subnormal numbers, on which arithmetic is many times slower.
     np.add.at(theta, (np.arange(len(tweets))[:, None], tweets["topics"]), weights * (weights > 1e-4))
@@ -76,15 +75,15 @@ def _mixes(tweets: np.ndarray) -> np.ndarray:
 
 class Ctr:
     @threadpool_limits.wrap(1)
-    def __init__(self, tweets: np.ndarray, retweets: np.ndarray, rounds: int = 10) -> None:
-        self._tweets = tweets
+    def __init__(self, history: History, retweets: np.ndarray, rounds: int = 10) -> None:
+        self._tweets, topics = history.tweets, history.topics
         self.readers, rows = np.unique(retweets["reader"], return_inverse=True)
         self.retweeted, columns = np.unique(retweets["tweet"], return_inverse=True)
         links = csr_array((np.ones(len(rows), np.float32), (rows, columns)), (len(self.readers), len(self.retweeted)))
         links.data[:] = 1  # a reader may retweet one tweet twice
-        theta, backward = _mixes(tweets[self.retweeted]), links.T.tocsr()
+        theta, backward = _mixes(self._tweets[self.retweeted], topics), links.T.tocsr()
         # The last row is the reader who has retweeted nothing.
-        self.u, self.v = np.zeros((len(self.readers) + 1, TOPICS), np.float32), theta.copy()
+        self.u, self.v = np.zeros((len(self.readers) + 1, topics), np.float32), theta.copy()
         for _ in range(rounds):
             _improve(self.u[:-1], self.v, links, READER_RIDGE, 0.0)
             _improve(self.v, self.u[:-1], backward, TWEET_RIDGE, theta)

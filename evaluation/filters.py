@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.text.topics import TOPICS
+from ..models.text.topics import MOST_TOPICS
 from .history import History
 from .metrics import Unsupported
 
@@ -42,7 +42,7 @@ def _cells(codes: np.ndarray, alive: np.ndarray) -> tuple[Cells, np.ndarray]:
     distinct, inverse = np.unique(codes[alive], return_inverse=True)
     cells = np.zeros(codes.shape, np.uint32)
     cells[alive] = inverse
-    return Cells(*np.divmod(distinct, TOPICS)), cells
+    return Cells(*np.divmod(distinct, MOST_TOPICS)), cells
 
 
 def _prune(tweets: np.ndarray, author_codes: np.ndarray, reader_codes: np.ndarray, least: int) -> np.ndarray:
@@ -67,8 +67,8 @@ def filtered(history: History, filters: Filters) -> Dataset:
     observations = history.observations[usable[history.observations["tweet"]]]
     rows = observations["tweet"]
     topics, weights = tweets["topics"][rows], tweets["topic_weights"][rows]
-    author_codes = tweets["author"][rows, None] * TOPICS + topics
-    reader_codes = observations["reader"][:, None] * TOPICS + topics
+    author_codes = tweets["author"][rows, None] * MOST_TOPICS + topics
+    reader_codes = observations["reader"][:, None] * MOST_TOPICS + topics
     entries = np.flatnonzero(weights >= ABOUT)
     left = _prune(rows[entries // topics.shape[1]], author_codes.flat[entries], reader_codes.flat[entries], least)
     alive = np.zeros(topics.shape, bool)

@@ -63,6 +63,7 @@ class History(NamedTuple):
     alerts: np.ndarray  # the viral ones, as they fired
     end: float  # the time of the last tweet or retweet
     reader_sample: int = 1  # observations were kept for one reader in this many
+    topics: int = TOPICS  # how many the topic model has
 
 
 def table_of(dtype: np.dtype, source: np.ndarray | None = None, **columns: np.ndarray) -> np.ndarray:
@@ -93,10 +94,10 @@ def terms_of(tweets: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndar
     return terms[np.arange(sizes.sum()) + np.repeat(tweets["first_term"] - starts, sizes)], starts
 
 
-def shares_by(wanted: np.ndarray, owners: np.ndarray, tweets: np.ndarray) -> np.ndarray:
+def shares_by(wanted: np.ndarray, owners: np.ndarray, tweets: np.ndarray, topics: int) -> np.ndarray:
     """A row for each wanted owner, with the mean topic mix of their tweets: the V2S paper's popularities."""
     rows = rows_of(owners, wanted)
     rows, tweets = rows[rows >= 0], tweets[rows >= 0]
-    cells = rows[:, None] * TOPICS + tweets["topics"]
-    sums = np.bincount(cells.ravel(), tweets["topic_weights"].ravel(), len(wanted) * TOPICS).reshape(-1, TOPICS)
+    cells = rows[:, None] * topics + tweets["topics"]
+    sums = np.bincount(cells.ravel(), tweets["topic_weights"].ravel(), len(wanted) * topics).reshape(-1, topics)
     return sums / np.maximum(np.bincount(rows, minlength=len(wanted)), 1)[:, None]

@@ -51,9 +51,9 @@ def _by_user(users: np.ndarray, cells: Cells, values: np.ndarray, topics: int) -
     return matrix
 
 
-def _within_users(owners: np.ndarray, offered: tuple, taken: tuple) -> float | None:
+def _within_users(owners: np.ndarray, offered: tuple, taken: tuple, topics: int) -> float | None:
     """Among the topics that a user wrote, or read, whether the retweeted ones are simply the frequent ones."""
-    before, after = shares_by(owners, *offered), shares_by(owners, *taken)
+    before, after = shares_by(owners, *offered, topics), shares_by(owners, *taken, topics)
     return rank_correlation(np.where(before > 1e-4, before, np.nan), after.round(4))
 
 
@@ -107,7 +107,9 @@ def _topics(
 def rankings(history: History, data: Dataset, factors: Factors, words: list[list[str]]) -> Rankings:
     tweets, retweets, read = history.tweets, history.retweets, history.observations
     posted, passed_on = tweets[tweets["arrived"]], tweets[retweets["tweet"]]
-    popularity, retweet_popularity = (shares_by(np.zeros(1, int), 0 * t["author"], t)[0] for t in (posted, passed_on))
+    popularity, retweet_popularity = (
+        shares_by(np.zeros(1, int), 0 * t["author"], t, len(words))[0] for t in (posted, passed_on)
+    )
     # With no observation, a topic's virality would be the regulariser's doing alone.
     virality = np.where(np.isin(np.arange(len(words)), data.authors.topics), factors.topics, np.nan)
     authors, readers = np.unique(data.authors.users), np.unique(data.readers.users)
@@ -116,8 +118,8 @@ def rankings(history: History, data: Dataset, factors: Factors, words: list[list
         rank_correlation(np.where(popularity > 1e-6, popularity, np.nan), retweet_popularity),
         rank_correlation(popularity, virality),
         rank_correlation(retweet_popularity, virality),
-        _within_users(authors, (posted["author"], posted), (passed_on["author"], passed_on)),
-        _within_users(readers, (read["reader"], tweets[read["tweet"]]), (retweets["reader"], passed_on)),
+        _within_users(authors, (posted["author"], posted), (passed_on["author"], passed_on), len(words)),
+        _within_users(readers, (read["reader"], tweets[read["tweet"]]), (retweets["reader"], passed_on), len(words)),
         rank_correlation(
             _by_user(both, data.authors, factors.authors, len(words)),
             _by_user(both, data.readers, factors.readers, len(words)),

@@ -34,7 +34,7 @@ def refitted_ctr(history: History, tested: np.ndarray) -> np.ndarray:
     scores = []
     for part in np.array_split(tested, min(REFITS, len(tested))):
         past = retweets[retweets["position"] < history.tweets["position"][part["tweet"][0]]]
-        scores.append(Ctr(history.tweets, past, _REFIT_ROUNDS).scores(part))
+        scores.append(Ctr(history, past, _REFIT_ROUNDS).scores(part))
     return np.concatenate(scores)
 
 

@@ -170,4 +170,5 @@ class Recorder:
             alerts=numbered(self._whole("alerts", ALERT)),
             end=float(self._end),
             reader_sample=self._sample,
+            topics=self.pipeline.settings.topics,
         )

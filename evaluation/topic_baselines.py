@@ -10,7 +10,7 @@ baseline is scored both ways, and keeps the way that suits it better.
 
 import numpy as np
 
-from ..models.text.topics import TOPICS
+from ..models.text.topics import MOST_TOPICS
 from .history import History
 from .metrics import steps
 
@@ -33,10 +33,12 @@ class Popularity:
 
     def __init__(self, owners: np.ndarray, positions: np.ndarray, tweets: np.ndarray) -> None:
         self._counts = Tally(owners, positions, np.ones(len(owners)))
-        self._weights = Tally(owners[:, None] * TOPICS + tweets["topics"], positions[:, None], tweets["topic_weights"])
+        self._weights = Tally(
+            owners[:, None] * MOST_TOPICS + tweets["topics"], positions[:, None], tweets["topic_weights"]
+        )
 
     def until(self, owners: np.ndarray, positions: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        weights = self._weights.until(owners[:, None] * TOPICS + topics, positions[:, None])
+        weights = self._weights.until(owners[:, None] * MOST_TOPICS + topics, positions[:, None])
         return weights / np.maximum(self._counts.until(owners, positions), 1)[:, None]
 
 

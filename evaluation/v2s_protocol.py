@@ -78,7 +78,7 @@ def split_scores(history: History, train: Dataset, test: Dataset) -> dict[str, n
     return {
         "v2s": batch.predict(batch.fit(history, known, train).factors, test),
         **topic_baselines(history, known, test.observations, np.full(len(history.tweets), END)),
-        "ctr": Ctr(history.tweets, known[np.isin(known["reader"], train.readers.users)]).scores(test.observations),
+        "ctr": Ctr(history, known[np.isin(known["reader"], train.readers.users)]).scores(test.observations),
         "smoothed_rates": _smoothed_rates(history, train.observations, test.observations),
     }
 

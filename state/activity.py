@@ -8,7 +8,7 @@ from ..kernels.compiler import Row, inline, subroutine
 from ..kernels.hashing import NO_KEY, mix
 from ..kernels.maths import exp
 from ..models.forecast.timing import HOUR
-from ..models.text.topics import TOPICS, TWEET_TOPICS
+from ..models.text.topics import MOST_TOPICS, TWEET_TOPICS
 from .containers import hash_table
 from .containers.memory import record, reserve
 
@@ -44,9 +44,9 @@ STREAM = record(
     luck=np.float64,
     surprise=np.float64,  # the running mean of surprise to the stream, and of its deviation
     surprise_deviation=np.float64,
-    topic_tweets=(np.float64, TOPICS),
-    topic_retweets=(np.float64, TOPICS),
-    topic_trends=(np.float64, TOPICS),
+    topic_tweets=(np.float64, MOST_TOPICS),
+    topic_retweets=(np.float64, MOST_TOPICS),
+    topic_trends=(np.float64, MOST_TOPICS),
     unfaded_tweets=np.float64,  # since the topics' counts last faded
     unfaded_seconds=np.float64,
     **_TRACK_RECORD,
@@ -167,7 +167,7 @@ def fade_stream(stream: Row, clock: float) -> None:
         # Both time and tweets must pass for topics to fade, so that neither a lull nor a flood wipes them.
         tweets, seconds = stream["unfaded_tweets"], stream["unfaded_seconds"]
         slow, quick = np.exp(-min(tweets / 100_000, seconds / SPANS[2])), np.exp(-min(tweets / 200, seconds / SPANS[0]))
-        for topic in range(TOPICS):
+        for topic in range(MOST_TOPICS):
             stream["topic_tweets"][topic] *= slow
             stream["topic_retweets"][topic] *= slow
             stream["topic_trends"][topic] *= quick

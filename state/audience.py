@@ -129,10 +129,10 @@ def _new_posts(capacity: int, share: float) -> Posts:
     return Posts(keys, reserve(len(keys.key), POST), reserve(len(keys.key), SKETCH))
 
 
-def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
+def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -> Audience:
     """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
-    readers = new_users(max_users, READER, 0.2 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
-    authors = new_users(max_users, AUTHOR, 0.12 / shards)
+    readers = new_users(max_users, topics, READER, 0.2 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
+    authors = new_users(max_users, topics, AUTHOR, 0.12 / shards)
     posts = _new_posts(max_posts, 0.09 / shards)
     links = new_arena(2**31, LINK, 0.07 / shards)  # and their index takes half as much again
     slots = len(readers.rows)
@@ -149,7 +149,7 @@ def new_audience(max_users: int, max_posts: int, shards: int = 1) -> Audience:
         links=links,
         names=new_strings(share=0.01 / shards),
         posts=posts,
-        factors=v2s.new_shared(),
+        factors=v2s.new_shared(topics),
         blend=blend.new_blend(),
         pending=np.zeros(blend.BATCH, PENDING),
         unshared=UnsharedUpdates(np.zeros(1, np.int64), reserve(updates, AUTHOR_UPDATE)),

@@ -9,7 +9,6 @@ from ..kernels.intrinsics import LANES
 from ..models.retweet.features import READER_FEATURES
 from ..models.retweet.ranking import EVIDENCE
 from ..models.retweet.v2s import Profiles
-from ..models.text.topics import TOPICS
 from .containers.hash_table import HashTable, new_hash_table
 from .containers.memory import record, reserve
 from .containers.strings import STRING
@@ -51,13 +50,11 @@ AUTHOR = record(
     linked=np.int32,  # cells of that block in use, which is 0 only if there is none
     audience=np.int32,
     last_tweet=np.float64,
-    last_retweet=np.float64,
-    last_retweeted=np.float64,
     tweets=np.int64,
     retweeted=np.int64,
     retweeted_lately=np.float32,  # fades with each tweet. Its feature is at its highest long before 2 ** 24
     last_post=np.uint32,  # 1 + its slot
-    usual_gap=np.int8,
+    self_retweets=np.uint32,
     links_class=np.uint8,
 )
 IDENTITY = record(active=np.float64, id=STRING, handle=STRING)
@@ -70,16 +67,16 @@ class Users(NamedTuple):
     profiles: Profiles
 
 
-def new_users(capacity: int, dtype: np.dtype, share: float, other_bytes: int = 0) -> Users:
+def new_users(capacity: int, topics: int, dtype: np.dtype, share: float, other_bytes: int = 0) -> Users:
     """`share` is of a limited address space, and must also cover each user's `other_bytes` in other arrays."""
-    profile_bytes = (2 + 4) * TOPICS + EVIDENCE.itemsize + 4
+    profile_bytes = (2 + 4) * topics + EVIDENCE.itemsize + 4
     user_bytes = dtype.itemsize + IDENTITY.itemsize + profile_bytes + other_bytes
     keys = new_hash_table(capacity, user_bytes, share)
     slots = len(keys.key)
     profiles = Profiles(
         used=np.array([1, 0]),
-        offsets=reserve((slots + 1, TOPICS), np.int16),
-        retweets=reserve((slots + 1, TOPICS), np.uint32),
+        offsets=reserve((slots + 1, topics), np.int16),
+        retweets=reserve((slots + 1, topics), np.uint32),
         evidence=reserve(slots + 1, EVIDENCE),
         spare=reserve(slots + 1, np.int32),
     )

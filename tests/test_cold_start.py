@@ -9,7 +9,7 @@ from oracle import START, random_stream
 from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
-from wowcast.models.retweet import blend, features
+from wowcast.models.retweet import blend, features, late_labels
 from wowcast.streams.events import Event, Kind, to_batch
 
 SETTINGS = Settings(deliveries=True)
@@ -73,6 +73,30 @@ def test_few_tweets_are_enough_to_come_near_a_rate_far_from_the_cold_start_model
     shard, deliveries = played(one_author([rate] * 12))
     foreseen, seen = deliveries["p_retweet"].to_numpy()[-12_000:].mean(), shard.observations()["retweeted"].mean()
     assert 1 / 3 < foreseen / (1 - foreseen) / (seen / (1 - seen)) < 3
+
+
+def slow_readers(readers, rate=0.2):
+    """A tweet an hour. Readers retweet it at once, or else are seen to have read it up to 100 hours later."""
+    chance = random.Random(0)
+    events = [Event(Kind.FOLLOW, START, user=f"r{r}", ref_user=f"a{r // 10}") for r in range(readers)]
+    for n in range(readers // 10):
+        time = START + n * HOUR
+        events.append(Event(Kind.TWEET, time + 1, str(n), f"a{n}", text=f"w{n}"))
+        for r in range(10 * n, 10 * n + 10):
+            hit = chance.random() < rate
+            about = {"ref_id": str(n), "ref_user": f"a{n}"} if hit else {"ref_id": f"o{n}"}
+            events.append(
+                Event(Kind.RETWEET, time + (60 if hit else chance.uniform(0, 100) * HOUR), f"x{r}", f"r{r}", **about)
+            )
+    return sorted(events, key=lambda event: event.time)
+
+
+def test_while_negatives_come_late_the_level_is_moved_towards_the_true_rate():
+    shard, _ = played([event for event in slow_readers(3000) if event.time < START + 100 * HOUR])
+    model, observed = shard.state.blend, shard.observations()
+    odds = observed["retweeted"].sum() / (~observed["retweeted"]).sum()
+    assert odds > 1.7 * 0.25
+    assert odds * np.exp(late_labels.shift(model.delays[0], model.counts[1])) == pytest.approx(0.25, rel=0.2)
 
 
 def test_the_cold_start_model_gives_surprise_no_sign():

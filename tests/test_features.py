@@ -96,3 +96,20 @@ def test_an_update_that_names_no_weights_still_teaches_the_factors():
     ours.absorb(decode(encode((authors, topics, weights[:, 3:])), ShardUpdate))
     np.testing.assert_allclose(ours.state.factors.z, halfway, atol=1e-6)
     assert np.array_equal(ours.state.blend.weights, blend.new_blend().weights)
+
+
+def test_a_tweet_is_described_beside_its_authors_last_ones():
+    events = [Event(Kind.FOLLOW, 1e9, user="bo", ref_user="ana")]
+    for n, text in enumerate(["rain wind hail", "goal shot save", "rain wind hail", "a much longer tweet " * 5]):
+        events.append(Event(Kind.TWEET, 1e9 + 100 * n, str(n), "ana", text=text, mentions=("ana",) * (n == 3)))
+        if n == 1:
+            events += [Event(Kind.RETWEET, 1e9 + 150, u, u, ref_id="0", ref_user="ana") for u in ("ana", "bo")]
+    shard = Shard(SETTINGS)
+    shard.step(Annotator(SETTINGS).step(to_batch(events)))
+    tweet = dict(zip(features.OF_TWEET, shard.state.posts.rows["features"][:4].T, strict=True))
+    delivery = dict(zip(features.OF_DELIVERY, shard.state.histories.timelines["features"][0, :4].T, strict=True))
+    assert (tweet["repetition"] > features.ONE).tolist() == [False, False, True, False]
+    assert (tweet["extra_length"] > 0).tolist() == (tweet["named_fame"] > 0).tolist() == [False, False, False, True]
+    assert tweet["self_retweets"][2] > tweet["self_retweets"][0]
+    assert (delivery["pair_unread"] > 0).tolist() == [False, True, False, True]
+    assert (delivery["affinity"] > -features.ONE).tolist() == [False, False, True, False]

@@ -56,8 +56,10 @@ def test_the_blend(seed):
     def loss(weights):
         units = batch.features / features.ONE @ weights[:-1]
         logits = np.c_[units[:, 0], np.maximum(units[:, 1:], 0)] @ weights[-1]
+        logits = np.where(batch.reads, logits, np.minimum(logits, 3))
         return log_loss(1 / (1 + np.exp(-logits)), batch.reads, batch.labels)
 
+    model.weights[:, :-1, 0] *= 2  # so that some corrections reach the floor of their loss
     weights = model.weights[blend.LEARNING].astype(float)
     found = blend.loss_and_gradient(model.weights[blend.LEARNING], model.floors, batch, model.scratch)
     assert found == pytest.approx(loss(weights), rel=1e-3)

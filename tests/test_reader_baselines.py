@@ -44,7 +44,7 @@ def test_each_baseline_gets_its_better_reading(history):
 
 
 def test_ctr_agrees_with_exact_alternating_least_squares(history):
-    model = Ctr(history.tweets, history.retweets)
+    model = Ctr(history, history.retweets)
     theta, liked = dense_mixes(history.tweets), np.zeros((12, len(history.tweets)))
     liked[history.retweets["reader"], history.retweets["tweet"]] = 1
     rated, confidence = liked.any(0), np.where(liked, 1, 0.01)
@@ -70,7 +70,7 @@ def test_refitted_ctr_knows_nothing_of_later_retweets(history):
 
 
 def test_ctr_with_no_past_scores_zero(history):
-    assert not Ctr(history.tweets, history.retweets[:0]).scores(history.observations).any()
+    assert not Ctr(history, history.retweets[:0]).scores(history.observations).any()
 
 
 def test_smoothed_rates_use_only_earlier_rows():

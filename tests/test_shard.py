@@ -1,16 +1,17 @@
 """The compiled shard against the oracle, and what it learns and forgets."""
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
 from oracle import START, Oracle, random_stream
 from scipy.stats import spearmanr
 from wowcast.agents.annotate.stage import Annotator
+from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
 from wowcast.kernels.hashing import id_keys, user_keys
 from wowcast.models.retweet import blend, features, v2s
-from wowcast.models.text.topics import TOPICS
 from wowcast.state.containers import hash_table
 from wowcast.state.containers.memory import arrays
 from wowcast.streams.events import Event, Kind, to_batch
@@ -61,9 +62,9 @@ def test_v2s_and_the_blend_are_their_formulas():
     def factors(users, side, name):
         user = users.rows[slot_of(users, name)]
         offsets = users.profiles.offsets[user["profile"]] * v2s.OFFSET_UNIT
-        return (np.tanh(state.factors.z[TOPICS + side] + user["level"] + offsets) + 1) / 2
+        return (np.tanh(state.factors.z[v2s.BASES + side] + user["level"] + offsets) + 1) / 2
 
-    topic = (np.tanh(state.factors.z[:TOPICS] + state.factors.z[TOPICS + v2s.TOPIC]) + 1) / 2
+    topic = (np.tanh(state.factors.z[: v2s.BASES] + state.factors.z[v2s.BASES + v2s.TOPIC]) + 1) / 2
     assert len(rows) > 32
     for row in rows:
         product = factors(state.authors, v2s.AUTHOR, "u0") * topic * factors(state.readers, v2s.READER, row["reader"])
@@ -172,3 +173,16 @@ def test_a_user_first_met_in_a_mention_keeps_their_own_name_after_repeats_and_sl
     first, second = (Event(Kind.TWEET, START, name, "ana", mentions=(name,)) for name in ("bo", "cy"))
     (shard := Shard(SETTINGS)).step(Annotator(SETTINGS).step(to_batch([second, first, first, second])[1:]))
     assert shard.accounts(["bo", "cy"]) == [("bo", "bo"), ("cy", "cy")]
+
+
+@pytest.mark.parametrize("topics", [3, 256])
+def test_the_number_of_topics_is_a_setting(topics):
+    pipeline = Pipeline(Settings(topics=topics, max_users=1024, max_tweets=4096))
+    events = [
+        msgspec.structs.replace(event, text=f"{event.text} x{n}y") if event.kind == Kind.TWEET else event
+        for n, event in enumerate(random_stream(0, 3000))
+    ]
+    used = set(pipeline.step(to_batch(events)).tweets["topic"].drop_null().to_pylist())
+    assert topics // 2 <= max(used) < topics == len(pipeline.shard.factors().virality)
+    assert used <= {topic.number for topic in pipeline.snapshot().topics} <= set(range(topics))
+    assert set(pipeline.shard.users()["topic"].drop_null().to_pylist()) <= set(range(topics))

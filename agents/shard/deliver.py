@@ -1,7 +1,8 @@
 """Delivering a tweet: each follower's surprise, V2S and p_retweet, and the entry in their timeline.
 
 Followers are taken a group at a time, in passes. Each pass prefetches what the next will read, and the arithmetic
-runs down columns, where it vectorises.
+runs down columns, where it vectorises. Prefetches go in short bursts: one that has to look up its page holds up the
+instructions after it, so only those that are close together overlap, and too many at once are dropped.
 """
 
 from typing import NamedTuple
@@ -13,9 +14,9 @@ from ...kernels.hashing import i64, u64
 from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, prefetch
 from ...kernels.maths import f32, sigmoid
 from ...models.retweet import blend, features, similarity, v2s
-from ...models.retweet.features import DELIVERY_FEATURES, READER_START, TWEET_START
+from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES, TWEET_START
 from ...models.text import surprise
-from ...models.text.topics import TOPICS, TWEET_TOPICS
+from ...models.text.topics import TWEET_TOPICS
 from ...state import links
 from ...state.audience import GONE, MOST, TIMELINE, Audience, Posts, newest_post, post_slot
 from ...state.containers.allocator import block_size
@@ -25,15 +26,17 @@ from . import matching
 from .matching import Matching
 
 GROUP = 64
+_BURST = 8  # followers whose prefetches go together
 _THRESHOLD = f32(2)  # a reader is surprised this many mean deviations above their usual surprise,
 _SETTLED = 5  # once they have had this many deliveries
 
 # The rows of `Group.values`, each with a column for every follower. Pairs are for unigrams, then bigrams.
-_GAINS, _MASS, _FAMILIARITY, _TYPICALITY, _SIGNATURE, _SURPRISE, _V2S, _P, _CHANCE, _LIFT, _Z = 0, 2, *range(4, 13)
+_GAINS, _MASS, _AFFINITY, _TYPICALITY, _SIGNATURE, _SURPRISE, _V2S, _P, _CHANCE, _LIFT, _Z = 0, 2, *range(4, 13)
 
 DELIVERY = record(
     reader=STRING, row=np.int32, surprise=np.float32, v2s=np.float32, p_retweet=np.float32, surprised=np.bool_
 )
+_DESCRIBED = record(delivery=(np.int8, DELIVERY_FEATURES), reader=(np.int8, READER_FEATURES))
 
 
 class Group(NamedTuple):
@@ -47,6 +50,7 @@ class Group(NamedTuple):
     surprised: Array
     matching: Matching
     inputs: Array  # the features of each delivery and its reader
+    described: Array  # the same bytes as _DESCRIBED, whose fields have sizes that the compiler knows
     units: Array  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
     earlier: similarity.Earlier
@@ -57,6 +61,7 @@ def new_group() -> Group:
     def floats(*shape: int) -> Array:
         return aligned(np.zeros(shape))
 
+    inputs = np.zeros((GROUP, TWEET_START), np.int8)
     return Group(
         cells=np.zeros(GROUP + 1, np.uint64),
         readers=np.zeros(GROUP + 1, np.uint64),
@@ -65,7 +70,8 @@ def new_group() -> Group:
         next_cells=np.zeros(GROUP + 1, np.uint64),
         next_readers=np.zeros(GROUP + 1, np.uint64),
         matching=matching.new_matching(GROUP),
-        inputs=np.zeros((GROUP, TWEET_START), np.int8),
+        inputs=inputs,
+        described=inputs.view(_DESCRIBED).ravel(),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
         earlier=similarity.new_earlier(),
@@ -80,15 +86,17 @@ def _compare(posts: Posts, group: Group, slot: int) -> None:
     newest, previous, kind = newest_post(posts), sketch["previous"], features.kind(post["features"])
     for age in range(similarity.RECALLED):
         at = post_slot(posts, newest, previous) if previous else GONE
-        earlier.similarities[age] = earlier.ages[age] = 0
+        earlier.similarities[age], earlier.ages[age] = 0, similarity.MISSING
         if at != GONE:
             other, previous = posts.rows[at], posts.sketches[at]["previous"]
             earlier.similarities[age] = similarity.similarity(sketch["bits"], posts.sketches[at]["bits"])
-            earlier.ages[age] = (post["time"] - other["time"]) * (other["author"] != GONE)
+            earlier.ages[age] = post["time"] - other["time"] if other["author"] != GONE else similarity.MISSING
+            earlier.lengths[age] = other["features"][features.TWEET.length]
             earlier.retweets[age], earlier.kindred[age] = other["retweets"], features.kind(other["features"]) == kind
+    out = post["features"]
+    extra_length = similarity.extra_length(earlier, f32(out[features.TWEET.length]))
+    features.describe_likeness(out, similarity.kind_yield(earlier, kind), similarity.repetition(earlier), extra_length)
     similarity.tabulate(earlier, group.tastes)
-    kind_yield = features.ONE * similarity.kind_yield(earlier, kind)
-    post["features"][features.TWEET.kind_yield] = min(max(kind_yield, -127), 127)
 
 
 @inline
@@ -103,8 +111,8 @@ def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row)
         by_author = v2s.squash(v2s.user_z(shared, v2s.AUTHOR, state.authors.profiles, author, k))
         by_topic = v2s.squash(v2s.topic_z(shared, k))
         group.tweet[2, j] = v2s.part(weight, by_author, by_topic, f32(1))
-        total["author_lift"] += audience * weight * by_author / v2s.squash(shared.z[TOPICS + v2s.AUTHOR])
-        total["topic_lift"] += audience * weight * by_topic / v2s.squash(shared.z[TOPICS + v2s.TOPIC])
+        total["author_lift"] += audience * weight * by_author / v2s.squash(shared.z[v2s.BASES + v2s.AUTHOR])
+        total["topic_lift"] += audience * weight * by_topic / v2s.squash(shared.z[v2s.BASES + v2s.TOPIC])
     weights = state.blend.weights[blend.SCORING, TWEET_START:]
     add_products(group.units[GROUP], group.units[GROUP + 1], post["features"], weights)
 
@@ -133,7 +141,20 @@ def _prefetch_factors(state: Audience, group: Group, size: int, post: Row) -> No
     for i in range(size):
         reader = state.readers.rows[group.readers[i]]
         for j in range(TWEET_TOPICS):
-            prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
+            v2s.prefetch_offset(state.readers.profiles, reader, post["topics"][j])
+
+
+@inline
+def _prefetch_readers(state: Audience, slots: Array, start: int, end: int) -> None:
+    for i in range(start, end):
+        prefetch_reader(state.readers.rows, slots[u64(i)])
+
+
+@inline
+def _prefetch_entries(state: Audience, slots: Array, start: int, end: int) -> None:
+    for i in range(start, end):
+        slot = slots[u64(i)]
+        prefetch(state.histories.timelines[slot], state.readers.rows[slot]["head"])
 
 
 @inline
@@ -143,14 +164,14 @@ def _gather(state: Audience, group: Group, size: int, kept: int, post: Row) -> N
         reader = state.readers.rows[group.readers[i]]
         for kind in range(2):
             values[_GAINS + kind, i], values[_MASS + kind, i] = group.tweet[0, kind], reader["mass"][kind]
-        values[_FAMILIARITY, i] = values[_TYPICALITY, i] = values[_SIGNATURE, i] = 0
+        values[_AFFINITY, i] = values[_TYPICALITY, i] = values[_SIGNATURE, i] = 0
         values[_CHANCE, i] = min((f32(reader["reads"]) + f32(1)) / (f32(reader["delivered"]) + f32(3)), f32(1))
         for j in range(TWEET_TOPICS):
             values[_Z + j, i] = v2s.user_z(state.factors, v2s.READER, state.readers.profiles, reader, post["topics"][j])
     for m in range(kept):
         i = u64(matches[m]["follower"])
         values[u64(_GAINS + matches[m]["term"]), i] += known[matching.GAIN, m]
-        values[_FAMILIARITY, i] += known[matching.FAMILIARITY, m]
+        values[_AFFINITY, i] = max(values[_AFFINITY, i], known[matching.AFFINITY, m] * f32(1 - matches[m]["term"]))
         values[_TYPICALITY, i] += known[matching.TYPICALITY, m]
         values[_SIGNATURE, i] = max(values[_SIGNATURE, i], known[matching.SIGNATURE, m])
 
@@ -184,21 +205,21 @@ def _passes_threshold(reader: Row, wows: float) -> bool:
 
 
 @inline
-def _describe(state: Audience, group: Group, size: int, coming: int, post: Row, terms: int, use_surprise: bool) -> None:
+def _describe(state: Audience, group: Group, size: int, post: Row, use_surprise: bool) -> None:
     """Work out the features that the blend scores now, and learns from later."""
-    values, per_term = group.values, f32(1 / (terms + 2))
+    values = group.values
     for i in range(size):
+        if i % _BURST == 0:
+            _prefetch_entries(state, group.readers, i, min(i + _BURST, size))
         reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
-        if i < coming:
-            prefetch_reader(state.readers.rows, group.next_readers[i])
-        prefetch(state.histories.timelines[group.readers[i]], reader["head"])
         wows = values[_SURPRISE, i]
-        evidence = values[_FAMILIARITY, i] * per_term, values[_TYPICALITY, i], values[_SIGNATURE, i]
-        pair = similarity.taste(group.tastes, link["history"]), links.since_retweet(link, post["time"])
+        evidence = values[_AFFINITY, i], values[_TYPICALITY, i], values[_SIGNATURE, i]
+        unread = min(similarity.posted_within(group.earlier, post["time"] - reader["last_retweet"]), link["deliveries"])
+        pair = similarity.taste(group.tastes, link["history"]), unread, links.since_retweet(link, post["time"])
         scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence, *pair)
         named = reader["named_in"] == post["number"]
-        features.describe_delivery(group.inputs[i], post["time"], reader, link, named, scores)
-        copy_bytes(group.inputs[i, READER_START:], reader["features"])
+        features.describe_delivery(group.described[i]["delivery"], post["time"], reader, link, named, scores)
+        copy_bytes(group.described[i]["reader"], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
         links.count_delivery(link)
 
@@ -209,7 +230,7 @@ def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
         reader = state.readers.rows[group.readers[i]]
         entry = state.histories.timelines[group.readers[i], reader["head"]]
         entry["post"] = post["number"]
-        copy_bytes(entry["features"], group.inputs[i, :DELIVERY_FEATURES])
+        copy_bytes(entry["features"], group.described[i]["delivery"])
         reader["delivered"] += 1
         if reader["delivered"] == MOST:
             reader["delivered"] >>= 1
@@ -220,8 +241,11 @@ def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
 
 
 @inline
-def _blend(group: Group, size: int, weights: Array, floors: Array) -> None:
+def _blend(state: Audience, group: Group, size: int, coming: int) -> None:
+    weights, floors = state.blend.weights[blend.SCORING], state.blend.floors
     for i in range(0, size, BLOCK):
+        if i % _BURST == 0:
+            _prefetch_readers(state, group.next_readers, i, min(i + _BURST, coming))
         add_products(group.units[i:GROUP], group.units[GROUP], group.inputs[i:], weights)
     for i in range(size):
         group.values[_P, i] = blend.logit(weights, floors, group.units[i])
@@ -248,11 +272,10 @@ def _add_up(values: Array, surprised: Array, size: int, total: Row, usual: float
 def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, out: Array, use_surprise: bool) -> None:
     """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
     post = state.posts.rows[slot]
-    author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[TOPICS + v2s.READER])
+    author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[v2s.BASES + v2s.READER])
     end = i64(author["links"]) + block_size(author["links_class"])
     coming, at = _next_group(state.links.cells, group, i64(author["links"]), end)
-    for i in range(coming):
-        prefetch_reader(state.readers.rows, group.next_readers[i])
+    _prefetch_readers(state, group.next_readers, 0, coming)
     _compare(state.posts, group, slot)
     _prepare(state, group, post, terms, total)
     depth = matching.lay_out(group.matching.layers, terms)
@@ -266,8 +289,8 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
         kept = matching.look_up(state, group.matching, group.readers, matches, terms)
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
-        _describe(state, group, size, coming, post, len(terms), use_surprise)
-        _blend(group, size, state.blend.weights[blend.SCORING], state.blend.floors)
+        _describe(state, group, size, post, use_surprise)
+        _blend(state, group, size, coming)
         _enter(state, group, size, post)
         first = total["audience"]
         _add_up(group.values, group.surprised, size, total, usual)

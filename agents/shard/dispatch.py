@@ -100,7 +100,17 @@ def _note_contact(state: Audience, author: int, user: int) -> int:
 
 
 @inline
-def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> int:
+def _named_fame(authors: Users, mentions: Array) -> int:
+    most = 0
+    for named in mentions:
+        slot = hash_table.find(authors.keys, named)
+        if slot != hash_table.ABSENT:
+            most = max(most, authors.rows[slot]["retweeted"])
+    return most
+
+
+@inline
+def _post(state: Audience, control: Row, row: Row, terms: Array, mentions: Array, slot: int) -> int:
     """Store a tweet with its features as of now, and count it in its author's record. Returns its slot."""
     posts, author = state.posts, state.authors.rows[slot]
     last = posts.rows[max(author["last_post"] - 1, 0)]
@@ -116,10 +126,9 @@ def _post(state: Audience, control: Row, row: Row, terms: Array, slot: int) -> i
     owners.note_post(state, at)
     for j in range(len(post["topics"])):
         post["topics"][j], post["topic_weights"][j] = row["topics"][j], row["topic_weights"][j]
-    audience = author["audience"] * control["shards"]
-    features.describe_tweet(post["features"], row, author, audience, overall_rate(state.tally[0]))
+    audience, fame = author["audience"] * control["shards"], _named_fame(state.authors, mentions)
+    features.describe_tweet(post["features"], row, author, audience, fame, overall_rate(state.tally[0]))
     post["features"][features.TWEET.stream_surprise] *= control["use_surprise"]
-    author["usual_gap"] = (2 * author["usual_gap"] + features.delay(row["clock"], author["last_tweet"])) // 3
     author["last_tweet"], author["last_post"] = row["clock"], at + 1
     author["tweets"] += 1
     post["serial"] = author["tweets"]
@@ -146,9 +155,10 @@ def _link_mentions(state: Audience, batch: ShardInput, row: Row, reader: int) ->
 @inline
 def _tweet(state: Audience, batch: ShardInput, group: Group, row: Row, author: int, reader: int) -> None:
     control, terms = batch.control[0], batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
-    slot = _post(state, control, row, terms, author)
-    for m in range(row["first_mention"], row["first_mention"] + min(row["mentions"], MAX_MENTIONS)):
-        named = _note_contact(state, author, batch.mentions[m])
+    mentions = batch.mentions[row["first_mention"] : row["first_mention"] + min(row["mentions"], MAX_MENTIONS)]
+    slot = _post(state, control, row, terms, mentions, author)
+    for user in mentions:
+        named = _note_contact(state, author, user)
         if named != hash_table.ABSENT:
             state.readers.rows[named]["named_in"] = state.posts.rows[slot]["number"]
     if state.authors.rows[author]["audience"]:
@@ -193,12 +203,11 @@ def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: 
         state.factors.retweets[row["topics"][0]] += 1
     as_author = hash_table.find(state.authors.keys, row["user"])
     if as_author != hash_table.ABSENT:
-        state.authors.rows[as_author]["last_retweet"] = now
         _note_contact(state, as_author, row["author"])
     if author != hash_table.ABSENT:
         if post != hash_table.ABSENT:
             age = _tweets_since(state.authors.rows[author], state.posts.rows[post])
-        state.authors.rows[author]["last_retweeted"] = now
+        state.authors.rows[author]["self_retweets"] += row["author"] == row["user"]
         state.authors.rows[author]["retweeted"] += 1
         state.authors.rows[author]["retweeted_lately"] += 1
     if reader == hash_table.ABSENT:
@@ -227,6 +236,7 @@ def _unretweet(state: Audience, row: Row) -> None:
         return
     counts = state.authors.rows[author]
     counts["retweeted"] -= counts["retweeted"] > 0
+    counts["self_retweets"] -= counts["self_retweets"] > 0 and row["author"] == row["user"]
     counts["retweeted_lately"] = max(counts["retweeted_lately"] - 1, 0)
     cell = links.find_link(state.links, counts, reader) if reader != hash_table.ABSENT else -1
     if cell >= 0:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...kernels.compiler import kernel
 from ...models.retweet import v2s
-from ...models.text.topics import TOPICS
 from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...state.users import Users
@@ -49,7 +48,7 @@ def _plant(users: Users, wanted: np.ndarray, levels: np.ndarray, topics: np.ndar
 def plant(state: Audience, topic_virality: np.ndarray, authors: Values, readers: Values) -> None:
     """Set the factors of users whom the shard knows. A user's level becomes the mean of their planted z."""
     z = _unsquash(np.asarray(topic_virality))
-    state.factors.z[TOPICS + v2s.TOPIC], state.factors.z[:TOPICS] = z.mean(), z - z.mean()
+    state.factors.z[v2s.BASES + v2s.TOPIC], state.factors.z[: v2s.BASES] = z.mean(), z - z.mean()
     for side, users, (wanted, topics, values) in (
         (v2s.AUTHOR, state.authors, authors),
         (v2s.READER, state.readers, readers),
@@ -57,6 +56,6 @@ def plant(state: Audience, topic_virality: np.ndarray, authors: Values, readers:
         if len(wanted):
             z, owner = _unsquash(values), np.unique(wanted, return_inverse=True)[1]
             levels = (np.bincount(owner, z) / np.bincount(owner))[owner]
-            state.factors.z[TOPICS + side] = z.mean()
+            state.factors.z[v2s.BASES + side] = z.mean()
             offsets = np.clip(np.rint((z - levels) / v2s.OFFSET_UNIT), -32767, 32767)
             _plant(users, wanted.astype(np.int64), levels - z.mean(), topics.astype(np.int64), offsets)

@@ -18,7 +18,7 @@ from ...state.audience import Audience
 from ...state.containers.memory import record
 
 # The rows of `Matching.known`, which has a column for each match: before it is weighed, and after.
-_COUNT, _WEIGHT, _TIMES, _TWEETS = GAIN, FAMILIARITY, TYPICALITY, SIGNATURE = range(4)
+_COUNT, _WEIGHT, _TIMES, _TWEETS = GAIN, AFFINITY, TYPICALITY, SIGNATURE = range(4)
 
 # A tweet's terms are laid out like a reader's filter, at most one to a word, so a whole layer is tested at once.
 _LAYER = record(masks=(np.uint32, LANES), codes=(np.uint32, LANES), terms=(np.uint16, LANES), lanes=np.int64)
@@ -104,7 +104,7 @@ def look_up(state: Audience, space: Matching, readers: Array, matches: int, term
 
 @subroutine
 def _weigh(known: Array, kept: int) -> None:
-    """In place: the change in each term's gain, and its familiarity, typicality and signature."""
+    """In place: the change in each term's gain, and its affinity, typicality and signature."""
     for m in range(kept):
         count, weight, times = known[_COUNT, m], known[_WEIGHT, m], known[_TIMES, m]
         known[_COUNT, m] = surprise.gain(weight + count, times) - surprise.gain(weight, times)

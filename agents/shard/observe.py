@@ -9,10 +9,10 @@ import numpy as np
 from ...kernels.compiler import Array, Row, inline
 from ...kernels.hashing import i64, mix, u64
 from ...kernels.intrinsics import copy_bytes, prefetch
-from ...models.retweet import blend, cold_start, ranking, v2s
+from ...models.retweet import blend, cold_start, late_labels, ranking, v2s
 from ...models.retweet.blend import BATCH
 from ...models.retweet.features import READER_START, TWEET_START
-from ...models.text.topics import TOPICS, TWEET_TOPICS
+from ...models.text.topics import TWEET_TOPICS
 from ...state import links
 from ...state.audience import (
     GONE,
@@ -24,6 +24,7 @@ from ...state.audience import (
     newest_post,
     post_slot,
 )
+from ...state.containers.hash_table import pushed
 from ...state.containers.memory import record
 
 OBSERVATION = record(
@@ -91,8 +92,8 @@ def observe(state: Audience, slot: int, read: Row) -> None:
     author, batch, i = state.authors.rows[u64(post["author"])], state.blend.batch, u64(tally["pending"])
     first, hit = np.int8(read["first"]), np.int8(read["retweeted"])
     for j in range(TWEET_TOPICS):
-        prefetch(state.authors.profiles.offsets, author["profile"] * TOPICS + post["topics"][j])
-        prefetch(state.readers.profiles.offsets, reader["profile"] * TOPICS + post["topics"][j])
+        v2s.prefetch_offset(state.authors.profiles, author, post["topics"][j])
+        v2s.prefetch_offset(state.readers.profiles, reader, post["topics"][j])
     example, entry = batch.features[i], state.histories.timelines[slot, u64(read["entry"])]
     copy_bytes(example, entry["features"])
     copy_bytes(example[READER_START:], reader["features"])
@@ -100,6 +101,8 @@ def observe(state: Audience, slot: int, read: Row) -> None:
     batch.reads[i], batch.labels[i] = first, hit
     state.pending[i]["post"], state.pending[i]["reader"] = read["post"], slot
     blend.remember(state.blend, i, mix(slot << 32 | post["number"]) & 0x7FFFFFFF)
+    lateness = ((pushed(state.posts.keys) - post["number"]) & (POST_NUMBERS - 1)) / pushed(state.posts.keys)
+    late_labels.count(state.blend.delays[0], first, hit, lateness)
     if first:
         cold_start.count_read(state.blend.evidence[0], post["reads"])
         post["reads"] += post["reads"] < MOST

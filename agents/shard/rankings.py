@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import ranking, v2s
-from ...models.text.topics import TOPICS
+from ...models.text.topics import MOST_TOPICS
 from ...state import links
 from ...state.audience import Audience
 from ...state.containers import strings
@@ -37,12 +37,12 @@ def _users(state: Audience, side: int) -> Users:
 
 @kernel
 def _find_cells(rows: Array, retweets: Array, out: Array) -> int:
-    """Each as slot * TOPICS + topic. Returns how many there are."""
+    """Each as slot * MOST_TOPICS + topic. Returns how many there are."""
     count = 0
     for slot in range(len(rows)):
         by_topic = retweets[rows[slot]["profile"]]
-        for topic in range(TOPICS if rows[slot]["profile"] else 0):
-            out[count] = slot * TOPICS + topic
+        for topic in range(len(by_topic) if rows[slot]["profile"] else 0):
+            out[count] = slot * MOST_TOPICS + topic
             count += by_topic[topic] > 0
     return count
 
@@ -52,12 +52,12 @@ def _cells(state: Audience, side: int) -> Cells:
     rows = users.rows[: users.keys.used[0]]
     profiles = users.profiles
     found = np.empty(np.count_nonzero(profiles.retweets[: profiles.used[0]]) + 1, np.int64)
-    slots, topics = np.divmod(found[: _find_cells(rows, profiles.retweets, found)], TOPICS)
+    slots, topics = np.divmod(found[: _find_cells(rows, profiles.retweets, found)], MOST_TOPICS)
     owned = rows["profile"][slots]
     retweets = profiles.retweets[owned, topics].astype(np.int64)
     evidence = profiles.evidence[owned]
     offsets = profiles.offsets[owned, topics] * v2s.OFFSET_UNIT
-    factors = squashed(state.factors.z[TOPICS + side] + rows["level"][slots] + offsets)
+    factors = squashed(state.factors.z[v2s.BASES + side] + rows["level"][slots] + offsets)
     bounds = ranking.lower_bound(factors, ranking.effective_in_topic(evidence, retweets)).astype(np.float32)
     return Cells(slots, topics, retweets, factors, bounds, evidence["accounts"])
 
@@ -67,20 +67,20 @@ def _names(state: Audience, identities: np.ndarray) -> pa.Array:
 
 
 def _best(state: Audience, side: int, cells: Cells) -> list[list[Ranked]]:
-    order = np.argsort(cells.topics.astype(np.uint8), kind="stable")
-    groups = np.split(order, np.searchsorted(cells.topics[order], range(1, TOPICS)))
+    order, topics = np.argsort(cells.topics.astype(np.uint8), kind="stable"), len(state.factors.retweets)
+    groups = np.split(order, np.searchsorted(cells.topics[order], range(1, topics)))
     chosen = np.concatenate([some[np.argsort(-cells.lower_bounds[some], kind="stable")[:LEADERS]] for some in groups])
     names = _names(state, _users(state, side).identities[cells.slots[chosen]]).to_pylist()
-    ranked: list[list[Ranked]] = [[] for _ in range(TOPICS)]
+    ranked: list[list[Ranked]] = [[] for _ in range(topics)]
     for i, name in zip(chosen, names, strict=True):
         user = Ranked(name, float(cells.factors[i]), float(cells.lower_bounds[i]), int(cells.accounts[i]))
         ranked[cells.topics[i]].append(user)
     return ranked
 
 
-def _topic_evidence(cells: Cells) -> list[TopicEvidence]:
+def _topic_evidence(state: Audience, cells: Cells) -> list[TopicEvidence]:
     weights = cells.retweets, None, np.square(cells.retweets, dtype=float)
-    sums = (np.bincount(cells.topics, each, TOPICS).tolist() for each in weights)
+    sums = (np.bincount(cells.topics, each, len(state.factors.retweets)).tolist() for each in weights)
     return [TopicEvidence(*topic) for topic in zip(*sums, strict=True)]
 
 
@@ -88,11 +88,11 @@ def leaders(state: Audience) -> Factors:
     authors = _cells(state, v2s.AUTHOR)
     readers = _cells(state, v2s.READER)
     return Factors(
-        virality=squashed(state.factors.z[TOPICS + v2s.TOPIC] + state.factors.z[:TOPICS]).tolist(),
+        virality=squashed(state.factors.z[v2s.BASES + v2s.TOPIC] + state.factors.z[: v2s.BASES]).tolist(),
         authors=_best(state, v2s.AUTHOR, authors),
         readers=_best(state, v2s.READER, readers),
-        from_authors=_topic_evidence(authors),
-        from_readers=_topic_evidence(readers),
+        from_authors=_topic_evidence(state, authors),
+        from_readers=_topic_evidence(state, readers),
     )
 
 

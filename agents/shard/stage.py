@@ -77,7 +77,7 @@ class Shard:
         use_surprise: bool = True,
         copies: int = 1,
     ) -> None:
-        self.state = new_audience(settings.max_users, settings.max_tweets, of * copies)
+        self.state = new_audience(settings.max_users, settings.max_tweets, settings.topics, of * copies)
         self.notes = NoNotes()
         self.sink: Callable[[Delivered], object] | None = None
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise

@@ -2,7 +2,7 @@
 
 It takes an Adam step on each mini-batch of new observations. While observations are few, it also rehearses earlier
 ones, with their labels as corrected since. Deliveries are scored with a running average of the weights, mixed with
-the cold-start model.
+the cold-start model, and with a level that allows for late labels.
 
 Here a tweet is retweeted just when it has a link, which the cold-start model counts against it:
 
@@ -23,7 +23,7 @@ from ...kernels.compiler import inline, subroutine
 from ...kernels.hashing import mix
 from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
 from ...kernels.maths import f32, ln, sigmoid
-from . import cold_start
+from . import cold_start, late_labels
 from .features import COLD_START_WEIGHTS, CONSTANT, FEATURES, NAMES, ONE, TWEET_START
 
 BATCH = 128
@@ -33,6 +33,9 @@ _REHEARSAL_BUDGET = 1 << 19  # after n observations, each batch is followed by (
 _MOST_REHEARSALS = 32
 _BLUR = 22  # the most that a tweet's feature is moved in a rehearsal
 _RATE, _DECAY, _LINEAR_DECAY = f32(0.002), f32(0.08), f32(0.3)
+# A correction has its reader's features as they are now, so it need not cancel the negative that it corrects. Its loss
+# has a floor at these log odds, or the model would gain without limit by telling the two apart.
+_SUREST_CORRECTION = f32(3)
 _TINY = f32(1e-12)  # keeps an idle unit's weights from decaying into denormal numbers, which are slow
 _OUTPUT = FEATURES  # the last row of the weights joins the units
 LEARNING, AVERAGED, SCORING = range(3)
@@ -62,6 +65,7 @@ class Blend(NamedTuple):
     weights: np.ndarray  # [LEARNING, AVERAGED, SCORING], feature, unit
     cold_start_weights: np.ndarray
     evidence: np.ndarray  # `cold_start.EVIDENCE`
+    delays: np.ndarray  # `late_labels.DELAYS`
     moments: np.ndarray  # Adam's
     floors: np.ndarray  # below which each unit is cut off
     counts: np.ndarray  # steps taken, observations seen
@@ -93,6 +97,7 @@ def new_blend(start: np.ndarray = COLD_START_WEIGHTS) -> Blend:
         weights=aligned(np.stack([weights, weights, scoring])),
         cold_start_weights=start.astype(np.float32),
         evidence=np.zeros(1, cold_start.EVIDENCE),
+        delays=np.zeros(1, late_labels.DELAYS),
         moments=aligned(np.zeros((2, *weights.shape))),
         floors=aligned(floors),
         counts=np.zeros(2, np.int64),
@@ -122,8 +127,9 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
     loss = f32(0)
     for i in range(len(errors)):
         p, reads, label = sigmoid(errors[i]), f32(batch.reads[i]), f32(batch.labels[i])
-        loss -= reads * ln(f32(1) - p + f32(1e-7)) + label * errors[i]
-        errors[i] = reads * p - label
+        capped = batch.reads[i] == 0 and errors[i] > _SUREST_CORRECTION
+        loss -= reads * ln(f32(1) - p + f32(1e-7)) + label * (_SUREST_CORRECTION if capped else errors[i])
+        errors[i] = f32(0) if capped else reads * p - label
     for i in range(len(errors)):
         _backpropagate(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
     for f in range(0, FEATURES, BLOCK):
@@ -209,7 +215,8 @@ def _mix_in_cold_start(blend: Blend) -> None:
         for h in range(UNITS):
             scoring[f, h] = averaged[f, h]
         scoring[f, 0] = trust * averaged[_OUTPUT, 0] * averaged[f, 0] + (f32(1) - trust) * blend.cold_start_weights[f]
-    scoring[_BIAS, 0] += (f32(1) - trust) * cold_start.shift(evidence) * f32(ONE / CONSTANT)
+    shift = (f32(1) - trust) * cold_start.shift(evidence) + late_labels.shift(blend.delays[0], blend.counts[1])
+    scoring[_BIAS, 0] += shift * f32(ONE / CONSTANT)
     for h in range(1, UNITS):
         scoring[_OUTPUT, h] = trust * averaged[_OUTPUT, h]
 
@@ -222,5 +229,6 @@ def learn(blend: Blend) -> float:
         _draw_rehearsal(blend)
         _descend(blend, blend.scratch.rehearsal)
     cold_start.count_batch(blend.evidence[0], seen, blend.cold_start_weights, blend.batch)
+    late_labels.fade(blend.delays[0], cold_start.kept(seen, BATCH))
     _mix_in_cold_start(blend)
     return loss

@@ -37,6 +37,12 @@ def count_read(evidence: Row, earlier: int) -> None:
 
 
 @inline
+def kept(seen: int, batch: int) -> float:
+    """What is left of a fading count after a batch."""
+    return 1 - batch / (seen + batch)
+
+
+@inline
 def count_batch(evidence: Row, seen: int, weights: Array, batch: tuple) -> None:
     """With this batch, `seen` observations have been made. Compare its outcomes with what this model expected.
 
@@ -44,10 +50,10 @@ def count_batch(evidence: Row, seen: int, weights: Array, batch: tuple) -> None:
     """
     features, reads, labels = batch
     evidence["tweets"] = max(evidence["tweets"], float(seen) ** 2 / (evidence["crowding"] + 1))
-    kept = 1 - len(labels) / (seen + len(labels))
-    evidence["lately"] *= kept
-    evidence["hits"] *= kept
-    evidence["expected"] *= kept
+    share = kept(seen, len(labels))
+    evidence["lately"] *= share
+    evidence["hits"] *= share
+    evidence["expected"] *= share
     for i in range(len(labels)):
         logit = f32(0)
         for f in range(len(weights)):

@@ -9,7 +9,7 @@ place in checkpoints and its weights follow from the table. In state saved befor
 >>> scaled(16, 4, 12), scaled(32, 4, 12), scaled(1e30, 4, 12)
 (0, 12, 127)
 >>> OF_TWEET["reply"], NAMES[TWEET_START + TWEET.reply]
-(-0.38, 'reply')
+(-0.25, 'reply')
 """
 
 from collections import namedtuple
@@ -26,49 +26,49 @@ from ..text.terms import Trait
 # the weights. Surprise has none, so that its sign is always learned from the stream.
 OF_DELIVERY = {
     "surprise": 0.0,  # to this reader
-    "v2s": 0.53,
-    "familiarity": 0.21,  # these three sum up `term_evidence` over the tweet's terms
-    "typicality": 0.19,
+    "v2s": 0.68,
+    "affinity": 0.27,  # these three sum up `term_evidence` over the tweet's terms
+    "typicality": 0.17,
     "signature": 0.09,
-    "idle": -0.07,  # time since the reader last retweeted
-    "unread": -0.17,  # tweets in the reader's timeline
-    "pair_retweets": 0.36,  # of this author by this reader
-    "pair_rate": 0.34,  # those retweets for each delivery
-    "taste": 0.17,  # see `similarity`
-    "pair_gap": -0.08,  # time since the last of those retweets
+    "idle": -0.01,  # time since the reader last retweeted
+    "pair_unread": -0.3,  # the author's last tweets that have come since then
+    "pair_retweets": 0.35,  # of this author by this reader
+    "pair_rate": 0.36,  # those retweets for each delivery
+    "taste": 0.3,  # see `similarity`
+    "pair_gap": 0.11,  # time since the last of those retweets
     "contact": 0.48,  # how often either has named the other; highest if this tweet names the reader
 }
 OF_READER = {
-    "reader_rate": 0.04,  # retweets for each tweet read, against the stream's rate
-    "reader_reads": 0.02,
-    "reader_retweets": 0.03,
-    "from_timeline": 0.1,  # the share of those retweets that were of delivered tweets
-    "reader_yield": 0.1,  # retweets for each delivery
-    "reader_focus": -0.24,  # how much the tweets in the reader's prior repeat each other's terms
+    "reader_rate": 0.06,  # retweets for each tweet read, against the stream's rate
+    "reader_reads": -0.01,
+    "reader_retweets": 0.14,
+    "from_timeline": 0.12,  # the share of those retweets that were of delivered tweets
+    "reader_yield": 0.07,  # retweets for each delivery
+    "reader_focus": -0.2,  # how much the tweets in the reader's prior repeat each other's terms
 }
 OF_TWEET = {
-    "audience": -0.21,  # readers known to follow the author
-    "followers": 0.28,  # as the source reports them
-    "gap": -0.02,  # time since the author's last tweet
-    "usual_gap": 0.15,
+    "audience": -0.13,  # readers known to follow the author
+    "followers": 0.26,  # as the source reports them
+    "gap": 0.01,  # time since the author's last tweet
     "author_tweets": -0.13,
-    "author_yield": 0.06,  # retweets for each tweet
-    "author_lately": 0.21,  # retweets during the author's last few tweets
-    "kind_yield": 0.22,  # see `similarity`
-    "author_rate": 0.04,  # retweets for each read, against the stream's rate
-    "author_reads": 0.01,
-    "since_retweeted": 0.18,  # time since anyone retweeted the author
-    "since_retweeting": 0.02,  # time since the author retweeted anyone
-    "stream_rate": 0.17,
-    "length": 0.12,
-    "mentions": -0.16,
+    "author_yield": 0.07,  # retweets for each tweet
+    "author_lately": 0.09,  # retweets during the author's last few tweets
+    "kind_yield": 0.18,  # for these three, see `similarity`
+    "repetition": -0.03,
+    "extra_length": 0.27,
+    "author_rate": 0.02,  # retweets for each read, against the stream's rate
+    "self_retweets": 0.13,  # for each tweet
+    "stream_rate": 0.12,
+    "length": -0.03,
+    "mentions": -0.14,
+    "named_fame": 0.03,  # the retweets of the most retweeted account that it names
     "stream_surprise": 0.0,
-    "reply": -0.38,
-    "link": -0.14,
-    "hashtag": 0.03,
-    "question": 0.05,
-    "thread": -0.09,
-    "constant": -1.53,
+    "reply": -0.25,
+    "link": -0.08,
+    "hashtag": -0.01,
+    "question": 0.01,
+    "thread": -0.04,
+    "constant": -1.51,
 }
 
 
@@ -120,24 +120,24 @@ def _rate(hits: float, reads: float, overall: float) -> float:
 def term_evidence(count: float, weight: float, tweets: float) -> tuple[float, float, float]:
     """What one term of a reader's prior of so many tweets says, given the weight that the stream alone gives it.
 
-    Familiarity is how far the reader lifts that weight. Typicality is high if most of their tweets have the term.
-    Signature needs both, and more than one meeting: the hashtag that a bot always retweets.
+    Affinity is how much more often they meet the term than the stream does. Typicality is high if most of their tweets
+    have it. Signature needs both, and more than one meeting: the hashtag that a bot always retweets.
     """
     often = count / (tweets + f32(2))
-    signature = (count - f32(1)) / (tweets + f32(2)) * log2(f32(1) + f32(4) * often / weight)
-    return log2(f32(1) + count / weight), often * often, signature
+    affinity = log2(f32(1) + f32(4) * often / weight)
+    return affinity, often * often, (count - f32(1)) / (tweets + f32(2)) * affinity
 
 
 @inline
 def describe_delivery(out: np.ndarray, now: float, reader: Row, link: Row, named: bool, scores: tuple) -> None:
-    surprise, v2s, familiarity, typicality, signature, taste, pair_gap = scores
+    surprise, v2s, affinity, typicality, signature, taste, pair_unread, pair_gap = scores
     out[DELIVERY.surprise] = scaled(surprise + f32(0.05), 0, 28)
     out[DELIVERY.v2s] = scaled(v2s, -5, 16)
-    out[DELIVERY.familiarity] = scaled(familiarity + f32(0.25), 0, 32)
+    out[DELIVERY.affinity] = min(int(affinity * f32(11)) - ONE, 127)
     out[DELIVERY.typicality] = scaled(typicality + f32(0.125), -1, 28)
     out[DELIVERY.signature] = scaled(signature + f32(0.5), 0, 48)
     out[DELIVERY.idle] = delay(now, reader["last_retweet"])
-    out[DELIVERY.unread] = scaled(reader["unread"] + 1, 2, 16)
+    out[DELIVERY.pair_unread] = scaled(pair_unread + 1, 0, 22)
     out[DELIVERY.pair_retweets] = scaled(link["retweets"] + 1, 1, 32)
     out[DELIVERY.pair_rate] = scaled((f32(link["retweets"]) + f32(0.3)) / f32(link["deliveries"] + 2), -3, 20)
     out[DELIVERY.taste] = int(taste * f32(2 * ONE))
@@ -158,23 +158,21 @@ def describe_reader(reader: Row, past: Row, overall: float) -> None:
 
 
 @subroutine
-def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, overall: float) -> None:
-    """All but `kind_yield`, which is worked out only if there is someone to deliver to."""
+def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, named_fame: int, overall: float) -> None:
+    """All but those of `describe_likeness`, which are worked out only if there is someone to deliver to."""
     now = row["clock"]
     out[TWEET.audience] = scaled(audience + 1, 4, 16)
     out[TWEET.followers] = scaled(row["followers"] + 8, 11, 10) if row["followers"] >= 0 else 0
     out[TWEET.gap] = delay(now, author["last_tweet"])
-    out[TWEET.usual_gap] = author["usual_gap"]
     out[TWEET.author_tweets] = scaled(author["tweets"] + 1, 4, 16)
     out[TWEET.author_yield] = scaled((author["retweeted"] + 0.3) / (author["tweets"] + 1), 0, 14)
     out[TWEET.author_lately] = scaled(author["retweeted_lately"] + 0.3, 1, 14)
     out[TWEET.author_rate] = scaled(_rate(author["hits"], author["reads"], overall), 0, 32)
-    out[TWEET.author_reads] = scaled(author["reads"] + 1, 5, 12)
-    out[TWEET.since_retweeted] = delay(now, author["last_retweeted"])
-    out[TWEET.since_retweeting] = delay(now, author["last_retweet"])
+    out[TWEET.self_retweets] = scaled((author["self_retweets"] + 0.1) / (author["tweets"] + 2), -5, 11)
     out[TWEET.stream_rate] = scaled(overall, -4, 16)
     out[TWEET.length] = scaled(row["length"] + 16, 7, 40)
     out[TWEET.mentions] = scaled(row["mentions"] + 1, 0, 32)
+    out[TWEET.named_fame] = scaled(named_fame + 1, 0, 7)
     out[TWEET.stream_surprise] = scaled(row["surprise"] + 0.25, 1, 32)
     out[TWEET.reply] = 2 * ONE * (row["traits"] & Trait.REPLY.value != 0)
     out[TWEET.link] = ONE * (row["traits"] & Trait.LINK.value != 0)
@@ -182,6 +180,13 @@ def describe_tweet(out: np.ndarray, row: Row, author: Row, audience: int, overal
     out[TWEET.question] = ONE * (row["traits"] & Trait.QUESTION.value != 0)
     out[TWEET.thread] = 2 * ONE * (now - author["last_tweet"] < _THREAD_SECONDS)
     out[TWEET.constant] = CONSTANT
+
+
+@inline
+def describe_likeness(out: np.ndarray, kind_yield: float, repetition: float, extra_length: float) -> None:
+    out[TWEET.kind_yield] = min(max(ONE * kind_yield, -127), 127)
+    out[TWEET.repetition] = 3 * ONE * repetition
+    out[TWEET.extra_length] = min(max(extra_length, -127), 127)
 
 
 @inline

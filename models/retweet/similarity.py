@@ -4,6 +4,7 @@ A tweet's sketch is a set of bits, one for each of its words. Two tweets are as 
 Jaccard index, less what chance gives; a tenth of that if they are of different kinds, as a reply and a thread's second
 tweet are. A link remembers which of the author's last RECALLED tweets the reader retweeted, and the reader's `taste`
 is those tweets' share of all the similarity. `kind_yield` is how the author's tweets of this kind fare, against all.
+`repetition` is how near the new tweet comes to any one of them, and `extra_length` how much longer it is than they are.
 
 >>> def sketch(word_bits):
 ...     return np.array([word_bits, 0, 0], np.uint64)
@@ -22,6 +23,7 @@ from ...kernels.maths import f32, ln
 from ..text.terms import is_bigram, term_of
 
 RECALLED = 16
+MISSING = f32(1e30)
 SKETCH_WORDS = 3  # of 64 bits
 _BITS = 64 * SKETCH_WORDS
 _DOUBT = f32(0.02)  # the similarity that counts as no retweet, so that unlike tweets say little
@@ -31,11 +33,12 @@ _KIND_ODDS = np.array([0, -1, -2.5], np.float32)  # the log of each kind's yield
 
 
 class Earlier(NamedTuple):
-    """An author's last tweets, newest first. One that is missing has no similarity and no age."""
+    """An author's last tweets, newest first. One that is missing has no similarity, and an age of MISSING."""
 
     similarities: np.ndarray
     ages: np.ndarray
     retweets: np.ndarray
+    lengths: np.ndarray
     kindred: np.ndarray  # 1 if of the new tweet's kind
 
 
@@ -62,6 +65,31 @@ def similarity(one: np.ndarray, other: np.ndarray) -> float:
     return (shared / f32(ones + others - both + 1)) ** 2
 
 
+@inline
+def repetition(earlier: Earlier) -> float:
+    most = f32(0)
+    for age in range(RECALLED):
+        most = max(most, earlier.similarities[age])
+    return np.sqrt(most)
+
+
+@inline
+def extra_length(earlier: Earlier, length: float) -> float:
+    extra = tweets = f32(0)
+    for age in range(RECALLED):
+        there = f32(earlier.ages[age] < MISSING)
+        extra, tweets = extra + there * (length - earlier.lengths[age]), tweets + there
+    return extra / max(tweets, f32(1))
+
+
+@inline
+def posted_within(earlier: Earlier, seconds: float) -> int:
+    count, most = f32(0), f32(seconds)
+    for age in range(RECALLED):
+        count += f32(earlier.ages[age] < most)
+    return int(count)
+
+
 @subroutine
 def tabulate(earlier: Earlier, table: np.ndarray) -> None:
     """Work out the taste for each value of each four bits of a link's history, so that `taste` takes four look-ups."""
@@ -86,7 +114,7 @@ def kind_yield(earlier: Earlier, kind: int) -> float:
     """The mean of log(1 + retweets) over tweets of a kind, less that over all."""
     tweets, logs, kindred, kindred_logs = f32(0.5), f32(0.25), f32(0), f32(0)
     for age in range(RECALLED):
-        weight = earlier.ages[age] / (earlier.ages[age] + _RIPENING)
+        weight = f32(earlier.ages[age] < MISSING) * earlier.ages[age] / (earlier.ages[age] + _RIPENING)
         log = weight * ln(f32(1) + earlier.retweets[age])
         tweets, logs = tweets + weight, logs + log
         kindred, kindred_logs = kindred + earlier.kindred[age] * weight, kindred_logs + earlier.kindred[age] * log

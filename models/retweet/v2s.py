@@ -18,13 +18,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
+from ...kernels.intrinsics import prefetch
 from ...kernels.maths import f32, i32, sigmoid
-from ..text.topics import TOPICS, TWEET_TOPICS
+from ..text.topics import TWEET_TOPICS
 
 USER_ALPHA = USER_BETA = 1e-4  # the paper's weights for its regularisers,
 TOPIC_ALPHA = TOPIC_BETA = 1.0
 PAPER_OBSERVATIONS = 138_721  # which it set against this many observations
 AUTHOR, TOPIC, READER = range(3)
+BASES = -3  # where theirs begin in `Shared.z`, from its end
 OFFSET_UNIT = f32(1 / 8192)  # offsets are 16-bit
 _START = -0.25  # of every base: p starts near 0.05
 _LEVEL_RATE, _OFFSET_RATE, _SHARED_RATE = f32(0.3), f32(0.3), f32(0.1)
@@ -85,20 +87,25 @@ class Shared(NamedTuple):
     scratch: Array  # factors, popularity and gradient, for the regulariser; then the batch's gradient of z
 
 
-def new_shared() -> Shared:
-    z = np.zeros(TOPICS + 3, np.float32)
-    z[TOPICS:] = _START
-    return Shared(z, np.zeros_like(z), np.ones(TOPICS, np.float32), np.zeros((4, TOPICS + 3), np.float32))
+def new_shared(topics: int) -> Shared:
+    z = np.zeros(topics + 3, np.float32)
+    z[BASES:] = _START
+    return Shared(z, np.zeros_like(z), np.ones(topics, np.float32), np.zeros((4, len(z)), np.float32))
 
 
 @inline
 def user_z(shared: Shared, side: int, profiles: Profiles, user: Row, topic: int) -> float:
-    return shared.z[TOPICS + side] + user["level"] + f32(profiles.offsets[user["profile"], topic]) * OFFSET_UNIT
+    return shared.z[BASES + side] + user["level"] + f32(profiles.offsets[user["profile"], topic]) * OFFSET_UNIT
+
+
+@inline
+def prefetch_offset(profiles: Profiles, user: Row, topic: int) -> None:
+    prefetch(profiles.offsets, user["profile"] * profiles.offsets.shape[1] + topic)
 
 
 @inline
 def topic_z(shared: Shared, topic: int) -> float:
-    return shared.z[TOPICS + TOPIC] + shared.z[topic]
+    return shared.z[BASES + TOPIC] + shared.z[topic]
 
 
 @subroutine
@@ -160,7 +167,7 @@ def open_profile(profiles: Profiles, user: Row) -> None:
 @subroutine
 def _regularise(shared: Shared, retweets: Array, alpha: float, beta: float) -> None:
     """From the z in the scratch's first row, to the gradient in its third."""
-    factors, popularity, total = shared.scratch[0, :TOPICS], shared.scratch[1], f32(1e-9)
+    factors, popularity, total = shared.scratch[0, :BASES], shared.scratch[1], f32(1e-9)
     for k in range(len(factors)):
         factors[k] = squash(factors[k])
         total += retweets[k]
@@ -175,7 +182,7 @@ def note_retweets(shared: Shared, side: int, profiles: Profiles, user: Row, topi
     open_profile(profiles, user)
     retweets, counts = profiles.retweets[user["profile"]], shared.scratch[1]
     retweets[topic] = min(retweets[topic] + count, 0xFFFFFFFF)
-    offsets, level = profiles.offsets[user["profile"]], shared.z[TOPICS + side] + user["level"]
+    offsets, level = profiles.offsets[user["profile"]], shared.z[BASES + side] + user["level"]
     for k in range(len(offsets)):
         shared.scratch[0, k], counts[k] = level + f32(offsets[k]) * OFFSET_UNIT, retweets[k]
     _regularise(shared, counts, f32(USER_ALPHA), f32(USER_BETA))
@@ -195,8 +202,8 @@ def step_shared(shared: Shared, gradients: Array, observations: int) -> None:
         for j in range(TWEET_TOPICS):
             for i in range(gradients.shape[2]):
                 total += gradients[side, j, i]
-        shared.scratch[3, TOPICS + side] = total
-    for k in range(TOPICS):
+        shared.scratch[3, BASES + side] = total
+    for k in range(len(shared.retweets)):
         shared.scratch[0, k] = topic_z(shared, k)
         shared.retweets[k] = shared.retweets[k] * _FORGETTING + f32(1e-6)
     _regularise(shared, shared.retweets, f32(TOPIC_ALPHA), f32(TOPIC_BETA))

@@ -27,7 +27,8 @@ from ...kernels.maths import f32
 from .surprise import Frequencies, times_seen
 from .terms import MAX_TERMS, is_bigram, term_of
 
-TOPICS = 100
+TOPICS = 100  # unless the settings say otherwise
+MOST_TOPICS = 256  # a topic's number is one byte
 TWEET_TOPICS = 3
 WORDS = 1 << 15
 _WAYS = 8  # a word can live in one of this many rows; it takes the rarest one's place
@@ -55,15 +56,15 @@ class Topics(NamedTuple):
     scratch: Workspace
 
 
-def new_topics() -> Topics:
+def new_topics(count: int = TOPICS) -> Topics:
     def zeros(*shape: int) -> np.ndarray:
         return np.zeros(shape, np.float32)
 
     space = Workspace(
-        np.zeros(MAX_TERMS, np.int64), zeros(MAX_TERMS), zeros(MAX_TERMS, TOPICS), zeros(TOPICS), zeros(TOPICS)
+        np.zeros(MAX_TERMS, np.int64), zeros(MAX_TERMS), zeros(MAX_TERMS, count), zeros(count), zeros(count)
     )
     labels = np.zeros((WORDS, _LABEL_BYTES), np.uint8)
-    return Topics(np.zeros(WORDS, np.uint32), labels, zeros(WORDS, TOPICS), zeros(WORDS), zeros(TOPICS), space)
+    return Topics(np.zeros(WORDS, np.uint32), labels, zeros(WORDS, count), zeros(WORDS), zeros(count), space)
 
 
 @subroutine
@@ -84,7 +85,7 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
     if topics.codes[rarest] and times_seen(frequencies, code) < 2 * topics.word_totals[rarest] + 2:
         return -1
     topics.codes[rarest], topics.word_totals[rarest] = term_of(code) << 8, 0
-    for k in range(TOPICS):
+    for k in range(len(topics.topic_totals)):
         topics.topic_totals[k] = max(topics.topic_totals[k] - topics.counts[rarest, k], f32(0))
         topics.counts[rarest, k] = 0
     for i in range(_LABEL_BYTES):
@@ -95,13 +96,13 @@ def _row_of(topics: Topics, frequencies: Frequencies, code: int, spelling: np.nd
 @subroutine
 def _gather(topics: Topics, frequencies: Frequencies, terms: np.ndarray, text: np.ndarray) -> int:
     """Find the rows of a tweet's words. Names are left out: they are people, not subjects."""
-    words = 0
+    words, count = 0, len(topics.topic_totals)
     for term in terms:
         if not is_bigram(term["code"]) and text[term["start"]] != 64:
             row = _row_of(topics, frequencies, term["code"], text[term["start"] : term["end"]])
             if row >= 0:
-                for k in range(0, TOPICS + 15, 16):
-                    prefetch(topics.counts, row * TOPICS + k)
+                for k in range(0, count + 15, 16):
+                    prefetch(topics.counts, row * count + k)
                 topics.scratch.rows[words] = row
                 topics.scratch.weights[words] = min(f32(1), _COMMON / term["share"]) ** f32(0.5)
                 words += 1
@@ -121,7 +122,7 @@ def _infer(topics: Topics, words: int, turn: int) -> None:
         smoothing = _SMOOTHING * (topics.word_totals[rows[w]] + f32(1)) / total
         for k in range(len(theta)):
             likelihood[k] = (counts[k] + smoothing) * theta[k]
-    pull[turn % TOPICS] = 1.1  # breaks the tie between empty topics
+    pull[turn % len(pull)] = 1.1  # breaks the tie between empty topics
     for _ in range(_ROUNDS):
         for k in range(len(theta)):
             theta[k] = 0
@@ -139,11 +140,11 @@ def _infer(topics: Topics, words: int, turn: int) -> None:
 @inline
 def _keep_top(pull: np.ndarray, row: Row) -> None:
     total = whole = f32(0)
-    for k in range(TOPICS):
+    for k in range(len(pull)):
         whole += pull[k]
     for j in range(TWEET_TOPICS):
         best, highest = 0, pull[0]
-        for k in range(TOPICS):
+        for k in range(len(pull)):
             if pull[k] > highest:
                 best, highest = k, pull[k]
         row["topics"][j], row["topic_weights"][j] = best, highest

@@ -13,6 +13,7 @@ def migrate(stage: StoredStage) -> None:
     stage.retype_fields("users.rows", last_retweets=np.float64, received=np.float64, retweeted=np.float64)
     for name in "rarity", "rarity_deviation", "described":
         stage.rename_field("stream", name, None)
+    _widen_topics(stage)
     rows = _extend_rows(stage)
     _add_total_rank(stage, rows)
     _count_released(stage, rows)
@@ -20,6 +21,22 @@ def migrate(stage: StoredStage) -> None:
     for name in "firing", "resolved":
         kept = [(author, alert) for author, alert in stage.notes[name].values() if author or name == "firing"]
         stage.notes[name] = {alert["id"]: (author, alert) for author, alert in kept}
+
+
+def _widen_topics(stage: StoredStage) -> None:
+    """The stream's counts have room for 256 topics, where format 1 had just 100."""
+    old = stage.arrays["stream"].load()
+    columns = {name: old[name] for name in old.dtype.names or ()}
+    columns |= {name: np.pad(old[name], ((0, 0), (0, 156))) for name in columns if name.startswith("topic_")}
+    stage.arrays["stream"] = stage.arrays["stream"].holding(_records(columns))
+
+
+def _records(columns: dict[str, np.ndarray]) -> np.ndarray:
+    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    rows = np.zeros(len(next(iter(columns.values()))), fields)
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
 
 
 def _extend_rows(stage: StoredStage) -> np.ndarray:
@@ -37,10 +54,7 @@ def _extend_rows(stage: StoredStage) -> np.ndarray:
         "alerts": (in_use & ~np.isnan(old["alerted_at"])).astype(np.uint8),
         "dated": in_use & ~(old["joined"] & (old["time"] == old["start"])),
     }
-    columns = {name: old[name] for name in old.dtype.names or () if name != "by_mark"} | added
-    rows = np.zeros(len(old), [(name, column.dtype, column.shape[1:]) for name, column in columns.items()])
-    for name, column in columns.items():
-        rows[name] = column
+    rows = _records({name: old[name] for name in old.dtype.names or () if name != "by_mark"} | added)
     stage.arrays[_ROWS] = stage.arrays[_ROWS].holding(rows)
     return rows
 

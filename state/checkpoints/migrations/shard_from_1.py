@@ -1,10 +1,11 @@
-"""The shard's part of the migration from format 1: wider counters, and the evidence that rankings rest on."""
+"""The shard's part of the migration from format 1: wider counters, the rankings' evidence, and retired features."""
 
 import numpy as np
 
 from ..stored import StoredStage
 
 _EVIDENCE = np.dtype([("retweets", np.int64), ("accounts", np.int64), ("squares", np.float64)])
+_RETIRED = "familiarity", "unread", "usual_gap", "author_reads", "since_retweeted", "since_retweeting"
 
 
 def migrate(shard: StoredStage) -> None:
@@ -13,6 +14,7 @@ def migrate(shard: StoredStage) -> None:
     shard.rename("untold", "unshared")
     shard.rename_field("posts.rows", "lesson", None)  # without it, a post's next update is only listed apart
     _estimate_evidence(shard)
+    _retire_features(shard)
     shard.retype_fields("posts.rows", retweets=np.uint32, reads=np.uint32)
     shard.retype_fields("posts.sketches", previous=np.uint32)
     shard.retype_fields("readers.rows", reads=np.uint32)
@@ -20,6 +22,22 @@ def migrate(shard: StoredStage) -> None:
     shard.retype_fields("authors.rows", reads=np.int64, hits=np.int64, tweets=np.int64, retweeted=np.int64)
     for path in "readers.profiles.retweets", "authors.profiles.retweets":
         shard.arrays[path] = shard.arrays[path].holding(shard.arrays[path].load().astype(np.uint32))
+
+
+def _retire_features(shard: StoredStage) -> None:
+    """The constant takes over what each added on average, so that scores keep their level."""
+    names, examples = shard.names["blend"], shard.arrays["blend.batch.features"].load()
+    retired, constant = [names.index(name) for name in _RETIRED], names.index("constant")
+    means = examples[:, retired].sum(axis=0) / max(examples[:, constant].sum(), 1)
+    for path, axis in ("blend.weights", 1), ("blend.cold_start_weights", 0):
+        weights = shard.arrays[path].load()
+        by_feature = np.moveaxis(weights, axis, -1)
+        by_feature[..., constant] += by_feature[..., retired] @ means
+        shard.arrays[path] = shard.arrays[path].holding(weights)
+    for group, members in shard.names.items():
+        shard.names[group] = ["" if name in _RETIRED else name for name in members]
+    for field in "usual_gap", "last_retweet", "last_retweeted":
+        shard.rename_field("authors.rows", field, None)
 
 
 def _estimate_evidence(shard: StoredStage) -> None:
