@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from ..models.text.tokenizer import LANGUAGES
+from ..models.text.topics import MOST_TOPICS, TOPICS, TWEET_TOPICS
 from ..streams.errors import UserError
 
 
@@ -18,6 +19,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         float, Meta(gt=0, le=1, description="the chance of going viral at which an alert fires")
     ] = 0.5
     language: Annotated[str, Meta(description="the language of stop words and stemming, such as en or es")] = "en"
+    topics: Annotated[
+        int, Meta(ge=TWEET_TOPICS, le=MOST_TOPICS, description="how many topics the topic model and V2S have")
+    ] = TOPICS
     link_retweets: Annotated[
         int, Meta(ge=0, le=200, description="retweets of an author that make a reader a follower; 0 for never")
     ] = 1

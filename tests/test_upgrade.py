@@ -51,7 +51,11 @@ def go_on(frozen):
 
 def test_format_1_goes_on_to_the_scores_that_its_release_gave(frozen):
     out, expected = go_on(frozen), frozen / "expected"
-    assert [line for line in differences(out, expected, ["tweets.csv"]) if line.startswith("tweets")] == []
+    lines = [line for line in differences(out, expected, ["tweets.csv"]) if line.startswith("tweets")]
+    assert [line for line in lines if "expected_retweets" not in line] == []
+    # Six of the blend's forty features have been replaced, so this one column can only be near.
+    ours, theirs = ([float(row["expected_retweets"] or 0) for row in rows(f, "tweets.csv")] for f in (out, expected))
+    assert sum(ours) == pytest.approx(sum(theirs), rel=0.06) and np.corrcoef(ours, theirs)[0, 1] > 0.9
     ours, theirs = (
         {(row["tweet_id"], row["age"]): row for row in rows(folder, "forecasts.csv")} for folder in (out, expected)
     )

@@ -106,7 +106,7 @@ class Annotator:
             people=erasures.new_people(settings.max_users),
             tweets=tweets.new_tweets(settings.max_tweets),
             frequencies=surprise.new_frequencies(),
-            topics=topics.new_topics(),
+            topics=topics.new_topics(settings.topics),
             norms=adjusted_surprise.new_norms(),
             scratch=Memo(
                 hash_table.new_hash_table(_MEMO_TOKENS),

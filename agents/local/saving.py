@@ -10,7 +10,14 @@ from ..provenance import Provenance, Totals
 from ..settings import Settings
 from .pipeline import Pipeline
 
-_FIXED = "language", "link_retweets", "link_mentions", "max_users", "max_tweets"  # the state is shaped by these
+_FIXED = (
+    "language",
+    "topics",
+    "link_retweets",
+    "link_mentions",
+    "max_users",
+    "max_tweets",
+)  # the state is shaped by these
 
 
 class Progress(msgspec.Struct):

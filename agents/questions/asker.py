@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
-from ...models.text.topics import TOPICS
+from ...models.text.topics import MOST_TOPICS
 from ...state.containers.limits import out_of_memory
 from ...streams.errors import Unavailable, UserError
 from ...streams.formats import fields
@@ -110,7 +110,7 @@ class Asker(Questions):
         return timelines.labelled(found, self._older) if found else None
 
     def topic(self, number: int, limit: int = LISTED) -> Leaders:
-        return self._put(leaders.of_topic, _whole("a topic", number, 0, TOPICS - 1), _limit(limit))
+        return self._put(leaders.of_topic, _whole("a topic", number, 0, MOST_TOPICS - 1), _limit(limit))
 
     def story(self, number: int, limit: int = LISTED) -> Leaders | None:
         return self._put(leaders.of_story, _whole("a story", number, 0, 2**31 - 1), _limit(limit))

@@ -15,6 +15,7 @@ from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...state.stories import Merges, follow_merges
 from ...state.story_tweets import Known
+from ...streams.errors import UserError
 from ..stages import ANNOTATE, MONITOR, SHARD
 from .answers import Leader, Leaders, TopicShare
 from .consulting import Consult, Held, run_by
@@ -99,6 +100,11 @@ def _rated(state: Audience, side: int, slots: np.ndarray, mix: Mix, limit: int |
 
 
 @run_by(SHARD)
+def count_topics(held: Held) -> int:
+    return len(held.stages["shard"].state.factors.retweets)
+
+
+@run_by(SHARD)
 def best_users(held: Held, side: int, mix: Mix, limit: int) -> list[Leader]:
     """Of those with an observed retweet in any of the topics."""
     state: Audience = held.stages["shard"].state
@@ -137,6 +143,8 @@ def _leaders(consult: Consult, mix: Mix, authors: list[list[Leader]], limit: int
 
 
 def of_topic(consult: Consult, topic: int, limit: int) -> Leaders:
+    if topic >= (count := consult(count_topics)[0]):
+        raise UserError(f"a topic must be a whole number from 0 to {count - 1}")
     mix = {topic: 1.0}
     return _leaders(consult, mix, consult(best_users, v2s.AUTHOR, mix, limit), limit)
 
