@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from click.core import ParameterSource
@@ -35,6 +35,9 @@ from .signals import Stop
 from .steering import Steering
 from .terminal import Terminal
 from .watchlists import watchlists_option
+
+if TYPE_CHECKING:
+    from ..web.server import Server
 
 
 class Run(NamedTuple):
@@ -110,19 +113,24 @@ def with_run(listen: bool = False, live: bool = False) -> Decorator:
     return bundle("run", _run, Run._fields, option_group("The run", *flags))
 
 
-def _open_outputs(
-    run: Run, live: bool, playback: Playback, steering: Steering, stack: ExitStack, terminal: Terminal
-) -> None:
-    """The port is taken first, so that a run which cannot listen changes no file."""
-    server = None
-    if run.serves or steering.wanted:
-        playback.show()
-    if run.serves:
-        from ..web.server import serving
+def _serve(run: Run, playbacks: list[Playback], stack: ExitStack) -> "Server":
+    """It says that it is starting until `playbacks` has the run's."""
+    from ..web.server import serving
 
-        server = serving(stack, run.listen, lambda: playback.latest)
-        server.apply = playback.change
-        server.showing.on_screen = steering.show
+    return serving(stack, run.listen, lambda: playbacks[0].latest if playbacks else None)
+
+
+def _open_outputs(
+    run: Run,
+    live: bool,
+    playback: Playback,
+    server: "Server | None",
+    steering: Steering,
+    stack: ExitStack,
+    terminal: Terminal,
+) -> None:
+    if server or steering.wanted:
+        playback.show()
     progress = playback.progress
     retention = run.retention * 3600 if run.retention else None
     wanted = not run.out and (run.serves or (live and bool(run.state)))
@@ -133,6 +141,7 @@ def _open_outputs(
     playback.sender.page = run.page_url or (server.url if server else "")
     playback.takes_changes = not progress.complete
     if server:
+        server.apply, server.showing.on_screen = playback.change, steering.show
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         server.turn, server.consult = playback.turn, playback.consult
         for line in f"Dashboard: {server.url}", *server.directions:
@@ -191,7 +200,11 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
     destinations = destinations_in(run.watchlists, required=run.notify) if live or run.notify else []
     with ExitStack() as stack:
         store = stack.enter_context(Store(run.state)) if run.state else None
-        warm_up(terminal.notice)
+        # The port is taken first, so that a run which cannot listen changes no file, and the page shows at once.
+        playbacks: list[Playback] = []
+        server = _serve(run, playbacks, stack) if run.serves else None
+        meanwhile = f" The page at {server.url} fills when that is done." if server else ""
+        warm_up(lambda message: terminal.notice(message + meanwhile))
         if store:
             pipeline, progress = _load(store, source, run, settings)
         else:
@@ -209,7 +222,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         playback = Playback(source, pipeline, progress, store, terminal, sender)
         stop = stack.enter_context(Stop())
         steering = Steering(source)
-        _open_outputs(run, live, playback, steering, stack, terminal)
+        playbacks.append(playback)
+        _open_outputs(run, live, playback, server, steering, stack, terminal)
         stack.enter_context(sender)
         ended, failure = False, None
         try:
