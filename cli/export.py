@@ -18,6 +18,7 @@ from ..outputs.history.network import retweet_network
 from ..outputs.history.reader import History, selection
 from ..outputs.history.search import Selection
 from ..outputs.history.stored import Stored
+from ..streams.columns import with_column
 from ..streams.errors import UserError
 from ..streams.files import is_output, replacing
 from .options import PATH
@@ -28,9 +29,8 @@ pc: Any = pyarrow.compute
 
 def _csv(file: BinaryIO, batches: Iterable[pa.RecordBatch]) -> None:
     file.write(csv_header(outcomes.EXPORTED.names))
-    place = outcomes.EXPORTED.get_field_index("links")
     for batch in batches:
-        file.write(csv_rows(batch.set_column(place, "links", pc.binary_join(batch["links"], " "))))
+        file.write(csv_rows(with_column(batch, "links", pc.binary_join(batch["links"], " "))))
 
 
 def _json_lines(file: BinaryIO, batches: Iterable[pa.RecordBatch]) -> None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..agents.results.tables import REJECTED, STORIES, TOPICS, TWEETS, USERS, Table
 from ..kernels.hashing import user_keys
+from ..streams.columns import with_column
 from ..streams.errors import UserError
 from ..streams.files import outputs_in
 from ..streams.removals import among
@@ -46,7 +47,7 @@ def _without_names(topics: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBat
     for column in _LISTS_OF_NAMES:
         lists = [pa.array(cell.split(), pa.string()) for cell in topics[column].to_pylist()]
         cells = [" ".join(each.filter(~_named(each, names)).to_pylist()) for each in lists]
-        topics = topics.set_column(topics.schema.get_field_index(column), column, pa.array(cells, pa.string()))
+        topics = with_column(topics, column, cells)
     return topics
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..agents.messages import delivery_keys
 from ..kernels.hashing import id_keys, user_keys
+from ..streams.columns import with_column
 from ..streams.files import append
 
 _COLUMNS = "read", "retweeted"
@@ -29,7 +30,7 @@ def marked(deliveries: pa.RecordBatch, reads: np.ndarray) -> pa.RecordBatch:
         found[order] = reads[np.searchsorted(reads, keys[order] + 1, "right") - 1]
     for name, now in zip(_COLUMNS, (found >> 1 == keys >> 1, found == keys + 1), strict=True):
         before = pc.is_in(deliveries[name].cast(pa.string()), pa.array(["1", "true"]))  # from CSV, or from Parquet
-        deliveries = deliveries.set_column(deliveries.schema.get_field_index(name), name, pc.or_(before, now))
+        deliveries = with_column(deliveries, name, pc.or_(before, now))
     return deliveries
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
+from .columns import with_column
 from .events import Kind
 from .formats.fields import UNNAMED, string_lengths
 from .formats.retweets import UNKNOWN, opening
@@ -125,5 +126,5 @@ class Originals:
         places[list(found)] = len(batch) + np.arange(len(found))
         for column, values in zip(Original._fields, zip(*found.values(), strict=True), strict=False):
             filled = pa.concat_arrays([batch[column], pa.array(values, batch[column].type)]).take(places)
-            batch = batch.set_column(batch.schema.get_field_index(column), column, filled)
+            batch = with_column(batch, column, filled)
         return batch

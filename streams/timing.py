@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..kernels.hashing import id_keys
+from .columns import with_column
 from .events import Kind
 from .formats.part import Part
 from .formats.times import FIRST_TWEET, id_time, iso
@@ -111,7 +112,7 @@ class Deletes:
         self._last = times[-1]
         if not timeless.any():
             return batch
-        self._held.append(_timed(batch, times[1:]).filter(timeless))
+        self._held.append(with_column(batch, "time", times[1:]).filter(timeless))
         return batch.filter(~timeless)
 
     def placed(self, batches: Iterable[pa.RecordBatch], earliest: float, latest: float) -> list[pa.RecordBatch]:
@@ -128,12 +129,10 @@ class Deletes:
                 hits = keys[places] == seen
                 np.fmin.at(first_seen, places[hits], batch["time"].to_numpy()[hits])
         return [
-            _timed(
-                batch, np.fmax(batch["time"].to_numpy(), first_seen[np.searchsorted(keys, own)]).clip(earliest, latest)
+            with_column(
+                batch,
+                "time",
+                np.fmax(batch["time"].to_numpy(), first_seen[np.searchsorted(keys, own)]).clip(earliest, latest),
             )
             for batch, own in zip(self._held, held, strict=True)
         ]
-
-
-def _timed(batch: pa.RecordBatch, times: np.ndarray) -> pa.RecordBatch:
-    return batch.set_column(batch.schema.get_field_index("time"), "time", pa.array(times))

@@ -13,6 +13,7 @@ from ...state import tweets
 from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table
 from ...state.containers.memory import reserve
+from ...streams.columns import with_column
 from ...streams.events import Kind
 from ...streams.formats.fields import UNNAMED
 from ...streams.handles import Accounts
@@ -55,16 +56,12 @@ def _names(events: pa.RecordBatch, ids: str, handles: str) -> Names:
     return Names(utf8(events[ids]), utf8(events[handles]), user_keys(events[handles]))
 
 
-def _with_column(events: pa.RecordBatch, name: str, values: object) -> pa.RecordBatch:
-    return events.set_column(events.schema.get_field_index(name), name, pa.array(values, events[name].type))
-
-
 def _blanked(events: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
     """Without the text and links of those rows."""
     places = np.arange(len(events))
     places[rows] = len(events)
     for name, blank in ("text", ""), ("links", []):
-        events = _with_column(
+        events = with_column(
             events, name, pa.concat_arrays([events[name], pa.array([blank], events[name].type)]).take(places)
         )
     return events
@@ -76,7 +73,7 @@ def _passed_on(events: pa.RecordBatch, work: Work, erased: dict[int, list[str]],
     if (blanked := np.flatnonzero(fates == Fate.BLANKED)).size:
         events = _blanked(events, blanked)
     if (rows["kind"] >= Kind.UNRETWEET).any():
-        events = _with_column(events, "kind", rows["kind"].astype(np.int32))
+        events = with_column(events, "kind", rows["kind"].astype(np.int32))
     if erased or (fates >= Fate.REPEAT).any():
         copies = (fates < Fate.REPEAT).astype(np.int64)
         copies[list(erased)] = [len(names) for names in erased.values()]
@@ -87,7 +84,7 @@ def _passed_on(events: pa.RecordBatch, work: Work, erased: dict[int, list[str]],
     if names := [name for names in erased.values() for name in names]:
         at, users = np.flatnonzero(rows["kind"] == Kind.ERASE), np.array(events["user"].to_pylist(), object)
         users[at], rows["user"][at] = names, user_keys(pa.array(names))
-        events = _with_column(events, "user", users)
+        events = with_column(events, "user", users)
     duplicates, withheld = (int(np.count_nonzero(fates == fate)) for fate in (Fate.REPEAT, Fate.ERASED))
     return Annotated(events, rows, work.terms[: work.written[0]], mentions, duplicates, withheld, restarted)
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from ...streams.columns import with_column
 from ...streams.events import REMOVALS, Kind
 from ..messages import Annotated
 
@@ -27,6 +28,5 @@ def only_removals(events: pa.RecordBatch | None) -> pa.RecordBatch | None:
     """For a history that takes nothing else of these events, not even their clock."""
     if events is None:
         return None
-    timeless = pa.array(np.full(len(events), -np.inf))
     removals = np.isin(events["kind"].to_numpy(), REMOVALS)
-    return events.set_column(events.schema.get_field_index("clock"), "clock", timeless).filter(removals)
+    return with_column(events, "clock", np.full(len(events), -np.inf)).filter(removals)

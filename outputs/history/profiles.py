@@ -16,6 +16,7 @@ import pyarrow as pa
 from ...agents.views import Profile
 from ...kernels.hashing import user_keys
 from ...models.search.query import All, AnyOf, Field, Not, Query
+from ...streams.columns import with_column
 from ...streams.errors import UserError
 from ...streams.events import Kind
 
@@ -100,7 +101,7 @@ class Profiles:
         users = np.array(rows["user"].to_pylist(), object)
         handles = {each.user: each.handle for each in self.find(set(users[users == rows["user_id"].to_pylist()]))}
         column = pa.array([handles.get(user) or user for user in users], pa.string())
-        return rows.set_column(rows.schema.get_field_index("user"), "user", column)
+        return with_column(rows, "user", column)
 
     def with_ids(self, query: Query) -> Query:
         """So that from:HANDLE also finds the tweets that came before the handle was known."""

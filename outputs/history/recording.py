@@ -12,6 +12,7 @@ import pyarrow.compute
 from ...agents.messages import Results
 from ...kernels.hashing import NO_KEY, id_keys
 from ...models.search.terms import links_of
+from ...streams.columns import with_column
 from ...streams.events import Kind
 from . import rows
 from .files import TweetFiles
@@ -47,7 +48,7 @@ def _improved(old: pa.RecordBatch, better: pa.RecordBatch) -> pa.RecordBatch:
     order = np.arange(len(old))
     order[better["tweet"].to_numpy() - old["tweet"][0].as_py()] = len(old) + np.arange(len(better))
     new = pa.concat_batches([old, better]).take(order)
-    new = new.set_column(new.schema.get_field_index("seen"), "seen", old["seen"])
+    new = with_column(new, "seen", old["seen"])
     return without_text(new, old["deleted"].to_numpy(zero_copy_only=False), np.zeros(len(old), bool))
 
 
@@ -88,7 +89,7 @@ def _edited(old: pa.RecordBatch, edits: pa.RecordBatch, numbers: np.ndarray) -> 
     order[numbers - old["tweet"][0].as_py()] = len(old) + np.arange(len(edits))
     order = np.where(old["deleted"].to_numpy(zero_copy_only=False), np.arange(len(old)), order)
     for name, column in ("text", edits["text"]), ("links", links_of(edits)):
-        old = old.set_column(old.schema.get_field_index(name), name, pa.concat_arrays([old[name], column]).take(order))
+        old = with_column(old, name, pa.concat_arrays([old[name], column]).take(order))
     return old
 
 
