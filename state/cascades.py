@@ -21,7 +21,7 @@ from .containers.memory import Default, record, reserve
 from .containers.strings import STRING, Strings, drop, new_strings, to_arrow
 from .containers.timers import Timers, new_timers
 
-REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv, as the last does if it has retweets
+REPORTED = 3  # the first so many of `timing.MARKS` give rows of forecasts.csv, as the last may
 WORDS = 4
 KEPT = 40  # tweets on each leaderboard
 RANKS = VIRAL, INTEREST, TOTAL, RISING = range(4)

@@ -57,10 +57,12 @@ def test_a_full_table_does_not_teach_it_that_every_tweet_does_well():
     assert abs(bias(said(Run(events, max_tweets=1600), 0, range(900, 1500)), finals)) < 0.1
 
 
-def test_only_a_tweet_with_retweets_has_a_row_at_one_hour_and_it_knows_nothing_later():
-    alone = Run([*cascade("a", START, [10, 3000]), *cascade("quiet", START, [])]).wait()
-    more = Run([*cascade("a", START, [10, 3000, 3601, 3602]), *cascade("quiet", START, [])]).wait()
-    assert [tweet for tweet, age in alone.rows if age == HOUR] == ["a"]
+def test_a_tweet_has_a_row_at_one_hour_unless_nothing_is_expected_of_it_and_the_row_knows_nothing_later():
+    quiet = [*cascade("famous", START, [], followers=10**5), *cascade("reply", START, [], followers=5)]
+    quiet[1].reply_to = "famous"
+    alone = Run([*cascade("a", START, [10, 3000]), *quiet]).wait()
+    more = Run([*cascade("a", START, [10, 3000, 3601, 3602]), *quiet]).wait()
+    assert {tweet for tweet, age in alone.rows if age == HOUR} == {"a", "famous"}
     row = alone.rows["a", HOUR]
     assert row == more.rows["a", HOUR] and row["low"] == row["forecast"] == row["high"] == 2 < row["forecast_24h"]
 

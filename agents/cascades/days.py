@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
-from ...models.forecast import day, hurdle, surge, timing
+from ...models.forecast import day, features, hurdle, surge, timing
 from ...models.forecast.day import DAY, HOUR_OVER, LATER, MARKS, QUIET, SPREADING
 from ...models.forecast.timing import HOUR
 from ...state.containers import timers
@@ -80,7 +80,8 @@ def forecast_in_hour(days: Days, learner: Learner, cascade: Row, age: float) -> 
         day.read_stream(tail, cascade["time"] + age, drafts.spreading[0])
     else:
         example, phase = drafts.examples[0], QUIET
-        day.read_quiet(cascade, timing.elapsed(learner.timing[0], cascade, age), drafts.quiet[0])
+        features.read_quiet(cascade, timing.elapsed(learner.timing[0], cascade, age), learner.scratch.quiet[0])
+        day.read_quiet(cascade, learner.scratch.quiet[0], drafts.quiet[0])
         day.read_stream(tail, cascade["time"] + age, drafts.quiet[0])
     outlook, (low, high) = _predict(days, example, phase, cascade["retweets"], age), bounds(cascade)
     outlook["forecast"] = max(outlook["forecast"], cascade["forecast"])

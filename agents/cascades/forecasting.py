@@ -71,7 +71,7 @@ def reforecast(learner: Learner, cascade: Row, age: float) -> Row:
     drafts, gone = learner.scratch, timing.elapsed(learner.timing[0], cascade, age)
     phase = SPREADING if cascade["retweets"] else QUIET if age >= 0 else ARRIVAL
     if phase == SPREADING:
-        features.read_spreading(cascade, gone, drafts.spreading[0])
+        features.read_spreading(cascade, max(age, 0.0), gone, drafts.spreading[0])
     elif phase == QUIET:
         features.read_quiet(cascade, gone, drafts.quiet[0])
     example = drafts.examples[phase]

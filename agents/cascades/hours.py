@@ -15,6 +15,7 @@ from . import accuracy, alerting, counting, days, expiry, forecasting, outbox, w
 from .state import Tracker
 
 _MARK_WEIGHT = 0.6  # of an example taken at a mark. One tweet's examples repeat each other, so it is less than 1
+_LEAST_REPORTED = 0.1  # forecast for the day that earns a row at one hour. Any tweet with a retweet has more
 _CANDIDATES = 16  # for eviction
 
 
@@ -135,8 +136,9 @@ def _report_mark(state: Tracker, slot: int, mark: int) -> None:
     if not cascade["joined"] and (mark < REPORTED or age == HOUR):
         day_example = days.forecast_in_hour(state.days, learner, cascade, age)
         days.keep_example(state.days, cascade, day_example, cascade["due"])
-        if age < HOUR or cascade["retweets"]:
-            outbox.report(state.scratch, cascade, mark, learner.threshold[0], state.days.scratch.outlook[0])
+        day = state.days.scratch.outlook[0]
+        if age < HOUR or day["forecast"] >= _LEAST_REPORTED:
+            outbox.report(state.scratch, cascade, mark, learner.threshold[0], day)
     if mark >= REPORTED - 1 and cascade["instructive"]:
         _learn(state, slot, mark)
     cascade["at_last_mark"] = -1 if cascade["joined"] else cascade["retweets"]

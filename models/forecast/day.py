@@ -13,7 +13,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.maths import exp, ln, sigmoid
-from .features import follower_scale, named
+from .features import named
 from .timing import HOUR, usual_retweets
 
 DAY = 24 * HOUR
@@ -23,63 +23,78 @@ MARKS = np.array([2, 4, 8, 16, 24]) * HOUR  # the ages at which a tweet is looke
 QUIET, SPREADING, HOUR_OVER, LATER = range(4)
 
 _NONE = 0, 0, 0
-_SLIGHT, _SOME, _MUCH = (0.15, 0.05, 0.02), (0.4, 0.15, 0.05), (0.8, 0.3, 0.1)
+_SLIGHT, _SOME, _MUCH = (0.15, 0.05, 0.02), (0.4, 0.15, 0.05), (0.5, 0.3, 0.05)
+_LEVEL = 0.8, 0.6, 0.1  # streams differ most in this
 
 _OF_THE_STREAM = {
-    "tail": ((0.5, 0.5, 0), _SOME),  # how long the stream's tweets last, by their first hours
-    "clock_sine": (_NONE, _SOME),  # the time of day
-    "clock_cosine": (_NONE, _SOME),
+    "tail": ((0.5, 0.45, 0), _SOME),  # how long the stream's tweets last, by their first hours
+    "clock_sine": (_NONE, (0.25, 0.08, 0.02)),  # the time of day
+    "clock_cosine": (_NONE, (0.25, 0.08, 0.02)),
 }
+# A feature without a comment is the same as in `features`.
 _WHILE_QUIET = {
-    "constant": ((0.7, 0.3, -0.4), _MUCH),
-    "first_odds": ((0.85, 0, 0), _SOME),
-    "first_size": ((0, 0.8, 0.1), _SOME),
-    "elapsed": ((-1.2, -0.2, 0), _MUCH),
-    "hour_chance": (_NONE, _SOME),
-    "hour_forecast": (_NONE, _SOME),
-    "followers": (_NONE, _SLIGHT),
-    "reply": (_NONE, _SOME),
+    "constant": ((0.4, 0.5, -0.45), _LEVEL),
+    "first_odds": ((0.9, 0, 0.1), _SOME),
+    "first_size": ((0.3, 0.7, 0.1), _SOME),
+    "elapsed": ((-0.8, -0.1, -0.2), _MUCH),
+    "size_elapsed": ((0, -0.1, 0), _MUCH),  # the product of those two
+    "missed": ((-0.8, -0.25, 0), _MUCH),
+    "hour_chance": (_NONE, _SOME),  # of any retweet within the hour
+    "hour_forecast": (_NONE, _SOME),  # as log(1 + count)
+    "followers": (_NONE, (0.2, 0.1, 0.02)),
+    "celebrity": (_NONE, _SOME),
+    "reply": ((-0.3, 0, 0), _SOME),
     **_OF_THE_STREAM,
 }
 _WHILE_SPREADING = {
-    "constant": ((0, -0.3, -0.2), _MUCH),
-    "projected": ((1.3, 0, 0), _SOME),  # the log of the retweets to come, by the hour's forecast and the usual timing
-    "projected_size": ((0, 0.95, 0), _SOME),
+    "constant": ((-0.2, -0.1, -0.3), _LEVEL),
+    "projected": (
+        (1.4, -0.1, 0),
+        _MUCH,
+    ),  # the log of the retweets to come, by the hour's forecast and the usual timing
+    "projected_size": ((0, 0.95, 0), _MUCH),
     "retweets": ((0, 0, -0.08), _SLIGHT),
-    "few": (_NONE, _SOME),
+    "large": (_NONE, _SOME),  # the same, beyond 20
+    "few": (_NONE, _MUCH),
     "elapsed": (_NONE, _SLIGHT),
-    "hour_spread": (_NONE, _SOME),
-    "pace": ((0.3, 0.3, 0), _SOME),  # these are as in `features`
-    "latest_pace": ((0.2, 0.2, 0), _SOME),
+    "pace": ((0.3, 0.25, 0), _MUCH),
+    "latest_pace": ((0.15, 0, 0), _MUCH),
+    "sure_pace": (_NONE, _SOME),  # the latest pace, times the log of the count
     "lull": (_NONE, _SLIGHT),
-    "first_odds": (_NONE, _SLIGHT),
-    "first_size": (_NONE, _SLIGHT),
+    "first_odds": ((0.1, 0, 0), _SLIGHT),
+    "first_size": ((0.1, 0, 0), _SLIGHT),
     "first_forecast": (_NONE, _SLIGHT),
-    "fading_forecast": (_NONE, _SLIGHT),
+    "fading_forecast": (_NONE, (0.15, 0.1, 0.02)),
     "followers": (_NONE, _SLIGHT),
-    "reply": (_NONE, _SOME),
-    "reach": (_NONE, _SLIGHT),
+    "reply": ((-0.2, 0, 0), _SOME),
     "fresh_reach": (_NONE, _SLIGHT),
-    "habit": (_NONE, _SOME),
+    "habit": ((-0.5, -0.1, -0.05), _MUCH),
     "strangers": (_NONE, _SOME),
-    "record_excess": (_NONE, _SLIGHT),
-    "retweet_ratio": (_NONE, _SLIGHT),
     **_OF_THE_STREAM,
+}
+# There is no longer a forecast for the hour, to allow for the pace.
+_AT_THE_HOUR = _WHILE_SPREADING | {
+    "constant": ((-0.3, -0.35, -0.3), _LEVEL),
+    "projected": ((1.2, -0.1, 0), _MUCH),
+    "few": ((0, 0.3, 0), _MUCH),
+    "pace": ((0.3, 0.15, 0), _MUCH),
+    "latest_pace": ((0.7, 0.3, 0), _MUCH),
+    "sure_pace": ((0.2, 0.25, 0), _SOME),
 }
 _AFTER_THE_HOUR = {
-    "constant": ((0, 0, -0.2), _MUCH),
-    "projected": ((1.2, 0, 0), _SOME),  # by the count, the last hour's retweets and the usual timing
-    "projected_size": ((0, 0.9, 0), _SOME),
+    "constant": ((-0.4, 0, -0.4), _LEVEL),
+    "projected": ((0.8, 0, 0.1), _SOME),  # by the count, the last hour's retweets and the usual timing
+    "projected_size": ((0.3, 0.8, 0), _SOME),
     "retweets": ((0, 0, -0.05), _SLIGHT),
-    "few": (_NONE, _SOME),
-    "age": (_NONE, _SOME),
+    "few": ((0.3, 0.1, 0), _SOME),
+    "age": ((-0.3, 0, 0), _SOME),
     "lately": (_NONE, _SOME),  # the last hour's retweets against the usual for this count
-    "lull": (_NONE, _SOME),  # the share of its age since the last retweet
-    "first_odds": (_NONE, _SLIGHT),
-    "reply": (_NONE, _SOME),
+    "lull": ((-0.7, 0, 0), _SOME),  # the share of its age since the last retweet
+    "first_odds": ((0.1, 0, 0), _SLIGHT),
+    "reply": ((-0.3, 0, 0), _SOME),
     **_OF_THE_STREAM,
 }
-STARTS = _WHILE_QUIET, _WHILE_SPREADING, _WHILE_SPREADING, _AFTER_THE_HOUR
+STARTS = _WHILE_QUIET, _WHILE_SPREADING, _AT_THE_HOUR, _AFTER_THE_HOUR
 
 # An example's features, seen by name.
 QUIET_FEATURES, SPREADING_FEATURES, LATER_FEATURES = map(named, (_WHILE_QUIET, _WHILE_SPREADING, _AFTER_THE_HOUR))
@@ -98,28 +113,33 @@ def read_stream(tail: float, time: float, features: Row) -> None:
 
 
 @subroutine
-def read_quiet(cascade: Row, gone: float, features: Row) -> None:
-    features["constant"], features["elapsed"] = 1, gone
-    features["first_odds"], features["first_size"] = min(max(cascade["first_odds"], -8.0), 8.0), cascade["first_size"]
+def read_quiet(cascade: Row, hour: Row, features: Row) -> None:
+    """`hour` has the features of the hour's forecast."""
+    features["constant"], features["elapsed"], features["missed"] = 1, hour["elapsed"], hour["missed"]
+    features["first_odds"], features["first_size"] = hour["first_odds"], hour["first_size"]
+    features["size_elapsed"] = hour["first_size"] * hour["elapsed"]
     features["hour_chance"], features["hour_forecast"] = sigmoid(cascade["odds"]), ln(1 + cascade["forecast"])
-    features["followers"], features["reply"] = follower_scale(cascade["followers"]), cascade["reply"]
+    features["followers"], features["celebrity"] = hour["followers"], hour["celebrity"]
+    features["reply"] = cascade["reply"]
 
 
 @subroutine
 def read_spreading(cascade: Row, hour: Row, features: Row) -> None:
-    """`hour` has the features of the hour's forecast."""
-    ahead = cascade["forecast"] - cascade["retweets"]
-    projected = ahead + cascade["forecast"] * usual_growth(HOUR)
+    projected = cascade["forecast"] * (1 + usual_growth(HOUR)) - cascade["retweets"]
     features["constant"], features["projected"], features["projected_size"] = 1, ln(projected), ln(1 + projected)
-    features["hour_spread"] = cascade["spread"] * ahead / cascade["forecast"]
-    features["retweets"], features["few"], features["elapsed"] = hour["retweets"], hour["few"], hour["elapsed"]
-    features["pace"], features["latest_pace"], features["lull"] = hour["pace"], hour["latest_pace"], hour["lull"]
+    features["retweets"], features["large"], features["few"] = (
+        hour["retweets"],
+        max(hour["retweets"] - 3, 0),
+        hour["few"],
+    )
+    features["pace"], features["latest_pace"] = hour["pace"], hour["latest_pace"]
+    features["sure_pace"] = hour["latest_pace"] * hour["retweets"] / 2
+    features["elapsed"], features["lull"] = hour["elapsed"], hour["lull"]
     features["first_odds"], features["first_size"] = hour["first_odds"], hour["first_size"]
     features["first_forecast"], features["fading_forecast"] = hour["first_forecast"], hour["fading_forecast"]
     features["followers"], features["reply"] = hour["followers"], hour["reply"]
-    features["reach"], features["fresh_reach"] = hour["reach"], hour["fresh_reach"]
-    features["habit"], features["strangers"] = hour["habit"], hour["strangers"]
-    features["record_excess"], features["retweet_ratio"] = hour["record_excess"], hour["retweet_ratio"]
+    features["fresh_reach"], features["habit"] = hour["fresh_reach"], hour["habit"]
+    features["strangers"] = hour["strangers"]
 
 
 @subroutine

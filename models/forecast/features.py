@@ -81,9 +81,12 @@ _WHILE_QUIET = {
     "elapsed": ((-1.8, -0.1, 0), (1, 0.4, 0.2)),
     "missed": ((-0.5, -0.4, 0), _MUCH),  # retweets that should have come by now
     "remaining": ((0.5, 0, 0), _SOME),
+    "followers": (_NONE, (0.3, 0.12, 0.03)),
+    "celebrity": (_NONE, (0.3, 0.12, 0.03)),  # followers beyond some 40,000
 }
 # Large cascades are few, so the weights for their size would overfit. Most therefore have a narrow prior.
 _SLIGHT_ODDS, _SOME_ODDS = (0.15, 0.02, 0.02), (0.4, 0.05, 0.05)
+_WHEN_LARGE = 0.1, 0.15, 0.15  # for what only large cascades show, and they must be free to learn from few
 _WHILE_SPREADING = {
     "constant": ((0.2, 0, -0.3), (0.7, 0.3, 0.3)),
     "projected": ((1.3, 0, 0), _SOME),  # the log of the retweets to come at the rate so far
@@ -110,6 +113,13 @@ _WHILE_SPREADING = {
     "record_excess": (_NONE, _SLIGHT_ODDS),
     "luck": (_NONE, _SOME_ODDS),
     "retweet_ratio": (_NONE, _SLIGHT_ODDS),
+    "celebrity": (_NONE, _WHEN_LARGE),
+    "celebrity_few": (_NONE, _WHEN_LARGE),
+    "sure_pace": (_NONE, _WHEN_LARGE),  # the latest pace, which is surer beyond 20 retweets
+    # Around the first minute the rate is still rising, as the tweet reaches its readers. The count and pace mean less.
+    "opening_retweets": (_NONE, _WHEN_LARGE),
+    "opening_pace": (_NONE, _WHEN_LARGE),
+    "opening_celebrity": (_NONE, _WHEN_LARGE),
 }
 STARTS = _AT_ARRIVAL, _WHILE_QUIET, _WHILE_SPREADING, _WHILE_SPREADING
 
@@ -127,6 +137,12 @@ ARRIVAL_FEATURES, QUIET_FEATURES, SPREADING_FEATURES = map(named, STARTS[:JOINED
 @inline
 def follower_scale(followers: int) -> float:
     return (ln(followers + 30) - f32(6.5)) / f32(2) if followers >= 0 else f32(0)
+
+
+@inline
+def _celebrity(followers: float) -> float:
+    """From `follower_scale`."""
+    return max(followers - 2, 0)
 
 
 @subroutine
@@ -191,10 +207,12 @@ def read_quiet(cascade: Row, gone: float, features: Row) -> None:
     features["constant"], features["elapsed"], features["remaining"] = 1, gone, ln(max(1 - gone, 1e-3)) + gone
     features["first_odds"], features["first_size"] = min(max(cascade["first_odds"], -8.0), 8.0), cascade["first_size"]
     features["missed"] = ln(1 + _first_mean(cascade) * gone)
+    features["followers"] = follower_scale(cascade["followers"])
+    features["celebrity"] = _celebrity(features["followers"])
 
 
 @subroutine
-def read_spreading(cascade: Row, gone: float, features: Row) -> None:
+def read_spreading(cascade: Row, age: float, gone: float, features: Row) -> None:
     gone, count, seen = max(gone, cascade["elapsed"]), cascade["retweets"], cascade["seen"]
     remaining, span = max(1 - gone, 1e-3), gone + 0.01
     # A gamma-Poisson rate, whose prior gives way as retweets come. The retweet that showed us an old tweet says
@@ -218,3 +236,10 @@ def read_spreading(cascade: Row, gone: float, features: Row) -> None:
     features["lull"] = ln(1 + (gone - cascade["elapsed"]) * seen / span)
     features["record_excess"], features["luck"] = cascade["record_excess"], cascade["luck"]
     features["retweet_ratio"] = cascade["retweet_ratio"]
+    features["celebrity"] = _celebrity(features["followers"])
+    features["celebrity_few"] = 2 * features["celebrity"] * features["few"]
+    features["sure_pace"] = features["latest_pace"] * max(features["retweets"] - 3, 0)
+    opening = age / 60 * exp(1 - age / 60)  # 1 at a minute, and 0.1 at five
+    features["opening_retweets"] = opening * features["retweets"] / 3
+    features["opening_pace"] = opening * (features["pace"] + features["latest_pace"])
+    features["opening_celebrity"] = opening * features["celebrity"]

@@ -146,15 +146,27 @@ def _update(forecaster: Forecaster, example: Row, part: int, slope: float, curva
         effect["variance"][part] += regained - doubt * doubt * curvature * shrink
 
 
+@inline
+def _update_odds(forecaster: Forecaster, example: Row, odds: float, any_more: float, weight: float) -> None:
+    """By the likelihood averaged over the doubt about the odds, which flattens the sigmoid.
+
+    A Newton step at the odds themselves finds no curvature where they are extreme. A run of expected outcomes would
+    then settle nothing, and one surprise would throw the weights.
+    """
+    variance = regression.variance_of(forecaster.regressions[3 * example["phase"] + ODDS], example["features"])
+    flattening = 1 / np.sqrt(1 + np.pi / 8 * variance)
+    chance = sigmoid(flattening * odds)
+    curvature = weight * flattening**2 * chance * (1 - chance)
+    unshrunk = 1 / (1 - curvature * variance)  # these already allow for the variance, by which `_update` shrinks them
+    _update(forecaster, example, ODDS, weight * flattening * (any_more - chance) * unshrunk, curvature * unshrunk)
+
+
 @subroutine
 def learn(forecaster: Forecaster, example: Row, any_more: float, more: float, trust: float) -> None:
     """`more` retweets came after the example, if any did. With `trust` under 1 both are only a later forecast."""
     weight = trust * example["weight"]
     odds, size, spread = predict(forecaster, example)
-    chance = sigmoid(odds)
-    # The floor keeps one confident mistake, where the likelihood is flat, from throwing the weights.
-    curvature = max(chance * (1 - chance), 0.03 * abs(any_more - chance))
-    _update(forecaster, example, ODDS, weight * (any_more - chance), weight * curvature)
+    _update_odds(forecaster, example, odds, any_more, weight)
     if any_more > 0:
         miss = ln(more) - size
         discount = min(1.0, _OUTLIER * spread / (abs(miss) + 1e-9))

@@ -50,13 +50,20 @@ def predict(regression: Row, features: np.ndarray) -> float:
 
 
 @subroutine
-def learn(regression: Row, features: np.ndarray, slope: float, curvature: float, cue_variance: float) -> float:
-    """Returns 1 / (1 + h v), by which the cues' effects are to shrink their own step."""
-    covariance, gain, variance = regression["covariance"], regression["gain"], cue_variance
+def variance_of(regression: Row, features: np.ndarray) -> float:
+    """v, the variance of the prediction."""
+    covariance, gain, variance = regression["covariance"], regression["gain"], 0.0
     for i in range(WIDTH):
         gain[i] = dot(covariance[i * WIDTH :], features)
         variance += gain[i] * features[i]
-    shrink = 1 / (1 + curvature * variance)
+    return variance
+
+
+@subroutine
+def learn(regression: Row, features: np.ndarray, slope: float, curvature: float, cue_variance: float) -> float:
+    """Returns 1 / (1 + h v), by which the cues' effects are to shrink their own step."""
+    covariance, gain = regression["covariance"], regression["gain"]
+    shrink = 1 / (1 + curvature * (variance_of(regression, features) + cue_variance))
     for i in range(WIDTH):
         regression["weights"][i] += gain[i] * slope * shrink
         add_scaled(covariance[i * WIDTH :], -gain[i] * curvature * shrink, gain)
