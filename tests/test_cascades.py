@@ -217,8 +217,12 @@ def test_two_producers_that_are_apart_give_the_same_counts(seed, skew):
     background = [Event(Kind.TWEET, START + time, f"b{time}", "bo") for time in range(-2400, 6000, 7)]
     arrivals = sorted(events + background, key=lambda event: event.time + skew * (rng.random() < 0.5))
     straight, skewed = Run(events + background, viral=10).wait(), Run(viral=10).feed(arrivals).wait()
-    ours, theirs = ({key: row for key, row in run.rows.items() if key[0][0] != "b"} for run in (skewed, straight))
-    assert {key: row["retweets"] for key, row in ours.items()} == {key: row["retweets"] for key, row in theirs.items()}
+    ours, theirs = (
+        # At one hour, whether a tweet with no retweet has a row depends on its forecast.
+        {(id, age): n for (id, age), row in run.rows.items() if id[0] != "b" and ((n := row["retweets"]) or age < HOUR)}
+        for run in (skewed, straight)
+    )
+    assert ours == theirs
     counts = [sorted(tweet.total for tweet in run.snapshot().most_retweeted) for run in (skewed, straight)]
     assert counts[0] == counts[1]
 

@@ -121,7 +121,6 @@ def test_a_tweet_that_arrives_after_undated_retweets_of_it_is_counted_from_its_o
 def test_a_retweet_cannot_give_a_finished_tweet_a_new_time():
     again = cascade("a", START + 9000, range(20), arrives=False)
     results, pipeline = run([*cascade("a", START, []), *again], viral=10)
-    assert results.forecasts["age"].to_pylist()[:3] == [0, 60, 300] and not any(
-        results.forecasts["retweets"].to_pylist()
-    )
+    rows = [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()]
+    assert rows == [(0, 0), (60, 0), (300, 0)]
     assert [tweet.time for tweet in pipeline.snapshot().went_viral] == [START]
