@@ -169,6 +169,15 @@ def test_a_tweet_just_delivered_has_its_deliverys_chance(records):
         assert scorer.timeline(row["reader"])[0].p_retweet == pytest.approx(row["p_retweet"], rel=1e-4)
 
 
+def test_a_timeline_has_an_edited_tweets_new_text():
+    scorer = Scorer()
+    scorer.score(
+        [{"type": "follow", "user": "bo", "target": "ana"}, {"id": "1", "time": START, "user": "ana", "text": "Oops"}]
+    )
+    scorer.score({"type": "text", "id": "1", "time": START + 5, "text": "Mended"})
+    assert [tweet.text for tweet in scorer.timeline("bo")] == ["Mended"]
+
+
 def test_deleted_text_and_erased_people_are_in_no_answer():
     scorer, authors = Scorer(), ["ana", "cy", "di"]
     scorer.score({"type": "follow", "user": reader, "target": author} for author in authors for reader in ("bo", "ed"))

@@ -132,6 +132,29 @@ def test_the_history_has_the_text_that_the_stages_have_let_go_unless_it_was_dele
     ]
 
 
+@pytest.mark.parametrize("token", [None, READER])
+def test_accounts_that_ask_to_be_hidden_are_shown_only_with_a_token(monkeypatch, token):
+    shy, bold, scorer = "did:plc:shy", "did:plc:bold", Scorer()
+    scorer.score([{"type": "follow", "user": one, "target": other} for one, other in [(shy, bold), (bold, shy)]])
+    for user, text in (shy, "My own quagga"), (bold, "Hello"):
+        scorer.score({"id": f"at://{user}/app.bsky.feed.post/1", "time": START, "user": user, "text": text})
+        handle = f"{user[8:]}.example.com"
+        scorer.score({"type": "profile", "time": START, "user": user, "handle": handle, "hidden": user == shy})
+    if token:
+        monkeypatch.setenv("WOWCAST_READ_TOKEN", token)
+    with Server(("127.0.0.1", 0), snapshot) as server:
+        server.consult = scorer._pipeline.consult
+        client = Client(server.url, token)
+        answers = [(client.predict(name, "Hi"), client.reader(name)) for name in ("bold.example.com", shy)]
+    (bolds_draft, bolds_reading), (shys_draft, shys_reading) = answers
+    assert bolds_draft.user == "bold.example.com" and len(bolds_draft.readers) == len(bolds_reading.timeline) == 1
+    if token:
+        assert (bolds_draft.readers[0].user, bolds_reading.timeline[0].text) == ("shy.example.com", "My own quagga")
+        assert shys_draft.readers and shys_reading.timeline
+    else:
+        assert not re.search("shy|quagga", str(answers)) and not shys_draft.readers and not shys_reading.timeline
+
+
 def test_a_server_refuses_when_it_has_no_model_or_too_many_questions(scorer):
     go_on = threading.Event()
 

@@ -22,6 +22,7 @@ from prometheus_client import generate_latest
 from ..agents.questions.asker import Asker
 from ..agents.questions.consulting import Consult
 from ..agents.views import Snapshot
+from ..outputs import hiding
 from ..outputs.history.labels import labels
 from ..outputs.history.reader import History
 from ..outputs.metrics import AlertSeries, Metrics
@@ -243,7 +244,8 @@ class Server:
             self._questions_waiting -= 1
         if answer is None:
             raise web.HTTPNotFound(reason="The model knows nothing of that name")
-        return _json(answer)
+        # The history, by which every answer is checked, may have lost a label that the state still knows.
+        return _json(hiding.shown(msgspec.to_builtins(answer), asker.profiles, self._access.signs_in))
 
     async def _change(self, read: changes.Reader, request: web.Request) -> web.Response:
         """Changes take turns, so each is checked against a snapshot that has the one before."""

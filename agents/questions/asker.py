@@ -11,9 +11,11 @@ from ...models.text.topics import MOST_TOPICS
 from ...state.containers.limits import out_of_memory
 from ...streams.errors import Unavailable, UserError
 from ...streams.formats import fields
+from ..views import Profile
 from . import drafts, leaders, timelines
 from .answers import Leaders, Prediction, Reader, TimelineTweet
 from .consulting import Consult
+from .profiles import name_accounts
 
 T = TypeVar("T")
 LISTED, MOST_LISTED = 10, 1000
@@ -90,15 +92,16 @@ class Questions(ABC):
 
 
 class Asker(Questions):
-    """Asks the stages. A `turn`, if given, is held meanwhile. `older` looks up tweets that they no longer hold."""
+    """Asks the stages. A `turn`, if given, is held meanwhile. `history` labels tweets by their keys."""
 
     def __init__(
         self,
         consult: Consult,
-        older: Callable[[list[int]], timelines.Labels] | None = None,
+        history: Callable[[list[int]], timelines.Labels] | None = None,
         turn: AbstractContextManager[Any] | None = None,
     ) -> None:
-        self._consult, self._older, self._turn = consult, older, turn or nullcontext()
+        self._consult, self._history, self._turn = consult, history, turn or nullcontext()
+        self.profiles: list[Profile] = []  # of the accounts in the last answer
 
     def compare(
         self, user: str, texts: Iterable[str], followers: int | None = None, limit: int = LISTED
@@ -107,7 +110,7 @@ class Asker(Questions):
 
     def reader(self, user: str, limit: int = LISTED) -> Reader | None:
         found = self._put(timelines.find, checked_user(user), _limit(limit))
-        return timelines.labelled(found, self._older) if found else None
+        return timelines.labelled(found, self._history) if found else None
 
     def topic(self, number: int, limit: int = LISTED) -> Leaders:
         return self._put(leaders.of_topic, _whole("a topic", number, 0, MOST_TOPICS - 1), _limit(limit))
@@ -118,6 +121,8 @@ class Asker(Questions):
     def _put(self, question: Callable[..., T], *arguments: Any) -> T:
         try:
             with self._turn:
-                return question(self._consult, *arguments)
+                answer = question(self._consult, *arguments)
+                self.profiles = name_accounts(self._consult, answer)
+                return answer
         except MemoryError:
             raise Unavailable(out_of_memory()) from None

@@ -13,7 +13,7 @@ from ...state.cascades import as_dicts
 from ...streams.events import Event, Kind, to_batch
 from ...streams.formats.fields import mentions_in, unescaped
 from ..cascades.alert_log import known
-from ..cascades.leaderboards import _words
+from ..cascades.leaderboards import surprising_words
 from ..messages import AUDIENCE, Annotated, Scored, total_audiences
 from ..results.tables import TWEETS, NewTweets
 from ..shard.stage import Shard
@@ -83,7 +83,9 @@ def _prediction(held: Held, draft: Annotated, scored: list[Scored]) -> Predictio
     [tweet] = TWEETS.computed(NewTweets(draft.events, draft.rows, total_audiences(scored)[:-1])).to_pylist()
     [cascade] = as_dicts(tracker.state.cascades, tracker.state.cascades.table.rows[:1])
     columns = {name: value for name, value in (forecast | tweet).items() if name in Prediction.__struct_fields__}
-    return Prediction(**columns, usual=known(round(cascade["usual"], 1)), words=_words(cascade), reasons=[], readers=[])
+    return Prediction(
+        **columns, usual=known(round(cascade["usual"], 1)), words=surprising_words(cascade), reasons=[], readers=[]
+    )
 
 
 @run_by(MONITOR)

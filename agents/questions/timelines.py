@@ -5,8 +5,8 @@ A shard knows a timeline's tweets only by key. Their ids and texts come from the
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from ...models.retweet import v2s
@@ -20,6 +20,7 @@ from . import reasons
 from .answers import Reader, Susceptibility, TimelineTweet
 from .consulting import Consult, Held, run_by
 from .factors import rate
+from .profiles import directory_of
 from .slots import accounts_called, keys_of, known_slots, names_of
 
 Labels = dict[int, tuple[str, str] | None]  # by key: a tweet's id and text, or None if it has been deleted
@@ -109,10 +110,12 @@ def label_tweets(held: Held, keys: list[int]) -> Labels:
     slots = known_slots(store.table.keys, wanted)
     followed = zip(store.table.keys.key[slots].tolist(), as_dicts(store, store.table.rows[slots]), strict=True)
     labels: Labels = {key: None if row["deleted"] else (row["id"], row["text"]) for key, row in followed}
-    return _labels_of_stories(held.stages["stories"].state, wanted) | labels
+    labels = _labels_of_stories(held.stages["stories"].state, wanted) | labels
+    edits = directory_of(held).texts
+    return labels | {key: (was[0], edits[was[0]].text) for key, was in labels.items() if was and was[0] in edits}
 
 
-class Found(NamedTuple):
+class Found(msgspec.Struct):
     """A reader whose timeline has no ids or texts yet."""
 
     reader: Reader
@@ -132,13 +135,13 @@ def find(consult: Consult, name: str, limit: int) -> Found | None:
     return Found(reader, keys, consult(label_tweets, keys)[0])
 
 
-def labelled(found: Found, older: Callable[[list[int]], Labels] | None) -> Reader:
-    """`older` labels the tweets that the monitor no longer holds."""
-    reader, keys, labels = found
-    if older and (missing := [key for key in keys if key not in labels]):
-        labels = labels | older(missing)
+def labelled(found: Found, history: Callable[[list[int]], Labels] | None) -> Reader:
+    """The `history` keeps more tweets than the monitor, and more edits. A delete that either knows of stands."""
+    reader, keys = found.reader, found.keys
+    sources = found.labels, history(keys) if history and keys else {}
+    labels = sources[0] | sources[1]
+    deleted = {key for source in sources for key in source if source[key] is None}
     for tweet, key in zip(reader.timeline, keys, strict=True):
         tweet.id, tweet.text = labels.get(key) or (None, None)
-    deleted = {key for key in labels if labels[key] is None}
     reader.timeline = [tweet for tweet, key in zip(reader.timeline, keys, strict=True) if key not in deleted]
     return reader

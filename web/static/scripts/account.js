@@ -24,7 +24,7 @@ function accountDetail(name, data) {
   const answer = past.account(name);
   const account = answer.data;
   const reader = readerOf(name);
-  if (!account && reader && answer.error) {
+  if (!account && reader?.user && answer.error) {
     return [el("h2.lede", el("bdi", `@${reader.user}`)), note("The history has no tweet or retweet by it."), readerParts(reader, data)];
   }
   if (!account) return awaiting(answer);
@@ -40,7 +40,7 @@ function accountDetail(name, data) {
       figure(short(account.retweets_received), `${plural(account.retweets_received, "retweet")} received`),
       account.tweets > 1 && figure(rough(account.usual_retweets), "usual reach", el("span", `median of ${count(account.tweets, "tweet")}`)),
       figure(short(account.retweets_made), `${plural(account.retweets_made, "retweet")} made`)),
-    mayAsk() && el("a.button.try-as", { href: draftAddress(account.user) }, "Try a draft by this account"),
+    mayAsk() && account.user && el("a.button.try-as", { href: draftAddress(account.user) }, "Try a draft by this account"),
     accountSubjects(account, data),
     account.top_tweets.length > 0 && part("Most retweeted tweets",
       briefTweets("account-tweets", account.top_tweets.map((row) => fromHistory(row, data)), data),

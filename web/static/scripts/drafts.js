@@ -103,7 +103,7 @@ function draftAnswer(tried, isCurrent, data) {
         : [`It has ${audience > 0 ? count(audience, "known follower") : "no known followers"}`,
           usual != null && `, and usually gets ${rough(usual)} ${plural(usual, "retweet")} in an hour`, "."]),
     el("ol.rows", tried.data.map(draftRow)),
-    audience > 0 && likelyReaders(tried.data));
+    tried.data[0].readers.length > 0 && likelyReaders(tried.data));
 }
 
 function draftDetail(named, data) {
