@@ -18,7 +18,7 @@ NOT_SHOWN = "(Shown only to people who are signed in.)"
 _BLANK = {
     **dict.fromkeys(("user", "user_id", "handle"), ""),
     **dict.fromkeys(("followers", "url")),
-    **dict.fromkeys(("links", "hashtags"), ()),
+    **dict.fromkeys(("links", "hashtags", "topics", "timeline", "readers"), ()),
     "text": NOT_SHOWN,
 }
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pytest
+from asking import assert_answers_questions
 from broker import NamedBroker, NoBroker, free_port, running_broker
 from cluster import (
     FAULTS,
@@ -330,6 +331,7 @@ def test_two_workers_and_four_shards_agree_with_replay_on_a_real_stream(server, 
     with Cluster(server, tmp_path, "--shards", 4, *inputs[-3:]) as cluster:
         cluster.start("a"), cluster.start("b"), cluster.ready()
         assert cluster.feed(*inputs, "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
+        assert_answers_questions(cluster)
     assert_same_but_for_learning(tmp_path / "fed", tmp_path / "replayed")
     (ours, our_rows), (theirs, their_rows) = (precision(tmp_path / name, stream) for name in ("fed", "replayed"))
     assert our_rows.equals(their_rows)

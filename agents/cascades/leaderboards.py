@@ -74,7 +74,7 @@ def _curve(state: Tracker, row: dict[str, Any], clock: float) -> list[CurvePoint
     return curve
 
 
-def _words(row: dict[str, Any]) -> list[Word]:
+def surprising_words(row: dict[str, Any]) -> list[Word]:
     encoded = row["text"].encode()
     spans = sorted(zip(row["word_wows"].tolist(), row["word_starts"], row["word_ends"], strict=True), reverse=True)
     words = [Word(encoded[start:end].decode(errors="ignore"), round(wows, 3)) for wows, start, end in spans]
@@ -98,7 +98,7 @@ def _tweet(state: Tracker, row: dict[str, Any], interest: float, outlook: np.voi
         p_viral=round(row["p_viral"], 4) if viral_at is None else 1.0,
         usual=known(round(row["usual"], 1)),
         surprise=round(row["surprise"], 3),
-        words=_words(row),
+        words=surprising_words(row),
         topic=row["topic"],
         audience=row["audience"],
         author_lift=lifts[0],
