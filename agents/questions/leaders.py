@@ -24,6 +24,7 @@ from .slots import known_slots, names_of, slots_of
 from .timelines import topic_words
 
 _MIXED_TWEETS = 1000  # a story's most retweeted, whose topics are its own
+_MIXED_TOPICS = 5
 _LEAST_SHARE = 0.3  # of the main topic's weight, for another topic to count
 
 Mix = dict[int, float]  # topics' weights, which sum to 1
@@ -77,7 +78,8 @@ def topic_mix(held: Held, keys: np.ndarray, retweets: np.ndarray) -> Mix:
     rows = tweets.rows[slots]
     counts = np.sqrt(1 + retweets.clip(min=0)) * (slots != hash_table.ABSENT) * (rows["codes_end"] > 0)
     weights = np.bincount(rows["topics"].ravel(), (rows["topic_weights"] * counts[:, None]).ravel())
-    main = [topic for topic in np.argsort(-weights, kind="stable") if weights[topic] > _LEAST_SHARE * weights.max()]
+    leading = np.argsort(-weights, kind="stable")[:_MIXED_TOPICS]
+    main = leading[weights[leading] > _LEAST_SHARE * weights.max()]
     return {int(topic): float(weights[topic] / weights[main].sum()) for topic in main}
 
 

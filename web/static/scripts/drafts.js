@@ -80,7 +80,7 @@ function likelyReaders(drafts) {
   const shown = view.shownWording ?? drafts.indexOf(largest(drafts, (each) => each.expected_retweets));
   const tab = (_, index) =>
     el("button", { type: "button", "aria-pressed": index === shown, onClick: () => choose({ shownWording: index }) }, `Wording ${letterOf(index)}`);
-  const reason = ({ text, times }) => el("p", sentence(text), el("small", ` ×${rough(times)}`));
+  const reason = ({ text, times }) => el("p", sentence(text), el("small", times > 10 ? " over ×10" : ` ×${rough(times)}`));
   const { readers, audience } = drafts[shown];
   return part("Likeliest to retweet it",
     drafts.length > 1 && el("div.buttons", drafts.map(tab)),
