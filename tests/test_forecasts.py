@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
+from wowcast.models.forecast import features, hurdle
 from wowcast.streams.events import Event, Kind, to_batch
 
 START = 1_700_000_000
@@ -124,3 +125,11 @@ def test_a_retweet_cannot_give_a_finished_tweet_a_new_time():
     rows = [(row["age"], row["retweets"]) for row in results.forecasts.to_pylist()]
     assert rows == [(0, 0), (60, 0), (300, 0)]
     assert [tweet.time for tweet in pipeline.snapshot().went_viral] == [START]
+
+
+def test_one_surprise_does_not_undo_a_run_of_expected_outcomes():
+    forecaster, example = hurdle.new_forecaster(features.STARTS), np.zeros(1, hurdle.EXAMPLE)[0]
+    example["phase"], example["weight"], example["features"][:5] = features.QUIET, 0.6, (1, 8, 5.5, 0.1, 3)
+    for any_more in [1.0] * 15 + [0.0]:
+        hurdle.learn(forecaster, example, any_more, 50.0, 1.0)
+    assert hurdle.predict(forecaster, example)[hurdle.ODDS] > np.log(9)

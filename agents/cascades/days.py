@@ -119,12 +119,9 @@ def forecast_now(days: Days, learner: Learner, cascade: Row, age: float) -> bool
 def keep_example(days: Days, cascade: Row, example: Row, clock: float) -> None:
     """Keep an example until its outcome is known, if the allowance has room."""
     allowance = days.allowances[example["phase"], int(example["retweets"] >= LARGE)]
-    if cascade["instructive"] and examples.spend(
-        allowance, min(cascade["time"] + example["age"], clock), _RATE, _BURST
-    ):
-        cascade["day_example"] = examples.keep(
-            days.examples, example, cascade["day_example"], _WEIGHTS[example["phase"]]
-        )
+    now, weight = min(cascade["time"] + example["age"], clock), _WEIGHTS[int(example["phase"])]
+    if cascade["instructive"] and examples.spend(allowance, now, _RATE, _BURST):
+        cascade["day_example"] = examples.keep(days.examples, example, cascade["day_example"], weight)
 
 
 @subroutine

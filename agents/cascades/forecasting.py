@@ -14,11 +14,11 @@ from .examples import ALLOWANCE, LARGE, Examples
 RANGE = 0.8
 EARLY_TRUST = 0.4  # in a forecast that stands in for an outcome
 _EXAMPLES = 1 << 17
-_RATE, _BURST = (
-    6.0,
-    1500,
-)  # of each phase's token bucket, and of large cascades'. An hour of examples then fits in the ring
-_WANDER = 1e-4  # lets the size's constant keep moving, since cascades grow faster in some news events than in others
+# Each phase has a token bucket, and large cascades have another. An hour of examples then fits in the ring.
+_RATE, _BURST = 6.0, 1500
+# A large cascade has many examples, so the weights for spreading must drift slowly, or they chase the last one's luck.
+_SPREADING_DRIFT = 3e-5
+_WANDER = 5e-5  # lets the size's constant keep moving, since cascades grow faster in some news events than in others
 
 
 class Drafts(NamedTuple):
@@ -53,6 +53,7 @@ def new_learner(viral: int) -> Learner:
     levels = np.zeros(1, threshold.THRESHOLD)
     levels["fixed"] = viral
     forecaster = hurdle.new_forecaster(features.STARTS)
+    forecaster.regressions["drift"][3 * SPREADING :] = _SPREADING_DRIFT
     forecaster.regressions["wander"][3 * SPREADING + hurdle.SIZE :: 3] = _WANDER
     return Learner(
         forecaster,
@@ -99,9 +100,8 @@ def bounds(cascade: Row) -> tuple[float, float]:
 def keep_example(learner: Learner, cascade: Row, example: Row, weight: float, clock: float) -> None:
     """Keep an example until its outcome is known, if the allowance has room."""
     allowance = learner.allowances[JOINED + 1 if example["retweets"] >= LARGE else example["phase"]]
-    if cascade["instructive"] and examples.spend(
-        allowance, min(cascade["start"] + example["age"], clock), _RATE, _BURST
-    ):
+    now = min(cascade["start"] + example["age"], clock)
+    if cascade["instructive"] and examples.spend(allowance, now, _RATE, _BURST):
         cascade["example"] = examples.keep(learner.examples, example, cascade["example"], weight)
 
 

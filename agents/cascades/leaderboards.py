@@ -38,9 +38,8 @@ def _refresh(state: Tracker, copies: np.ndarray, outlooks: np.ndarray) -> int:
         if cascade["retweets"] or age > 0:
             reforecast(learner, cascade, age)
         outlook["low"], outlook["high"] = bounds(cascade)
-        if days.forecast_now(
-            state.days, learner, cascade, age_of(progress, cascade) + cascade["start"] - cascade["time"]
-        ):
+        since_posted = cascade["start"] - cascade["time"] + age_of(progress, cascade)
+        if days.forecast_now(state.days, learner, cascade, since_posted):
             outlook["forecast_24h"], outlook["low_24h"], outlook["high_24h"] = day["forecast"], day["low"], day["high"]
     return threshold.viral_count(learner.threshold[0])
 

@@ -16,6 +16,7 @@ from .forecasting import keep_example, reforecast
 from .state import Tracker
 
 _RETWEET_WEIGHT = 0.3  # of an example taken at a retweet. One tweet's examples repeat each other, so it is less than 1
+_RUSH = 40.0  # the age at which that weight is halved. A large cascade takes a dozen examples in its first seconds
 _PREFETCH = 8  # events ahead
 
 
@@ -133,7 +134,7 @@ def _forecast_after_retweet(state: Tracker, cascade: Row, time: float, clock: fl
     cascades.add_curve_point(state.cascades.curves, cascade, age)
     if cascade["retweets"] >= cascade["next_example"]:
         cascade["next_example"] = cascade["retweets"] + max(cascade["retweets"] // 2, 1)
-        keep_example(state.learner, cascade, example, _RETWEET_WEIGHT, clock)
+        keep_example(state.learner, cascade, example, _RETWEET_WEIGHT * age / (age + _RUSH), clock)
 
 
 @inline

@@ -75,7 +75,7 @@ _AT_ARRIVAL = {
     "parent": ((0.2, 0.1, 0), _SOME),  # retweets of the tweet that it replies to or quotes
 }
 _WHILE_QUIET = {
-    "constant": ((0, 0, -0.6), (0.7, 0.3, 0.3)),
+    "constant": ((0, 0, -0.6), (1, 0.6, 0.3)),
     "first_odds": ((0.85, 0, 0), _SOME),
     "first_size": ((-0.2, 0.6, 0.2), _SOME),
     "elapsed": ((-1.8, -0.1, 0), (1, 0.4, 0.2)),

@@ -25,6 +25,7 @@ import numpy as np
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.intrinsics import prefetch
 from ...kernels.maths import exp, f32, ln, sigmoid
+from ...state.containers.memory import record
 from . import regression
 
 ODDS, SIZE, SPREAD = range(3)
@@ -57,11 +58,14 @@ EXAMPLE = np.dtype(
     align=True,
 )
 # A forecast, with the count that it starts from. A tweet's row has the first five for its hour.
-OUTLOOK = np.dtype(
-    [
-        (name, np.int32 if name == "retweets" else np.float32)
-        for name in ("odds", "size", "spread", "retweets", "forecast", "low", "high")
-    ]
+OUTLOOK = record(
+    odds=np.float32,
+    size=np.float32,
+    spread=np.float32,
+    retweets=np.int32,
+    forecast=np.float32,
+    low=np.float32,
+    high=np.float32,
 )
 
 
