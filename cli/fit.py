@@ -13,7 +13,7 @@ from ..agents.local.pipeline import Pipeline
 from ..agents.settings import Settings
 from ..agents.shard.factors import Values
 from ..evaluation import batch
-from ..evaluation.filters import Dataset, filtered
+from ..evaluation.filters import ENOUGH, Dataset, strictest
 from ..evaluation.history import History
 from ..evaluation.metrics import Unsupported
 from ..evaluation.rankings import Correlations, Rankings, rankings
@@ -126,7 +126,6 @@ def _summary(history: History, data: Dataset, fit: batch.Fit, ranked: Rankings, 
 def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) -> None:
     recorder = Recorder(settings, study.keep or KEPT_OBSERVATIONS)
     archive = inputs.archive(study.out)
-    made_by = study.provenance(archive, inputs, settings)
     with ExitStack() as stack:
         if (store := state and stack.enter_context(Store(state))) and store.note():
             raise UserError(f"{state} already holds a state, which a fit would replace; choose a new folder")
@@ -134,9 +133,17 @@ def fit(inputs: Inputs, study: Study, state: Path | None, settings: Settings) ->
         history, notes = record(archive, recorder)
         try:
             require_observations(history, "V2S cannot be fitted")
-            data = filtered(history, study.filters)
+            filters, data = strictest(history, study.loosenings)
         except Unsupported as reason:
             raise UserError(str(reason)) from None
+        if filters != study.filters:
+            notes.append(
+                f"The paper's filters left fewer than {ENOUGH} retweets, so they were loosened to"
+                f" --min-tweets {filters.tweets} --min-focus {filters.focus:g}."
+            )
+        made_by = study._replace(min_tweets=filters.tweets, min_focus=filters.focus).provenance(
+            archive, inputs, settings
+        )
         fitted = batch.fit(history, history.retweets, data)
         ranked = rankings(history, data, fitted.factors, recorder.pipeline.annotator.topic_words())
         if store:

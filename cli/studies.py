@@ -40,17 +40,31 @@ def _share(text: str) -> float:
 class Study(NamedTuple):
     out: Path | None
     json: bool
-    min_tweets: int
-    min_focus: float
+    min_tweets: int | None
+    min_focus: float | None
     keep: int | None
 
     @property
     def filters(self) -> Filters:
-        return Filters(self.min_tweets, self.min_focus)
+        """The paper's, but for those that were given."""
+        given = {"tweets": self.min_tweets, "focus": self.min_focus}
+        return Filters(**{name: value for name, value in given.items() if value is not None})
+
+    @property
+    def loosenings(self) -> list[Filters]:
+        """The filters that a fit may use, strictest first. A flag that was given holds in all."""
+        tweets = [self.min_tweets] if self.min_tweets else range(Filters().tweets, 0, -1)
+        loosest = self.min_focus or 0.0
+        return list(dict.fromkeys([self.filters, *(Filters(least, loosest) for least in tweets)]))
 
     def provenance(self, archive: Archive, inputs: Inputs, settings: Settings, **others: object) -> Provenance:
         run = provenance(archive.name, inputs.described(archive), settings)
-        run.settings |= {"min_tweets": self.min_tweets, "min_focus": self.min_focus, "keep": self.keep, **others}
+        run.settings |= {
+            "min_tweets": self.filters.tweets,
+            "min_focus": self.filters.focus,
+            "keep": self.keep,
+            **others,
+        }
         return run
 
 
@@ -63,18 +77,15 @@ def with_study(files: str) -> Decorator:
         option(
             "--min-tweets",
             type=Checked(_count),
-            default=Filters().tweets,
-            show_default=True,
             metavar="N",
-            help="for V2S's batch fit, tweets on a topic that a user must have written, or read",
+            help="for V2S's batch fit, tweets on a topic that a user must have written, or read"
+            f" (default: the paper's {Filters().tweets}, which fit lowers if it leaves too little)",
         ),
         option(
             "--min-focus",
             type=Checked(_share),
-            default=Filters().focus,
-            show_default=True,
             metavar="P",
-            help="and the share of a tweet that its top three topics must hold",
+            help=f"and the share of a tweet that its top three topics must hold (default: {Filters().focus}, likewise)",
         ),
         option(
             "--keep",

@@ -12,57 +12,77 @@ import numpy as np
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from ..kernels.compiler import kernel
+from ..kernels.compiler import inline, kernel
+from ..kernels.maths import f32
 from .history import History, rows_of
 
 SURE, UNSURE = 1.0, 0.01
 READER_RIDGE, TWEET_RIDGE = 0.01, 100.0
 _SOLVER_STEPS = 4  # of conjugate gradients in each half of a round; the next round goes on from there
+_SOLVED = 1e-12  # a squared residual
+
+
+@inline
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = f32(0)
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@inline
+def _add(target: np.ndarray, scale: float, values: np.ndarray) -> None:
+    for k in range(len(target)):
+        target[k] += scale * values[k]
 
 
 @kernel
-def _add_retweets(starts: np.ndarray, partners: np.ndarray, others: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
-    """Add to each row of `out` (SURE - UNSURE) y y'x, for the vector y of each of its partners in a retweet."""
+def _solve(
+    starts: np.ndarray,
+    partners: np.ndarray,
+    others: np.ndarray,
+    x: np.ndarray,
+    residuals: np.ndarray,
+    space: np.ndarray,
+) -> None:
+    """Conjugate gradients on each row's x + sum (SURE - UNSURE) y y'x = b + sum SURE y, over the y of its partners in
+    a retweet. `residuals` starts as b."""
+    direction, change, excess = space[0], space[1], f32(SURE - UNSURE)
     for i in range(len(x)):
-        for j in partners[starts[i] : starts[i + 1]]:
-            dot = np.float32(0)
-            for k in range(x.shape[1]):
-                dot += others[j, k] * x[i, k]
-            dot *= np.float32(SURE - UNSURE)
-            for k in range(x.shape[1]):
-                out[i, k] += dot * others[j, k]
+        row, residual, own, before = x[i], residuals[i], partners[starts[i] : starts[i + 1]], f32(1e30)
+        _add(residual, f32(-1), row)
+        for j in own:
+            _add(residual, f32(SURE) - excess * _dot(others[j], row), others[j])
+        for _ in range(_SOLVER_STEPS):
+            size = _dot(residual, residual)
+            if size < _SOLVED:
+                break
+            for k in range(len(row)):
+                direction[k] = change[k] = residual[k] + size / before * direction[k]
+            for j in own:
+                _add(change, excess * _dot(others[j], direction), others[j])
+            step, before = size / _dot(direction, change), size
+            _add(row, step, direction)
+            _add(residual, -step, change)
 
 
 @kernel
 def _dots(a: np.ndarray, rows_a: np.ndarray, b: np.ndarray, rows_b: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
-        for k in range(a.shape[1]):
-            out[i] += a[rows_a[i], k] * b[rows_b[i], k]
+        out[i] = _dot(a[rows_a[i]], b[rows_b[i]])
 
 
-def _improve(x: np.ndarray, others: np.ndarray, links: csr_array, ridge: float, centre: np.ndarray | float) -> None:
-    """Move every row of x toward its least-squares solution, given the other side's vectors."""
-    shared = UNSURE * others.T @ others + ridge * np.eye(x.shape[1], dtype=np.float32)
-    inverse = np.linalg.inv(shared)  # the part that all rows have in common makes a good preconditioner
+def _improve(x: np.ndarray, others: np.ndarray, links: csr_array, ridge: float, centre: np.ndarray | None) -> None:
+    """Move every row of x toward its least-squares solution, given the other side's vectors.
 
-    def times(vectors: np.ndarray) -> np.ndarray:
-        product = vectors @ shared
-        _add_retweets(links.indptr, links.indices, others, vectors, product)
-        return product
-
-    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.einsum("ik,ik->i", a, b)[:, None] + 1e-20
-
-    residual = SURE * (links @ others) + ridge * centre - times(x)
-    direction, before = np.zeros_like(x), 1.0
-    for _ in range(_SOLVER_STEPS):
-        guess = residual @ inverse
-        size = dot(residual, guess)
-        direction = guess + size / before * direction
-        change = times(direction)
-        step, before = size / dot(direction, change), size
-        x += step * direction
-        residual -= step * change
+    It is solved in the basis in which the part that all rows' equations share is the identity.
+    """
+    topics = x.shape[1]
+    root = np.linalg.cholesky(UNSURE * (others.T @ others) + ridge * np.eye(topics))
+    root, inverse = root.astype(np.float32), np.linalg.inv(root).astype(np.float32)
+    moved, pull = x @ root, np.zeros_like(x) if centre is None else centre @ (ridge * inverse.T)
+    _solve(links.indptr, links.indices, others @ inverse.T, moved, pull, np.zeros((2, topics), np.float32))
+    np.matmul(moved, inverse, out=x)
 
 
 def _mixes(tweets: np.ndarray, topics: int) -> np.ndarray:
@@ -85,7 +105,7 @@ class Ctr:
         # The last row is the reader who has retweeted nothing.
         self.u, self.v = np.zeros((len(self.readers) + 1, topics), np.float32), theta.copy()
         for _ in range(rounds):
-            _improve(self.u[:-1], self.v, links, READER_RIDGE, 0.0)
+            _improve(self.u[:-1], self.v, links, READER_RIDGE, None)
             _improve(self.v, self.u[:-1], backward, TWEET_RIDGE, theta)
 
     def scores(self, observations: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The V2S paper's filters (sections 3.1 and 5.1), which leave the observations that its factors can be fitted to."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .history import History
 from .metrics import Unsupported
 
 ABOUT = 0.05  # a tweet is about the topics that hold this much of it
+ENOUGH = 30  # retweets, for a fit to say something
 
 
 class Filters(NamedTuple):
@@ -83,3 +85,13 @@ def filtered(history: History, filters: Filters) -> Dataset:
     (authors, author_cells), (readers, reader_cells) = _cells(author_codes, alive), _cells(reader_codes, alive)
     weights = weights * alive / np.maximum((weights * alive).sum(1, keepdims=True), ABOUT)
     return Dataset(observations, authors, readers, topics, weights, author_cells, reader_cells).part(kept)
+
+
+def strictest(history: History, choices: list[Filters]) -> tuple[Filters, Dataset]:
+    """The first that leaves ENOUGH retweets, or else the last, which must be the loosest."""
+    for filters in choices[:-1]:
+        with suppress(Unsupported):
+            data = filtered(history, filters)
+            if data.observations["retweeted"].sum() >= ENOUGH:
+                return filters, data
+    return choices[-1], filtered(history, choices[-1])

@@ -21,9 +21,13 @@ TWEET = record(
     first_term=np.int64,
     position=np.int32,
     followers=np.int32,  # -1 if unknown
+    audience=np.int32,  # its deliveries
     topic_weights=(np.float32, TWEET_TOPICS),
     topic_focus=np.float32,
     terms=np.int16,
+    length=np.int16,
+    mentions=np.int16,
+    traits=np.uint8,
     topics=(np.uint8, TWEET_TOPICS),
     arrived=np.bool_,  # false for a tweet known only from inside a retweet or like
 )
@@ -46,6 +50,7 @@ FORECAST = record(
     low_24h=np.float64,
     high_24h=np.float64,
 )
+MENTION = record(tweet=np.int64, reader=np.int64)  # of someone who has posted or been retweeted
 ALERT = record(tweet=np.int64, time=np.float64)
 
 
@@ -64,6 +69,7 @@ class History(NamedTuple):
     end: float  # the time of the last tweet or retweet
     reader_sample: int = 1  # observations were kept for one reader in this many
     topics: int = TOPICS  # how many the topic model has
+    mentions: np.ndarray = np.zeros(0, MENTION)  # kept with the terms
 
 
 def table_of(dtype: np.dtype, source: np.ndarray | None = None, **columns: np.ndarray) -> np.ndarray:

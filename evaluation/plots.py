@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from .metrics import Quality
@@ -18,6 +19,7 @@ _STYLES: dict[str, tuple[str, str]] = {
     "v2s": ("#D55E00", "-"),
     "smoothed_rates": ("#000000", "--"),
     "szabo_huberman": ("#000000", "--"),
+    "boosted_trees": ("#E69F00", "--"),
     "b1": ("#009E73", "--"),
     "b2": ("#009E73", ":"),
     "b3": ("#009E73", "-."),
@@ -93,13 +95,16 @@ def _figure(panels: list[Panel]) -> Figure:
     return figure
 
 
-def _png(panels: list[Panel]) -> bytes | None:
+def _picture(panels: list[Panel], format: str) -> bytes | None:
+    """With no date and no random ids, so that the same report gives the same bytes."""
     if not panels:
         return None
-    _figure(panels).savefig(buffer := io.BytesIO(), format="png")
+    undated = {"CreationDate" if format == "pdf" else "Date": None}
+    with rc_context({"svg.hashsalt": "wowcast", "pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
+        _figure(panels).savefig(buffer := io.BytesIO(), format=format, metadata=undated)
     return buffer.getvalue()
 
 
-def pictures(report: Report) -> tuple[bytes | None, bytes | None]:
-    """Precision-recall and calibration, as PNG files. One with nothing to show is None."""
-    return _png(list(_precision_recall_panels(report))), _png(list(_calibration_panels(report)))
+def pictures(report: Report, format: str) -> tuple[bytes | None, bytes | None]:
+    """Precision-recall and calibration, as "png", "svg" or "pdf". One with nothing to show is None."""
+    return _picture(list(_precision_recall_panels(report)), format), _picture(list(_calibration_panels(report)), format)

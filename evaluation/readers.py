@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from . import trees
 from .ctr import Ctr
 from .history import History
 from .metrics import Quality, Unsupported, has_both, quality
@@ -38,8 +39,8 @@ def refitted_ctr(history: History, tested: np.ndarray) -> np.ndarray:
     return np.concatenate(scores)
 
 
-def compare_readers(history: History) -> Readers:
-    """On the later half of the observations."""
+def compare_readers(history: History, with_trees: bool) -> Readers:
+    """On the later half of the observations. `with_trees` needs LightGBM, and a history with terms."""
     purpose = "Scores for readers cannot be judged"
     require_observations(history, purpose)
     half = len(history.observations) // 2
@@ -48,6 +49,8 @@ def compare_readers(history: History) -> Readers:
     if not has_both(truth):
         raise Unsupported(f"{purpose}: in the later half, {'every' if truth[0] else 'no'} read tweet was retweeted.")
     models = {name: quality(truth, p[half:], probability=True) for name, p in history.scores.items()}
+    if with_trees:
+        models["boosted_trees"] = quality(truth, trees.boosted_trees(history, half), probability=True)
     ranks = topic_baselines(history, history.retweets, tested, history.tweets["position"])
     ranks["ctr"] = refitted_ctr(history, tested)
     models |= {name: quality(truth, score) for name, score in ranks.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..agents.local.pipeline import Pipeline
-from ..agents.messages import Annotated, Results
+from ..agents.messages import Annotated, Results, Scored
 from ..agents.settings import Settings
 from ..agents.shard.stage import Shard
 from ..agents.stages import ANNOTATE, MONITOR, SHARD, run_agent
@@ -18,7 +18,20 @@ from ..models.text.terms import TERM
 from ..state.containers.memory import record
 from ..streams.events import Kind
 from . import rates
-from .history import ALERT, FORECAST, OBSERVATION, RETWEET, TWEET, History, compute, pairs, rows_of, table_of, terms_of
+from .history import (
+    ALERT,
+    FORECAST,
+    MENTION,
+    OBSERVATION,
+    RETWEET,
+    TWEET,
+    History,
+    compute,
+    pairs,
+    rows_of,
+    table_of,
+    terms_of,
+)
 
 MODELS = "p_retweet", "without_surprise", "v2s", "smoothed_rates"
 _DELIVERY = record(tweet=np.int64, reader=np.int64, scores=(np.float32, len(MODELS)))
@@ -29,7 +42,7 @@ def _pair_keys(table: np.ndarray) -> np.ndarray:
 
 
 class Recorder:
-    """With `judge` it keeps every score as of arrival; with `terms`, every tweet's terms.
+    """With `judge` it keeps every score as of arrival; with `terms`, every tweet's terms and mentions.
 
     Past `limit` deliveries, or observations if it does not judge, it keeps those of half as many readers, as often as
     need be. The pipeline and the smoothed rates still learn from all.
@@ -56,7 +69,7 @@ class Recorder:
         (scored,) = outputs["shard"]
         observed = self.pipeline.shard.observations()
         results = run_agent(MONITOR, self.pipeline.stages, outputs)["results"]
-        self._keep_events(annotated)
+        self._keep_events(annotated, scored)
         reads = observed[~observed["correction"] & self._sampled(observed["reader"])]
         self._parts["observations"].append(
             table_of(OBSERVATION, tweet=reads["tweet"], reader=reads["reader"], position=self._events + reads["row"])
@@ -74,12 +87,15 @@ class Recorder:
     def _sampled(self, readers: np.ndarray) -> np.ndarray:
         return (readers >> 1) & (self._sample - 1) == 0
 
-    def _keep_events(self, annotated: Annotated) -> None:
+    def _keep_events(self, annotated: Annotated, scored: Scored) -> None:
         rows, events = annotated.rows, annotated.events
         at = np.flatnonzero((rows["kind"] == Kind.TWEET) | rows["first_sight"])
         tweets = table_of(TWEET, rows[at], key=rows["tweet"][at], position=self._events + at)
         tweets["arrived"] = rows["kind"][at] == Kind.TWEET
+        tweets["audience"][tweets["arrived"]] = scored.tweets["audience"]
         if self._keep_terms:
+            naming = np.repeat(rows["tweet"], np.diff(events["mentions"].offsets))
+            self._parts["mentions"].append(table_of(MENTION, tweet=naming, reader=annotated.mentions))
             terms, starts = terms_of(tweets, annotated.terms)
             self._parts["terms"].append(terms)
             tweets["first_term"], self._terms = self._terms + starts, self._terms + len(terms)
@@ -158,6 +174,7 @@ class Recorder:
         retweets = retweets[retweets["tweet"] >= 0]
         observations["retweeted"] = rows_of(pairs(observations), pairs(retweets)) >= 0
         tweets["author"] = rows_of(tweets["author"], users)
+        mentions = numbered(self._whole("mentions", MENTION))
         return History(
             users=users,
             names=names.take(np.where(latest < 0, 0, len(posters) - latest)),
@@ -171,4 +188,5 @@ class Recorder:
             end=float(self._end),
             reader_sample=self._sample,
             topics=self.pipeline.settings.topics,
+            mentions=mentions[(mentions["tweet"] >= 0) & (mentions["reader"] >= 0)],
         )

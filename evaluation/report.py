@@ -21,6 +21,7 @@ NAMES = {
     "without_surprise": "p_retweet without surprise",
     "v2s": "V2S",
     "smoothed_rates": "smoothed rates",
+    "boosted_trees": "boosted trees (LightGBM)",
     "b1": "B1",
     "b2": "B2",
     "b3": "B3",
@@ -54,9 +55,9 @@ class Report(msgspec.Struct, kw_only=True, omit_defaults=True):
             return None
 
 
-def in_time_order(history: History, notes: list[str]) -> Report:
+def in_time_order(history: History, notes: list[str], with_trees: bool = False) -> Report:
     report = Report(reader_sample=history.reader_sample, notes=list(notes))
-    report.readers = report.attempt(lambda: compare_readers(history))
+    report.readers = report.attempt(lambda: compare_readers(history, with_trees))
     report.tweets = report.attempt(lambda: compare_tweets(history, cascades_of(history), report.notes))
     report.notes = list(dict.fromkeys(report.notes))
     return report

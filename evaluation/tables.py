@@ -79,7 +79,7 @@ def _alerts(tweets: Tweets) -> Iterator[str]:
 
 def describe(size: Size) -> str:
     return (
-        f"The paper's filters leave {size.observations:,} of {size.unfiltered:,} observations:"
+        f"The filters leave {size.observations:,} of {size.unfiltered:,} observations:"
         f" {size.positives:,} retweets, {size.tweets:,} tweets, {size.authors:,} authors, {size.readers:,} readers."
     )
 

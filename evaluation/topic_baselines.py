@@ -13,26 +13,14 @@ import numpy as np
 from ..models.text.topics import MOST_TOPICS
 from .history import History
 from .metrics import steps
-
-
-class Tally:
-    """Sums of weights by group, as they stood at any position."""
-
-    def __init__(self, groups: np.ndarray, positions: np.ndarray, weights: np.ndarray) -> None:
-        codes = (groups << 31 | positions).ravel()
-        order = np.argsort(codes)
-        self._codes, self._sums = codes[order], np.r_[0, weights.ravel()[order].cumsum(dtype=np.float64)]
-
-    def until(self, groups: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        first = np.searchsorted(self._codes, groups << 31)
-        return self._sums[np.searchsorted(self._codes, groups << 31 | positions, "right")] - self._sums[first]
+from .tallies import Tally
 
 
 class Popularity:
     """Each topic's share of some tweets or retweets, by whom they belong to."""
 
     def __init__(self, owners: np.ndarray, positions: np.ndarray, tweets: np.ndarray) -> None:
-        self._counts = Tally(owners, positions, np.ones(len(owners)))
+        self._counts = Tally(owners, positions)
         self._weights = Tally(
             owners[:, None] * MOST_TOPICS + tweets["topics"], positions[:, None], tweets["topic_weights"]
         )

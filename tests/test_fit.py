@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from cluster import rows, write_match
@@ -10,7 +11,10 @@ from wowcast.api import Scorer
 from wowcast.cli.main import main
 from wowcast.evaluation import batch
 from wowcast.evaluation.filters import Filters, filtered
+from wowcast.evaluation.plots import pictures
+from wowcast.evaluation.report import Report
 from wowcast.models.text.topics import TOPICS
+from wowcast.streams.files import LISTING
 
 
 def test_the_fit_recovers_planted_chances_and_never_climbs():
@@ -65,10 +69,38 @@ def test_evaluate_compares_with_every_baseline(match, tmp_path):
     assert main(["evaluate", match, "--out", str(tmp_path), "--viral", "10"]) == 0
     report = json.loads((tmp_path / "evaluation.json").read_text())
     precision = {name: model["ap"] for name, model in report["readers"]["models"].items()}
-    assert precision.keys() == {"p_retweet", "without_surprise", "v2s", "smoothed_rates", "b1", "b2", "b3", "ctr"}
+    baselines = {"smoothed_rates", "boosted_trees", "b1", "b2", "b3", "ctr"}
+    assert precision.keys() == {"p_retweet", "without_surprise", "v2s", *baselines}
     assert precision["p_retweet"] > precision["b1"]
     assert report["tweets"]["ages"][-1]["models"].keys() == {"forecast", "szabo_huberman", "seismic"}
     assert all((tmp_path / name).read_bytes()[1:4] == b"PNG" for name in ("precision_recall.png", "calibration.png"))
+
+
+def test_plots_in_another_format_replace_the_last_ones(match, tmp_path):
+    (tmp_path / "calibration.png").touch()
+    (tmp_path / LISTING).write_text("calibration.png\n")
+    assert main(["evaluate", match, "--out", str(tmp_path), "--plots", "svg", "--no-trees", "--topics", "20"]) == 0
+    plots = {path.name: b"<svg" in path.read_bytes() for path in tmp_path.glob("[cp]*")}
+    assert plots == {"calibration.svg": True, "precision_recall.svg": True}
+    report = msgspec.json.decode((tmp_path / "evaluation.json").read_bytes(), type=Report)
+    assert "boosted_trees" not in report.readers.models
+    report.tweets = None
+    assert all(picture.startswith(b"%PDF") and b"CreationDate" not in picture for picture in pictures(report, "pdf"))
+
+
+def test_fit_loosens_the_papers_filters_if_it_must_but_not_a_flag(tmp_path, capsys):
+    """No author here writes more than two tweets."""
+    events = [{"type": "follow", "time": 1e9, "user": f"r{r}", "target": f"a{a}"} for r in range(20) for a in range(4)]
+    for n in range(8):
+        tweet = {"id": f"t{n}", "time": 1e9 + 100 * n, "user": f"a{n % 4}", "text": "rain wind hail"}
+        retweet = {"time": tweet["time"] + 1, "retweet_of": tweet}
+        events += [tweet, *(retweet | {"id": f"{n}-{r}", "user": f"r{r}"} for r in range(n % 3, 20, 3))]
+    (path := tmp_path / "few.jsonl").write_text("\n".join(map(json.dumps, events)))
+    assert main(["fit", str(path), "--json", "--topics", "3"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert len(summary["topics"]) == 3 and summary["size"]["positives"] >= 30
+    assert summary["settings"]["min_tweets"] == 2 and "--min-tweets 2 --min-focus 0" in summary["notes"][-1]
+    assert main(["fit", str(path), "--min-tweets", "5"]) == 1 and "cannot be fitted" in capsys.readouterr().err
 
 
 def test_evaluate_runs_both_papers_protocols(match, capsys):
