@@ -79,6 +79,19 @@ services:
       worker-2:
         condition: service_healthy
 
+  # In place of the match: `docker compose --profile bluesky up --build --scale demo-feed=0`.
+  bluesky-feed:
+    <<: *wowcast
+    profiles: [bluesky]
+    command: [feed, --live, bluesky, --since, 2h, --state, /data/state] # it follows the pipeline's watchlists
+    volumes: ["bluesky-feed:/data"]
+    restart: unless-stopped
+    depends_on:
+      worker-1:
+        condition: service_healthy
+      worker-2:
+        condition: service_healthy
+
   # docs/alerting.md describes these three.
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -141,6 +154,7 @@ volumes:
   kafka:
   worker-1:
   worker-2:
+  bluesky-feed:
   tokens:
   prometheus:
   alertmanager:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import xxhash
 
-from ..agents.results.naming import BLUESKY_ID, by_name, named, names_in, tweet_of
+from ..agents.results.naming import BLUESKY_ID, NAMELESS, by_name, names_in, parts_of, put_handles, tweet_of, with_lists
 from ..agents.stories.wording import title
 from ..agents.views import Profile, Snapshot
 from .history.reader import History
@@ -30,7 +30,7 @@ def has_profiles(snapshot: Snapshot | None, history: History | None) -> bool:
 
 def profiles_in(view: Any, known: Iterable[Profile], history: History | None) -> list[Profile]:
     """Of the accounts that a view names, from those `known` and the history. If either says hidden, it is."""
-    names, listed = names_in(view), by_name(known)
+    names, listed = names_in(parts_of(view)), by_name(known)
     found = {name: Profile(name) for name in names if name.startswith("did:")}
     for each in *(history.profiles.find(names) if history else ()), *(listed[name] for name in names & listed.keys()):
         had = found.get(each.user, each)
@@ -43,14 +43,8 @@ def shown(view: Any, profiles: list[Profile], signed_in: bool = False, lasting: 
     """A `lasting` view cannot be taken back. So where look-ups are made, it also hides whoever has not had one."""
     strict = lasting and any(each.looked_up for each in profiles)
     hidden = [each for each in profiles if each.hidden or (strict and not each.looked_up and each.user[:4] == "did:")]
-    view = named(view, by_name(profiles))
+    put_handles(parts_of(view), profiles)
     return _without(view, set(by_name(hidden))) if hidden and not signed_in else view
-
-
-def with_lists(snapshot: Snapshot, parts: dict[str, Any], *names: str) -> Snapshot:
-    """With these of its lists taken from plain values."""
-    types = {field.name: field.type for field in msgspec.structs.fields(snapshot)}
-    return msgspec.structs.replace(snapshot, **{name: msgspec.convert(parts[name], types[name]) for name in names})
 
 
 def for_metrics(snapshot: Snapshot) -> Snapshot:
@@ -62,6 +56,8 @@ def for_metrics(snapshot: Snapshot) -> Snapshot:
 
 def _masked(text: str, hidden: set[str]) -> str:
     """Ids stay distinct, as the page and Prometheus tell things apart by them."""
+    if "did:" not in text:
+        return text
     return BLUESKY_ID.sub(
         lambda found: "hidden:" + xxhash.xxh3_64_hexdigest(found[0].encode()) if found[1] in hidden else found[0], text
     )
@@ -81,13 +77,13 @@ def _story(story: dict[str, Any], hidden: set[str]) -> dict[str, Any]:
 
 def _without(part: Any, hidden: set[str]) -> Any:
     if isinstance(part, str):
-        return _masked(part, hidden) if "did:" in part else part
+        return _masked(part, hidden)
     if isinstance(part, list):
         return [_without(each, hidden) for each in part]
     if not isinstance(part, dict):
         return part
     if "body" in part:  # a notification
-        if not hidden.isdisjoint(names_in(part)):
+        if not hidden.isdisjoint(names_in([part])):
             unnamed = {name: [""] * len(part["tweet_ids"]) for name in ("users", "user_ids")}
             part = part | unnamed | {"title": NOT_SHOWN, "body": ""}
     elif _is_theirs(part, hidden) and "leading" in part:
@@ -98,4 +94,6 @@ def _without(part: Any, hidden: set[str]) -> Any:
             part["words"] = []
     if "users" in part and "body" not in part:
         part = part | {"users": [name for name in part["users"] if name not in hidden]}
-    return {name: _without(value, hidden) for name, value in part.items()}
+    return {
+        _masked(name, hidden): value if name in NAMELESS else _without(value, hidden) for name, value in part.items()
+    }

@@ -19,6 +19,7 @@ START = 1_783_175_000
 TOKEN = "AAAA%2Fmade-up-token"
 PATHS = {1: "/subscribe", 2: "/xrpc/network.bsky.jetstream.subscribeEvents"}
 POST, REPOST, LIKE, FOLLOW = (f"app.bsky.{name}" for name in ("feed.post", "feed.repost", "feed.like", "graph.follow"))
+DICTIONARY = "/xrpc/network.bsky.jetstream.getZstdDictionary"
 PROFILE = "app.bsky.actor.profile"
 HIDE = "!no-unauthenticated"
 
@@ -123,10 +124,10 @@ class Jetstream:
     @contextmanager
     def running(self, version):
         routes = [web.get(path, self._subscribe) for path in PATHS.values()]
-        with serving([*routes, web.get("/xrpc/network.bsky.jetstream.getZstdDictionary", self._dictionary)]) as address:
+        with serving([*routes, web.get(DICTIONARY, self.give_dictionary)]) as address:
             yield f"ws://{address}{PATHS[version]}"
 
-    async def _dictionary(self, request):
+    async def give_dictionary(self, request):
         return web.Response(body=self.dictionary.dict_content) if self.dictionary else web.Response(status=404)
 
     def _micros(self, n):
@@ -270,8 +271,9 @@ def x_post(n, text="goal", author="7", retweet_of=None, at=None, spelling="tweet
 class X:
     """A script's entry is an HTTP status, or a list of posts and bytes that may end in "stall", "drop" or "idle"."""
 
-    def __init__(self, script, rules=({"id": "1", "value": "goal"},), headers=None):
+    def __init__(self, script, rules=({"id": "1", "value": "goal"},), headers=None, title="Refused"):
         self.script, self.rules, self.headers = list(script), list(rules), headers
+        self.title = title
         self.requests, self.hung_up = [], threading.Event()
 
     @contextmanager
@@ -282,7 +284,7 @@ class X:
 
     def _refusal(self, request, status):
         """Like some gateways, it quotes the request."""
-        body = {"title": "Refused", "detail": request.headers.get("Authorization")}
+        body = {"title": self.title, "detail": request.headers.get("Authorization")}
         return web.json_response(body, status=status, headers=self.headers)
 
     async def _rules(self, request):

@@ -127,3 +127,30 @@ def test_without_a_good_rule_the_stream_is_not_opened(rules, message):
     with pytest.raises(UserError, match=message):
         heard_from(server := fake.X([END], rules=[]), rules=rules)
     assert server.requests == []
+
+
+def test_the_usage_cap_ends_the_run():
+    server = fake.X([429], title="UsageCapExceeded")
+    with pytest.raises(UserError, match="usage cap"):
+        heard_from(server)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("allowed", "expected"), [(True, [None, "1", "1"]), (False, [None, "1", None, None])])
+def test_an_outage_is_backfilled_where_that_is_allowed(allowed, expected):
+    server = fake.X([[x_post(1)], *([] if allowed else [400]), [x_post(2)], END])
+    heard_from(server)
+    assert [request.get("backfill_minutes") for request in server.requests] == expected
+
+
+def test_compliance_notices_are_applied_and_not_paid_for():
+    at = {"event_at": fake.iso(START + 5)}
+    named = {"data": {"id": "1", "text": "a", "username": "ana", "created_at": fake.iso(START)}, "matching_rules": []}
+    notices = [{"delete": at | {"tweet": {"id": "1", "author_id": "7"}}}, {"user_protect": at | {"user": {"id": "8"}}}]
+    notices.append({"scrub_geo": at | {"user": {"id": "9"}}})
+    heard = heard_from(fake.X([[named, *({"data": notice} for notice in notices), *END]]), max_posts=2)
+    assert [(event.kind, event.user, event.ref_id) for event in heard.events[:-1]] == [
+        (Kind.TWEET, "ana", ""),
+        (Kind.DELETE, "", "1"),
+        (Kind.ERASE, "8", ""),
+    ]

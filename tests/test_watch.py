@@ -28,22 +28,25 @@ LATER = [commit("ana", POST, 2), post("bo", 4, "another goal")]
 
 @contextmanager
 def watching(*arguments):
-    """Gives the process, and a function that waits until the dashboard has counted so many tweets."""
+    """Gives the process, and its dashboard's address."""
     command = [sys.executable, "-m", "wowcast.cli", "watch", *map(str, arguments), "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            url = next(line for line in process.stderr if line.startswith("Dashboard")).split()[-1].rstrip("/")
-
-            def wait_for(tweets):
-                while process.poll() is None:
-                    with urllib.request.urlopen(f"{url}/api/snapshot") as answer:
-                        if json.load(answer)["counts"]["tweets"] >= tweets:
-                            return
-                    time.sleep(0.2)
-
-            yield process, wait_for
+            yield process, next(line for line in process.stderr if line.startswith("Dashboard")).split()[-1].rstrip("/")
         finally:
             process.kill()
+
+
+def get(url, path):
+    with urllib.request.urlopen(url + path) as answer:
+        return answer.read().decode()
+
+
+def until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.25)
 
 
 def summary_in(folder):
@@ -58,8 +61,8 @@ def test_bluesky_is_watched_stopped_resumed_and_replayed(tmp_path, stop):
         flags += "--record", recording, "--viral", 10, "--checkpoint-seconds", 0.1
         for log, tweets, how in (FIRST, 2, stop), (FIRST + LATER, 3, signal.SIGTERM):
             server.log = log
-            with watching(*flags) as (process, wait_for):
-                wait_for(tweets)
+            with watching(*flags) as (process, page):
+                until(lambda: json.loads(get(page, "/api/counts"))["tweets"] >= tweets)  # noqa: B023
                 process.send_signal(how)
                 said, complaints = process.communicate()
             assert process.returncode == (-how if how == signal.SIGKILL else 0), complaints
@@ -108,6 +111,9 @@ def test_a_token_revoked_mid_run_still_leaves_the_results(tmp_path, monkeypatch,
         ("bluesky --url 127.0.0.1:{port}", "wss://HOST/PATH"),
         ("bluesky --url ws://127.0.0.1:{port}/subscribe --max-posts 5", "are for X"),
         ("bluesky --url ws://127.0.0.1:{port}/subscribe --record feed.jsonl.gz", "compress it afterwards"),
+        ("bluesky --url ws://127.0.0.1:{port}/subscribe --appview 127.0.0.1:{port}", "--appview must look like"),
+        ("bluesky --url ws://127.0.0.1:{port}/subscribe --match !!", "has no word"),
+        ("x --url http://127.0.0.1:{port}/stream --since 2h", "are for Bluesky"),
     ],
 )
 def test_mistakes_are_named_before_anything_starts(arguments, message, tmp_path, monkeypatch, capsys):

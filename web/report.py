@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from ..agents.results.naming import with_lists
 from ..agents.views import Health, Snapshot
 from ..outputs import hiding
 from ..outputs.history.reader import History
@@ -97,7 +98,7 @@ def report(snapshot: Snapshot, history: History | None = None) -> str:
     if hiding.has_profiles(snapshot, history):
         data = msgspec.json.decode(msgspec.json.encode(data))
         data = hiding.shown(data, hiding.profiles_in(data, snapshot.profiles, history), lasting=True)
-        snapshot = hiding.with_lists(snapshot, data["snapshot"], "stories", "moments", "most_retweeted")
+        snapshot = with_lists(snapshot, data["snapshot"], "stories", "moments", "most_retweeted")
     return page(msgspec.json.encode(data).decode(), _outline(snapshot, data))
 
 

@@ -16,7 +16,7 @@ from ..messages import Alert, Annotated, Notification
 from ..stories.wording import title
 from ..views import Profile, Snapshot
 from ..watchlists.news import one_line
-from .naming import by_name, named, names_in, tweet_of
+from .naming import names_in, parts_of, put_handles, tweet_of, with_lists
 
 _ACCOUNTS = 50_000  # that are shown, and as many that are hidden
 _TEXTS = 5000
@@ -138,26 +138,20 @@ class Directory:
             elif name.startswith("did:"):
                 yield Profile(name)
 
-    def _with_texts(self, part: Any) -> Any:
-        if isinstance(part, list | tuple):
-            return [self._with_texts(each) for each in part]
-        if not isinstance(part, dict):
-            return part
-        if (text := self._known.texts.get(tweet_of(part))) and "title" in part:
-            part = part | {"title": title(text.text)}
-        elif text and text.text != part.get("text"):
-            part = part | {"text": text.text, "user": part.get("user") or text.author}
-            part |= {"words": []} if "curve" in part else {}  # a tweet's own, and not a moment's
-        return {name: self._with_texts(value) for name, value in part.items()}
+    def _put_texts(self, parts: list[dict[str, Any]]) -> None:
+        for part in parts:
+            if (text := self._known.texts.get(tweet_of(part))) and "title" in part:
+                part["title"] = title(text.text)
+            elif text and text.text != part.get("text"):
+                part |= {"text": text.text, "user": part.get("user") or text.author}
+                part |= {"words": []} if "curve" in part else {}  # a tweet's own, and not a moment's
 
     def snapshot(self, snapshot: Snapshot) -> Snapshot:
         if self._is_empty() and b"did:" not in msgspec.json.encode(replace(snapshot, series=[])):
             return snapshot
-        types = {field.name: field.type for field in msgspec.structs.fields(snapshot)}
-        lists = [name for name in types if isinstance(getattr(snapshot, name), list) and name != "series"]
         snapshot = replace(snapshot, notifications=self.notifications(snapshot.notifications))
-        parts = msgspec.to_builtins({name: getattr(snapshot, name) for name in lists})
-        parts = self._with_texts(parts) if self._known.texts else parts
-        profiles = list(self._profiles(names_in(parts)))
-        parts = {name: msgspec.convert(part, types[name]) for name, part in named(parts, by_name(profiles)).items()}
-        return replace(snapshot, **parts | {"profiles": profiles})
+        fields = msgspec.structs.asdict(snapshot).items()
+        view = msgspec.to_builtins({name: each for name, each in fields if type(each) is list and name != "series"})
+        self._put_texts(parts := parts_of(view))
+        put_handles(parts, profiles := list(self._profiles(names_in(parts))))
+        return replace(with_lists(snapshot, view, *view), profiles=profiles)

@@ -120,7 +120,7 @@ class AppView:
                 if heard := await self._turns[-1](session):
                     self._failures = 0
                     yield heard
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.04)
 
     async def _get(self, session: aiohttp.ClientSession, method: str, query: list[tuple[str, str]]) -> _Answer:
         if len(self._asked_at) == _REQUESTS_A_SECOND:

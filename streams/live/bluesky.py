@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import NamedTuple
 
 import aiohttp
@@ -34,6 +34,8 @@ _HOLE = 60.0  # seconds between frames which mean that the server no longer had 
 _OVERLAP = 2.0  # seconds asked for again, in case a late frame was lost with the connection
 _MARK_SECONDS = 0.1  # between the places that are kept for that
 _LONGEST_WAIT = 60.0
+_BURST, _BURST_SECONDS, _GATHER_SECONDS = 1000, 0.001, 0.02
+_DATA = aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY
 
 
 _FRAMES, _MESSAGES = msgspec.json.Decoder(Frame), msgspec.json.Decoder(Message)
@@ -127,15 +129,13 @@ class Jetstream:
             )
         async with socket:
             while True:
-                async with asyncio.timeout(self._stall):
-                    message = await socket.receive()
-                if message.type is aiohttp.WSMsgType.BINARY and dictionary is not None:
-                    yield self._hear(_decompressed(message.data, dictionary), modern, origin)
-                elif message.type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
-                    data = message.data
-                    yield self._hear(data.encode() if isinstance(data, str) else data, modern, origin)
-                else:
+                burst = await _burst(socket, self._stall)
+                for frame in _frames(burst, dictionary):
+                    yield self._hear(frame, modern, origin)
+                if (message := burst[-1]).type not in _DATA:
                     break
+                if len(burst) < _BURST // 4:
+                    time.sleep(_GATHER_SECONDS)  # the loop too, which is ours alone, or it would wake for each frame
         if isinstance(message.data, aiohttp.WebSocketError) and self._failures and not self._fresh:
             self._start_from_now()  # a frame that cannot be received would come again from the same cursor, for ever
             yield Heard(unreadable=f"a frame could not be received, so the feed skips to now ({message.data})")
@@ -237,9 +237,24 @@ class Jetstream:
             self._start_from_now()
 
 
-def _decompressed(frame: bytes, dictionary: zstd.ZstdDict) -> bytes:
-    """One that is damaged or too long is left to be rejected as JSON."""
-    try:
-        return zstd.ZstdDecompressor(dictionary).decompress(frame, MAX_RECORD)
-    except zstd.ZstdError:
-        return frame
+async def _burst(socket: aiohttp.ClientWebSocketResponse, stall: float) -> list[aiohttp.WSMessage]:
+    """The next message, and those that come just after it. Taking them one at a time costs more than reading them."""
+    async with asyncio.timeout(stall):
+        messages = [await socket.receive()]
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_BURST_SECONDS):
+            while len(messages) < _BURST and messages[-1].type in _DATA:
+                messages.append(await socket.receive())
+    return messages
+
+
+def _frames(messages: list[aiohttp.WSMessage], dictionary: zstd.ZstdDict | None) -> Iterator[bytes]:
+    """A compressed one that is damaged or too long is left to be rejected as JSON."""
+    for message in messages:
+        if message.type is aiohttp.WSMsgType.TEXT:
+            yield message.data.encode()
+        elif message.type is aiohttp.WSMsgType.BINARY:
+            try:
+                yield zstd.ZstdDecompressor(dictionary).decompress(message.data, MAX_RECORD)
+            except zstd.ZstdError:
+                yield message.data

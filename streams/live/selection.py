@@ -4,7 +4,9 @@ A repost, like or delete has no text, and an unfollow no target, so both need a 
 SQLite so that it can outlive the process: a post that matched last week may be deleted today.
 """
 
+import math
 import sqlite3
+import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -19,13 +21,15 @@ from ..events import REMOVALS, Event, Kind
 MAX_KEYS = 10_000_000  # of posts and people; the oldest go first
 MAX_FOLLOWS = 2_000_000
 _EARLY = 50_000  # events that are held in case the post that they are about is still to come, or to be looked up
+_PURGE_SECONDS = 60  # between scans for the follows of erased people
+_COMMIT_SECONDS = 5  # while everything is taken, when a crash can cost only some unfollows
+_OF_FOLLOWS = frozenset((Kind.FOLLOW, Kind.UNFOLLOW, Kind.ERASE))
 _SETUP = """
     PRAGMA secure_delete = ON;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS known (key INTEGER UNIQUE);
     CREATE TABLE IF NOT EXISTS follows (record INTEGER UNIQUE, reader INTEGER, author TEXT);
-    CREATE INDEX IF NOT EXISTS readers ON follows (reader);
-    CREATE INDEX IF NOT EXISTS authors ON follows (author);
+    CREATE TABLE IF NOT EXISTS erased (reader INTEGER, author TEXT);
 """
 
 
@@ -74,6 +78,7 @@ class Selection:
         self._path = path
         self._early = _Early()
         self._everything = False
+        self._committed_at = self._purged_at = -math.inf
 
     @contextmanager
     def opened(self, resuming: bool = False) -> Iterator[Self]:
@@ -85,7 +90,10 @@ class Selection:
                 self._memory.executescript(_SETUP)
                 # If anything was let through that is not remembered, every delete and erasure has to be.
                 self._set_complete(version == 1 or not (version or resuming))
-                yield self
+                try:
+                    yield self
+                finally:
+                    _purge(self._memory)
         except sqlite3.DatabaseError as error:
             raise UserError(f"{self._path} cannot be used: {error}") from None
 
@@ -99,22 +107,31 @@ class Selection:
     def select(self, events: list[Event], interest: Interest, asked_for: bool = False) -> list[Event]:
         """Profiles and follows that were `asked_for` are let through whoever they are of."""
         self._everything = interest.matches is None
-        with self._memory:
-            if interest.matches is None:
-                chosen = [event for event in events if self._take_anyway(event)]
-            else:
-                posts = [event for event in events if event.kind == Kind.TWEET or event.kind == Kind.TEXT]
-                found = zip(posts, interest.matches(posts) if posts else (), strict=True)
-                matched = {id(post) for post, matches in found if matches}
-                chosen = []
-                for event in events:
-                    given = asked_for and event.kind in (Kind.PROFILE, Kind.FOLLOW)
-                    self._sift(event, given or id(event) in matched, chosen)
-            if chosen:
-                self._trim("follows", MAX_FOLLOWS)
-                if (self._trim("known", MAX_KEYS) or self._everything) and self._complete:
-                    self._set_complete(False)
+        chosen: list[Event] = []
+        if interest.matches is None:
+            chosen = [event for event in events if event.kind not in _OF_FOLLOWS or self._keep_follows(event)]
+        else:
+            posts = [event for event in events if event.kind == Kind.TWEET or event.kind == Kind.TEXT]
+            found = zip(posts, interest.matches(posts) if posts else (), strict=True)
+            matched = {id(post) for post, matches in found if matches}
+            for event in events:
+                given = asked_for and event.kind in (Kind.PROFILE, Kind.FOLLOW)
+                self._sift(event, given or id(event) in matched, chosen)
+        self._save(bool(chosen))
         return chosen
+
+    def _save(self, added: bool) -> None:
+        now, was_complete = time.monotonic(), self._complete
+        if added:
+            self._trim("follows", MAX_FOLLOWS)
+            if (self._trim("known", MAX_KEYS) or self._everything) and self._complete:
+                self._set_complete(False)
+        if now > self._purged_at + _PURGE_SECONDS:
+            self._purged_at = now
+            _purge(self._memory)
+        if was_complete or not self._everything or now > self._committed_at + _COMMIT_SECONDS:
+            self._committed_at = now
+            self._memory.commit()
 
     def _trim(self, table: str, limit: int) -> int:
         oldest = f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?"
@@ -126,8 +143,8 @@ class Selection:
     def _learn(self, role: str, *names: str) -> None:
         self._memory.executemany("INSERT OR IGNORE INTO known VALUES (?)", [(_key(role, name),) for name in names])
 
-    def _take_anyway(self, event: Event) -> bool:
-        """Keeps the follows up to date. False for an unfollow of we know not whom."""
+    def _keep_follows(self, event: Event) -> bool:
+        """False for an unfollow of we know not whom."""
         if event.kind == Kind.FOLLOW and event.id:
             row = _key("follow", event.id), _key("active", event.user), event.ref_user
             self._memory.execute("INSERT OR REPLACE INTO follows VALUES (?, ?, ?)", row)
@@ -136,7 +153,7 @@ class Selection:
             (event.ref_user,) = found.fetchone() or ("",)
             return bool(event.ref_user)
         elif event.kind == Kind.ERASE:
-            _drop_follows(self._memory, event.user)
+            _note_erased(self._memory, event.user)
         return True
 
     def _sift(self, event: Event, matched: bool, chosen: list[Event]) -> None:
@@ -145,7 +162,7 @@ class Selection:
         if not (matched or self._is_wanted(event)):
             for post in filter(None, (event.quote_of, event.reply_to) if event.kind == Kind.TWEET else (event.ref_id,)):
                 self._early.hold(post, event)
-        elif self._take_anyway(event):
+        elif self._keep_follows(event):
             self._remember(event, matched)
             chosen.append(event)
             if event.kind == Kind.TEXT or event.kind <= Kind.RETWEET:  # a repost may have been taken back already
@@ -183,8 +200,16 @@ class Selection:
             self._learn("named", event.user)
 
 
-def _drop_follows(memory: sqlite3.Connection, user: str) -> None:
-    memory.execute("DELETE FROM follows WHERE reader = ? OR author = ?", (_key("active", user), user))
+def _note_erased(memory: sqlite3.Connection, user: str) -> None:
+    memory.execute("INSERT INTO erased VALUES (?, ?)", (_key("active", user), user))
+
+
+def _purge(memory: sqlite3.Connection) -> None:
+    if memory.execute("SELECT 1 FROM erased").fetchone():
+        theirs = "reader IN (SELECT reader FROM erased) OR author IN (SELECT author FROM erased)"
+        memory.execute(f"DELETE FROM follows WHERE {theirs}")
+        memory.execute("DELETE FROM erased")
+    memory.commit()
 
 
 def memory_in(state: Path | str) -> Path:
@@ -196,4 +221,5 @@ def erase_follows(state: Path | str, user: str) -> None:
     if memory_in(state).exists():
         with closing(sqlite3.connect(memory_in(state))) as memory, memory:
             memory.executescript(_SETUP)
-            _drop_follows(memory, user)
+            _note_erased(memory, user)
+            _purge(memory)
