@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import aiohttp
@@ -19,7 +20,7 @@ from ..formats import Parser
 from ..formats.bluesky import FOLLOW
 from ..formats.fields import MAX_RECORD
 from ..formats.jetstream import COLLECTIONS, Frame, Message, read_v1, read_v2
-from ..formats.times import optional_seconds
+from ..formats.times import Time, optional_seconds
 from .clock import Clock
 from .service import Dropped, Heard, Refused, read_message, whole_body
 
@@ -151,7 +152,7 @@ class Jetstream:
             frame = (_MESSAGES if modern else _FRAMES).decode(message)
             if isinstance(frame, Message):
                 did, commit, seq = frame.payload.did, frame.payload, frame.payload.seq
-                at = commit.time = optional_seconds(commit.time)
+                at = commit.time = _seconds(commit.time)
             else:
                 did, commit, seq, at = frame.did, frame.commit, 0, optional_seconds(frame.time_us)
         except (ValueError, RecursionError):
@@ -235,6 +236,13 @@ class Jetstream:
             self._latest = self._latest._replace(seq=0)
         else:
             self._start_from_now()
+
+
+def _seconds(value: Time) -> float:
+    """A short cut for the one spelling that the server uses."""
+    if type(value) is str and value.endswith("Z"):
+        value = datetime.fromisoformat(value).timestamp()
+    return optional_seconds(value)
 
 
 async def _burst(socket: aiohttp.ClientWebSocketResponse, stall: float) -> list[aiohttp.WSMessage]:
