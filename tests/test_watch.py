@@ -63,7 +63,7 @@ def test_bluesky_is_watched_stopped_resumed_and_replayed(tmp_path, stop):
             server.log = log
             with watching(*flags) as (process, page):
                 until(lambda: json.loads(get(page, "/api/counts"))["tweets"] >= tweets)  # noqa: B023
-                until(lambda: json.loads(get(page, "/api/health"))["checkpoints"])  # noqa: B023
+                until(lambda: json.loads(get(page, "/api/health"))["checkpoints"])
                 process.send_signal(how)
                 said, complaints = process.communicate()
             assert process.returncode == (-how if how == signal.SIGKILL else 0), complaints
