@@ -53,7 +53,7 @@ class StoryTable:
             self._waiting += len(results.stories.rows)
             self._written = False
         if results.deleted or results.erased:
-            self._new = [_without(results, rows) for rows in self._new]
+            self._new = [_without(results, pa.concat_batches(self._new))] if self._new else []
             if (rows := _without(results, self._rows)) is not self._rows:
                 self._rows, self._written = rows, False
                 self.publish()
