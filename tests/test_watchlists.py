@@ -156,13 +156,35 @@ def test_no_hour_has_more_than_the_budget(per_hour):
 
 
 def test_a_storys_tweets_share_a_notification_until_it_has_grown_manyfold():
-    budget = Budget(Watchlist(name="a"), 0, began=0.0)
+    budget = Budget(Watchlist(name="a"), 0, began=-600.0)
     assert budget.offer(news("moment", 0.0, 1))
     for n in 2, 3, 4, 5:
         assert not budget.offer(news("viral", 10.0, n, strength=n, story=7, story_size=100, rank=1.0))
     assert budget.review(300.0)[0].tweet_ids == ["t5", "t4", "t3"]
-    assert not budget.offer(news("viral", 900.0, 6, story=7, story_size=399, rank=1.0))
-    assert budget.offer(news("viral", 910.0, 7, story=7, story_size=400, rank=1.0))[0].tweet_ids == ["t7"]
+    assert not budget.offer(news("viral", 3900.0, 6, story=7, story_size=399, rank=1.0))
+    assert budget.offer(news("viral", 3910.0, 7, story=7, story_size=400, rank=1.0))[0].tweet_ids == ["t7"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "retweets", "told"), [("viral", 399, False), ("viral", 400, True), ("story", 0, True)]
+)
+def test_within_an_hour_a_story_is_told_again_only_for_something_new(kind, retweets, told):
+    budget = Budget(Watchlist(name="a"), 0, began=-600.0)
+    assert budget.offer(news("viral", 0.0, 1, story=7, story_size=100, rank=1.0))
+    assert bool(budget.offer(news(kind, 900.0, 2, story=7, story_size=900, retweets=retweets, rank=1.0))) == told
+
+
+def test_a_story_has_been_told_if_its_tweet_was_named_before_it_joined():
+    budget = Budget(Watchlist(name="a"), 0, began=-600.0)
+    assert budget.offer(news("viral", 0.0, 1, rank=1.0))
+    assert not budget.offer(news("viral", 400.0, 1, story=7, story_size=50, rank=1.0))
+    assert not budget.offer(news("viral", 500.0, 2, story=7, story_size=60, rank=1.0))
+
+
+def test_a_new_watchlist_leads_with_a_story_and_not_with_the_first_tweet_to_spread():
+    budget = Budget(Watchlist(name="a"), 0, began=0.0)
+    assert not budget.offer(news("viral", 100.0, 1, retweets=20, rank=1.0))
+    assert budget.offer(news("story", 480.0, 2, story=7, story_size=100))[0].tweet_ids == ["t2", "t1"]
 
 
 def test_each_goal_of_a_simulated_match_is_told_within_a_minute():

@@ -7,6 +7,7 @@ leaves some of the budget for moments. Every notification fills its three places
 import math
 from collections import Counter
 from operator import attrgetter
+from typing import Any
 from zlib import crc32
 
 import msgspec
@@ -20,6 +21,8 @@ from .watchlist import Watchlist
 
 NAMED = 3  # tweets in a notification
 MANYFOLD = 4  # how much a story must grow to be told again
+_RETELLING = 3600.0  # seconds in which only its own alert, or one tweet of that size, can bring that about
+_SETTLING = 600.0  # seconds, or two turns if that is shorter, before a new watchlist can tell what stands out
 _PATIENCE = 900.0  # seconds that news waits, or two turns if that is longer
 _ECHO = 300.0  # seconds in which a story that shares a word with a notification is the same news
 _RESERVE = 1 / 3  # of the budget, for moments, in a stream that has them
@@ -44,10 +47,10 @@ def _hashed(words: list[str]) -> list[int]:
     return sorted({crc32(word.casefold().lstrip("#@").encode()) for phrase in words for word in phrase.split()})
 
 
-def _remember(memory: dict[int, int], key: int, value: int) -> None:
+def keep_latest(memory: dict[int, Any], key: int, value: object, most: int = _REMEMBERED) -> None:
     memory.pop(key, None)
     memory[key] = value
-    if len(memory) > _REMEMBERED:
+    if len(memory) > most:
         del memory[next(iter(memory))]
 
 
@@ -61,7 +64,7 @@ class Budget(msgspec.Struct):
     waiting: list[News] = []
     moments: list[tuple[float, float]] = []  # the time and strength of the latest, sent or not
     tweets: dict[int, int] = {}  # that have been named, with their retweets then
-    stories: dict[int, int] = {}  # that have been told, with their sizes then
+    stories: dict[int, tuple[int, float]] = {}  # that have been told, with their sizes and the time
 
     @property
     def _turn(self) -> float:
@@ -72,6 +75,9 @@ class Budget(msgspec.Struct):
             return None
         if news.kind == "moment":
             return self._offer_moment(news)
+        if news.tweet.tweet in self.tweets and news.story and news.story not in self.stories:
+            # The tweet was named before it had a story, or before its story merged into this one.
+            keep_latest(self.stories, news.story, (news.story_size, news.time))
         if not self._is_new(news):
             return None
         kind = [each for each in self.waiting if each.kind == news.kind]
@@ -96,6 +102,8 @@ class Budget(msgspec.Struct):
             ready = [news for news in self.waiting if 0 < news.rank <= per_hour * hours * _OUTSTANDING]
         else:
             return None
+        if now < self.began + min(_SETTLING, 2 * self._turn):
+            ready = [news for news in ready if news.kind != "viral"]
         if not ready:
             return None
         told = Counter(each.kind for each in self.sent)
@@ -119,7 +127,9 @@ class Budget(msgspec.Struct):
     def _is_new(self, news: News) -> bool:
         if news.kind in ("coordination", "pile_on"):
             return True
-        if news.story in self.stories and news.story_size < MANYFOLD * self.stories[news.story]:
+        size, told_at = self.stories.get(news.story, (0, -math.inf))
+        early = news.kind == "viral" and news.time < told_at + _RETELLING
+        if (news.retweets if early else news.story_size) < MANYFOLD * size:
             return False
         if news.kind == "viral":
             return news.tweet.tweet not in self.tweets
@@ -142,9 +152,9 @@ class Budget(msgspec.Struct):
         others = [news for news in others if news.retweets >= _WORTH_ADDING][: NAMED - 1 - len(related)]
         for news in lead, *related, *others:
             if news.kind == "viral":
-                _remember(self.tweets, news.tweet.tweet, news.retweets)
+                keep_latest(self.tweets, news.tweet.tweet, news.retweets)
             if news.story and news.story_size:
-                _remember(self.stories, news.story, news.story_size)
+                keep_latest(self.stories, news.story, (news.story_size, now))
         self.sent.append(Sent(now, lead.kind, _hashed(lead.words)))
         self.total += 1
         self.paid_until = max(self.paid_until, now) + self._turn

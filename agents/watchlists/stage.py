@@ -23,7 +23,7 @@ from ..settings import Settings
 from ..stories.stage import Told
 from ..views import WatchlistStatus
 from . import tracker
-from .budget import NAMED, Budget, Made
+from .budget import NAMED, Budget, Made, keep_latest
 from .edit import Edit
 from .matcher import Matcher
 from .news import News
@@ -82,13 +82,6 @@ def _from_alert(alert: Alert, key: int, author: int) -> News:
     elif alert.kind == "viral":
         news.retweets = alert.total or 0
     return news
-
-
-def _keep_latest(memory: dict, key: int, value: object) -> None:
-    memory.pop(key, None)
-    memory[key] = value
-    if len(memory) > _VIRAL_TWEETS:
-        del memory[next(iter(memory))]
 
 
 class Watcher:
@@ -301,7 +294,7 @@ class Watcher:
             yield from ((bit, news) for bit in _bits(mask))
             return
         if offer.ranks is None:
-            _keep_latest(notes.alerted, key, news)
+            keep_latest(notes.alerted, key, news, _VIRAL_TWEETS)
             if not (earlier := notes.unalerted.pop(key, None)):
                 return
             offer = earlier
@@ -310,10 +303,10 @@ class Watcher:
             )
         ranks = offer.ranks or []
         if alert := notes.alerted.get(key):
-            _keep_latest(notes.alerted, key, alert)
+            keep_latest(notes.alerted, key, alert, _VIRAL_TWEETS)
             news = msgspec.structs.replace(news, alert=alert.alert, tweet=news.tweet if news.tweet.id else alert.tweet)
         elif whole := [each for each in ranks if each[0] in self._whole]:
-            _keep_latest(notes.unalerted, key, Offer(news, whole))
+            keep_latest(notes.unalerted, key, Offer(news, whole), _VIRAL_TWEETS)
             ranks = [each for each in ranks if each not in whole]
         yield from ((bit, msgspec.structs.replace(news, rank=rank)) for bit, rank in ranks)
 
