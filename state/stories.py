@@ -6,6 +6,7 @@ import numpy as np
 
 from ..kernels.compiler import Array, Row, inline, subroutine
 from ..kernels.hashing import mix
+from ..models.stories.clusters import WORDS
 from .containers import hash_table
 from .containers.hash_table import ABSENT, HashTable
 from .containers.memory import record, reserve
@@ -44,12 +45,18 @@ STORY = record(
     accounts=np.int32,  # hashes held
     focus=np.float32,  # its cluster's
     burst=np.float32,  # the most that its cluster's has been
+    forecast_24h=np.float32,  # of its tweets and retweets, as last made; NaN once it is a day old
+    low_24h=np.float32,
+    high_24h=np.float32,
+    forecast_due=np.float32,  # the count at which that is made again
     changed=np.bool_,  # in this batch
     muted=np.bool_,  # a part of it has had an alert
     places=(np.int32, PLACES),
     merits=(np.float64, PLACES),  # by which each holds its place
     link_keys=(np.int64, PLACES - LINKING),
     link_tweets=(np.int32, PLACES - LINKING),
+    cells=(np.int32, WORDS),  # its profile: words, and how much more than usual its tweets had each
+    excess=(np.float32, WORDS),
     curve=(np.int32, (STEPS, 2)),  # tweets and retweets
 )
 _MERGE = record(into=np.int64, time=np.float64)
@@ -93,9 +100,23 @@ def add_story(stories: Stories, story: int, time: float) -> int:
     row["alerted_at"] = row["resolved_at"] = np.nan
     row["step"] = _NARROWEST
     row["origin"] = np.floor(time / _NARROWEST)
+    for i in range(WORDS):
+        row["excess"][i] = 0
     for i in range(STEPS):
         row["curve"][i, 0] = row["curve"][i, 1] = 0
     return slot
+
+
+@inline
+def count_of(story: Row) -> int:
+    return story["tweets"] + story["retweets"]
+
+
+@inline
+def shares(story: Row) -> tuple[float, float]:
+    """Of its tweets and retweets, the coordinated and the automated."""
+    count = max(count_of(story), 1)
+    return min(story["coordinated"] / count, 1.0), min(story["automated"] / count, 1.0)
 
 
 @inline
@@ -143,12 +164,17 @@ def count_accounts(stories: Stories, slot: int) -> int:
     if story["accounts"] < EXACT_ACCOUNTS:
         return story["accounts"] + 0
     estimate = round((EXACT_ACCOUNTS - 1) * 2.0**32 / (stories.accounts[slot, EXACT_ACCOUNTS - 1] + 1))
-    return max(min(estimate, story["tweets"] + story["retweets"]), EXACT_ACCOUNTS)
+    return max(min(estimate, count_of(story)), EXACT_ACCOUNTS)
 
 
 @inline
 def _step_of(story: Row, time: float) -> int:
     return int(np.floor(time / story["step"])) - story["origin"]
+
+
+@inline
+def steps_used(story: Row) -> int:
+    return _step_of(story, story["last_time"]) + 1
 
 
 @subroutine
@@ -220,7 +246,7 @@ def add_counts(stories: Stories, slot: int, into: int) -> None:
     _cover(ours, theirs["first_time"], theirs["last_time"])
     while ours["step"] < theirs["step"]:
         _widen(ours)
-    for i in range(_step_of(theirs, theirs["last_time"]) + 1):
+    for i in range(steps_used(theirs)):
         at = _step_of(ours, (theirs["origin"] + i) * theirs["step"])
         ours["curve"][at, 0] += theirs["curve"][i, 0]
         ours["curve"][at, 1] += theirs["curve"][i, 1]

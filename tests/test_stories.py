@@ -70,6 +70,11 @@ def membership(results):
     return members
 
 
+def last_rows(results):
+    rows = {row["story"]: row for each in results for row in each.stories.rows.to_pylist()}
+    return {story: rows[story] for story in set(membership(results).values())}
+
+
 def story_alerts(results):
     return [alert for each in results for alert in each.alerts if alert.kind == "story"]
 
@@ -111,6 +116,53 @@ def test_cutting_batches_changes_nothing(whole):
     pipeline, results = run(events, sorted(random.Random(1).sample(range(len(events)), 30)))
     assert membership(results) == membership(whole[1])
     assert story_alerts(results) == story_alerts(whole[1]) and listed(pipeline) == listed(whole[0])
+    assert last_rows(results) == last_rows(whole[1])
+
+
+@pytest.mark.parametrize(("at", "is_angle"), [(9000, True), (15_000, False)])
+def test_a_story_with_anothers_time_and_some_of_its_words_is_its_angle_and_ranks_lower(at, is_angle):
+    chance, own = random.Random(4), ["ferry", "commuters", "queue", "detour", "stranded", "buses", "timetable"]
+    events = stream()
+    for n in range(130):
+        text = ", ".join(chance.sample(own, 5) + ["bridge"] * (n % 2) + made_up_words(chance, 2))
+        events.append(Event(Kind.TWEET, START + at + 2.3 * n, f"ferry{n}", f"commuter{n}", text=text))
+    pipeline, results = run(sorted(events, key=lambda event: event.time))
+    members, top = membership(results), listed(pipeline)[:3]
+    ferry, bridge, mayor = (members[f"{name}20"] for name in ("ferry", "bridge", "mayor"))
+    assert [story.id for story in top] == ([ferry, mayor, bridge] if is_angle else [ferry, bridge, mayor])
+    assert {story.id: story.angle_of for story in top if story.angle_of} == ({bridge: ferry} if is_angle else {})
+
+
+def test_a_forecast_falls_as_its_story_goes_quiet(whole):
+    young = listed(run([event for event in stream() if event.time < START + 9200])[0])[0]
+    quiet = listed(whole[0])[0]
+    for story in young, quiet:
+        assert story.tweets + story.retweets <= story.low_24h <= story.forecast_24h <= story.high_24h
+    assert young.forecast_24h > 1.5 * (young.tweets + young.retweets) and quiet.forecast_24h < 110
+    assert last_rows(whole[1])[quiet.id]["forecast_24h"] == pytest.approx(quiet.forecast_24h, abs=0.1)
+
+
+def test_forecasts_learn_how_a_streams_stories_go_and_end_at_24_hours():
+    """Each story has ten tweets at once, and ninety more half a day later."""
+    chance, events = random.Random(5), []
+    for story in range(60):
+        text = " ".join(made_up_words(chance, 6))
+        for n in range(100):
+            time = START + 7200 * story + (n if n < 10 else 43_200 + n)
+            events.append(Event(Kind.TWEET, time, f"{story}-{n}", f"user{n}", text=text))
+        ref = {"ref_id": f"{story}-0", "ref_user": "user0", "ref_time": START + 7200 * story}
+        events += [
+            Event(Kind.RETWEET, ref["ref_time"] + 7000 * n, f"r{story}-{n}", f"f{n}", **ref) for n in range(1, 7)
+        ]
+    events.sort(key=lambda event: event.time)
+    cuts = [i + 1 for i, event in enumerate(events) if event.id in ("0-9", "59-9")]
+    results = run(events, cuts)[1]
+    first, last = (last_rows(results[:n])[membership(results)[f"{story}-0"]] for n, story in ((1, 0), (2, 59)))
+    assert first["forecast_24h"] != pytest.approx(106, rel=0.25) and last["forecast_24h"] == pytest.approx(
+        106, rel=0.25
+    )
+    assert last["low_24h"] < 106 < last["high_24h"]
+    assert last_rows(results)[first["story"]]["forecast_24h"] is None
 
 
 def test_an_original_seen_only_in_retweets_gets_its_story():

@@ -4,14 +4,14 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.hashing import i64
-from ...models.stories import clusters, salience
+from ...models.stories import centroids, clusters, nearest, salience
 from ...models.stories.clusters import NONE
 from ...state import stories
 from ...state.containers import hash_table
 from ...state.containers.hash_table import ABSENT
 from ...state.stories import PLACES, STORIES
 from ...state.story_tweets import ID, is_recent, recent_row, recent_span
-from . import places
+from . import forecasting, places
 from .memory import STORY_TWEETS, STORY_WEIGHT, WAITING_EVENTS, Memory
 from .outbox import FIRED, MERGED, OVER, Outbox, add_record, add_string, report, tell
 
@@ -79,6 +79,7 @@ def _make_room(memory: Memory, outbox: Outbox) -> None:
     story = memory.stories.rows[victim]
     if story["cluster"]:
         close(memory, outbox, story["cluster"] - 1)
+    forecasting.settle(memory.forecasts, story, victim)
     if story["changed"]:
         report(memory, outbox, victim)
     for place in range(PLACES):
@@ -122,6 +123,15 @@ def _admit(memory: Memory, outbox: Outbox, cluster: int, slot: int) -> None:
 
 
 @subroutine
+def _describe(memory: Memory, cluster: int, story: Row) -> None:
+    """Copy into a story what ranks it, which it keeps after its cluster has closed."""
+    story["focus"] = memory.clusters.centroids[cluster]["focus"]
+    story["burst"] = memory.clusters.centroids[cluster]["top_burst"]
+    story["changed"] = True
+    centroids.write_profile(memory.clusters, memory.vocabulary, cluster, story)
+
+
+@subroutine
 def publish(memory: Memory, outbox: Outbox, cluster: int) -> None:
     if hash_table.is_full(memory.stories.keys):
         _make_room(memory, outbox)
@@ -130,11 +140,12 @@ def publish(memory: Memory, outbox: Outbox, cluster: int) -> None:
     slot = stories.add_story(memory.stories, tally["stories"], waiting["log"][0]["time"])
     story = memory.stories.rows[slot]
     story["cluster"] = cluster + 1
-    story["focus"] = memory.clusters.centroids[cluster]["focus"]
-    story["burst"] = 0
+    _describe(memory, cluster, story)
     story["last_tick"] = memory.vocabulary.totals[0]["tick"]
     waiting["story"] = slot + 1
     _admit(memory, outbox, cluster, slot)
+    forecasting.begin(memory.forecasts, slot)
+    forecasting.keep_up(memory.forecasts, story, slot, tally["clock"])
 
 
 @inline
@@ -168,6 +179,7 @@ def record(memory: Memory, outbox: Outbox, slot: int, retweet: bool, user: int, 
     story["weight"] += weight
     story["changed"] = True
     story["last_tick"] = memory.vocabulary.totals[0]["tick"]
+    forecasting.keep_up(memory.forecasts, story, slot, tally["clock"])
     if story["cluster"] and not story["muted"]:
         heat = memory.clusters.heads[story["cluster"] - 1]["heat"]
         if salience.is_taking_off(story, heat, tally["heat"], memory.vocabulary.totals[0]["tick"]):
@@ -190,6 +202,7 @@ def _merge_stories(memory: Memory, outbox: Outbox, slot: int, into: int) -> None
     merge["into"] = ours["id"]
     memory.tally[0]["merged"] += 1
     theirs["changed"] = False
+    forecasting.abandon(memory.forecasts, slot)
     hash_table.remove(memory.stories.keys, slot)
 
 
@@ -206,7 +219,7 @@ def _seniority(memory: Memory, cluster: int) -> float:
 @subroutine
 def _merge(memory: Memory, outbox: Outbox, cluster: int, into: int) -> None:
     theirs, ours = memory.waiting[cluster], memory.waiting[into]
-    clusters.merge(memory.clusters, memory.vocabulary.cells, cluster, into)
+    centroids.merge(memory.clusters, memory.vocabulary.cells, cluster, into)
     events, tweets = theirs["events"] + ours["events"], theirs["tweets"] + ours["tweets"]
     if ours["story"] == 0 and _is_ready(events, tweets, theirs["weight"] + ours["weight"]):
         publish(memory, outbox, into)
@@ -228,17 +241,17 @@ def _merge(memory: Memory, outbox: Outbox, cluster: int, into: int) -> None:
 def review(memory: Memory, outbox: Outbox, cluster: int) -> None:
     """Merge a cluster that has grown with those that are now like it."""
     for _ in range(_SAMPLE):
-        other = clusters.twin(memory.clusters, memory.vocabulary.cells, cluster)
+        other = nearest.to_cluster(memory.clusters, memory.vocabulary.cells, cluster)
         if other == NONE:
             break
         if _seniority(memory, other) > _seniority(memory, cluster):
             cluster, other = other, cluster
         _merge(memory, outbox, other, cluster)
-    if memory.waiting[cluster]["story"]:
-        story = memory.stories.rows[memory.waiting[cluster]["story"] - 1]
-        story["focus"] = memory.clusters.centroids[cluster]["focus"]
-        story["burst"] = memory.clusters.centroids[cluster]["top_burst"]
-        story["changed"] = True
+    slot = memory.waiting[cluster]["story"] - 1
+    if slot != ABSENT:
+        story = memory.stories.rows[slot]
+        forecasting.keep_up(memory.forecasts, story, slot, memory.tally[0]["clock"])
+        _describe(memory, cluster, story)
         places.review(memory, story)
-    if clusters.is_filler(memory.clusters, cluster):
+    if centroids.is_filler(memory.clusters, cluster):
         close(memory, outbox, cluster)

@@ -12,6 +12,7 @@ from ...state import stories, story_tweets
 from ...state.containers.memory import record, reserve
 from ...state.stories import Merges
 from ..settings import Settings
+from .forecasting import Forecasts, new_forecasts
 
 STORY_WEIGHT = 4.0  # makes a cluster a story: four tweets, or two with three retweets each, or one with fifteen
 STORY_TWEETS = 4  # so do these, even if they are copies
@@ -49,6 +50,7 @@ class Memory(NamedTuple):
     shown: story_tweets.Shown
     stories: stories.Stories
     merges: Merges
+    forecasts: Forecasts
 
 
 class Names(NamedTuple):
@@ -82,6 +84,7 @@ def new_memory(settings: Settings) -> Memory:
         story_tweets.new_shown(stories.STORIES * stories.PLACES + 1),
         stories.new_stories(),
         stories.new_merges(),
+        new_forecasts(),
     )
 
 

@@ -8,8 +8,9 @@ import pyarrow as pa
 from ...kernels.compiler import Array, Row, inline, subroutine
 from ...state.containers.hash_table import ABSENT
 from ...state.containers.memory import record, reserve
-from ...state.stories import STORIES, count_accounts
+from ...state.stories import STORIES, count_accounts, shares
 from ...state.story_tweets import ID, LONGEST, TEXT, USER_ID, copy_bytes, shown_span
+from .forecasting import outlook
 from .memory import Memory
 from .places import titular
 
@@ -31,6 +32,9 @@ ROW = record(
     accounts=np.int64,
     coordinated=np.float64,
     automated=np.float64,
+    forecast_24h=np.float64,
+    low_24h=np.float64,
+    high_24h=np.float64,
 )
 
 
@@ -113,9 +117,8 @@ def report(memory: Memory, outbox: Outbox, slot: int) -> None:
     row["tweets"] = story["tweets"]
     row["retweets"] = story["retweets"]
     row["accounts"] = count_accounts(memory.stories, slot)
-    spread = max(story["tweets"] + story["retweets"], 1)
-    row["coordinated"] = min(story["coordinated"] / spread, 1.0)
-    row["automated"] = min(story["automated"] / spread, 1.0)
+    row["coordinated"], row["automated"] = shares(story)
+    row["forecast_24h"], row["low_24h"], row["high_24h"] = outlook(story)
     shown = titular(memory, story)
     for which in ID, USER_ID, TEXT:
         string = memory.shown.strings.scratch[shown_span(memory.shown.rows[max(shown, 0)], which)]

@@ -5,7 +5,7 @@ import numpy as np
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.hashing import key_of
 from ...kernels.maths import log2
-from ...models.stories.clusters import value_of
+from ...models.stories.centroids import value_of
 from ...state import story_tweets
 from ...state.containers import hash_table
 from ...state.containers.hash_table import ABSENT

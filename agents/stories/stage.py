@@ -96,7 +96,7 @@ class StoryTracker:
         return StoryChanges(
             pa.record_batch({"tweet_id": ids, "story": members["story"]}),
             pa.record_batch({"story": merges["story"], "into": merges["into"]}),
-            pa.record_batch({name: rows[name] for name in rows.dtype.names or ()} | labels),
+            pa.record_batch({name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()} | labels),
         )
 
 

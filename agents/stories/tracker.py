@@ -6,21 +6,21 @@ texts, but at least two minutes and at most 45.
 
 import numpy as np
 
-from ...kernels.compiler import Array, Row, inline, kernel, subroutine
+from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
 from ...kernels.intrinsics import prefetch
 from ...kernels.references import reference
-from ...models.stories import clusters, keywords
+from ...models.stories import centroids, clusters, keywords, nearest, words
 from ...models.stories.clusters import NONE
-from ...models.text.terms import Trait, is_bigram
 from ...state import story_tweets
 from ...state.containers import hash_table
 from ...state.containers.hash_table import ABSENT
-from ...state.story_tweets import HANDLE, ID, LINK, TEXT, USER_ID, append, is_recent
+from ...state.story_tweets import ID, USER_ID, is_recent
 from ...streams.events import Kind
-from . import lifecycle, places
+from . import forecasting, lifecycle, places
 from .memory import COPIES, Batch, Memory, span
 from .outbox import OVER, Outbox, is_full, report
+from .remembering import plainness, remember
 
 _TICK_TEXTS = 94
 _SHORTEST_TICK = 112.5  # seconds
@@ -49,57 +49,12 @@ def _advance(memory: Memory, outbox: Outbox, clock: float) -> None:
     if tally["clock"] == -np.inf:
         tally["tick_began"] = clock
     tally["clock"] = clock
+    forecasting.advance(memory.forecasts, memory.stories, clock)
     seconds = clock - tally["tick_began"]
     if seconds >= _LONGEST_TICK or (seconds >= _SHORTEST_TICK and tally["tick_texts"] >= _TICK_TEXTS):
         tally["tick_began"] = clock
         tally["tick_texts"] = 0
         _tick(memory, outbox, int(min(max(seconds / _LONGEST_TICK, 1), _LONGEST_SILENCE)))
-
-
-@inline
-def _link_in(text: Array) -> slice:
-    """The first web address in a text, unless it was cut short."""
-    for at in range(4, len(text) - 3):
-        if text[at] == 58 and text[at + 1] == 47 and text[at + 2] == 47:
-            start, end = at - 4 - (text[at - 1] == 115), at
-            while end < len(text) and 32 < text[end] < 128:
-                end += 1
-            cut = end < len(text) and text[end] == 0xE2
-            while text[end - 1] in (33, 34, 41, 44, 46):  # the sentence's punctuation
-                end -= 1
-            if start >= 0 and text[start] == 104 and not cut:
-                return slice(start, end)
-    return slice(0, 0)
-
-
-@inline
-def _plainness(row: Row, terms: Array, text: Array) -> float:
-    """Replies, questions, long texts and those full of hashtags and names make poor titles."""
-    flaws = 4 * (row["traits"] & Trait.REPLY.value != 0) + (row["traits"] & Trait.QUESTION.value != 0)
-    for term in terms:
-        if not is_bigram(term["code"]) and term["start"] < len(text):
-            flaws += text[term["start"]] == 35 or text[term["start"]] == 64
-    return 1 / (1 + 0.12 * flaws + max(len(text) - 140, 0) / 1000)
-
-
-@subroutine
-def _remember(memory: Memory, batch: Batch, i: int, tweet: Row, words: Array) -> None:
-    """Hold a tweet's strings for a while, in case its story comes to show it."""
-    recent, text, link = memory.recent, batch.texts.data[span(batch.texts, i)], batch.links.data[span(batch.links, i)]
-    if len(link) == 0 and batch.rows[i]["traits"] & Trait.LINK.value:
-        link = text[_link_in(text)]
-    row = story_tweets.begin_recent(recent, tweet)
-    names = batch.own if batch.rows[i]["kind"] == Kind.TWEET else batch.referred
-    append(recent, row, ID, names.ids.data[span(names.ids, i)])
-    append(recent, row, USER_ID, names.user_ids.data[span(names.user_ids, i)])
-    append(recent, row, HANDLE, names.handles.data[span(names.handles, i)])
-    append(recent, row, LINK, link)
-    append(recent, row, TEXT, text)
-    row["keywords"] = len(words)
-    row["plainness"] = 0.5
-    for j in range(len(words)):
-        row["cells"][j] = words[j]["cell"]
-        row["starts"][j], row["ends"][j] = words[j]["start"], words[j]["end"]
 
 
 @inline
@@ -118,7 +73,7 @@ def _cluster_of(memory: Memory, tweet: Row) -> int:
 @subroutine
 def _join(memory: Memory, outbox: Outbox, cluster: int, known: int, weight: float) -> None:
     tweet, slot = memory.known.rows[known], memory.waiting[cluster]["story"] - 1
-    clusters.warm(memory.clusters, cluster, weight)
+    clusters.warm(memory.clusters, cluster, weight, weight)
     memory.tally[0]["heat"] += weight
     if slot == ABSENT:
         lifecycle.wait(memory, outbox, cluster, known, tweet["author"], weight)
@@ -132,7 +87,7 @@ def _meet(memory: Memory, outbox: Outbox, batch: Batch, i: int) -> int:
     """Place a tweet at first sight. Returns its slot among the known, or ABSENT if it has no words."""
     row, text = batch.rows[i], batch.texts.data[span(batch.texts, i)]
     terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
-    count, fingerprint = keywords.read(memory.vocabulary, terms, text, row["language"])
+    count, fingerprint = words.read(memory.vocabulary, terms, text, row["language"])
     if count == 0:
         return ABSENT
     known = story_tweets.add_known(memory.known, memory.recent, row["tweet"])
@@ -146,7 +101,7 @@ def _meet(memory: Memory, outbox: Outbox, batch: Batch, i: int) -> int:
     cluster = NONE if original == ABSENT else _cluster_of(memory, memory.known.rows[original])
     tweet["is_copy"] = cluster != NONE
     if tweet["is_copy"]:
-        _remember(memory, batch, i, tweet, memory.vocabulary.scratch.keywords[:0])
+        remember(memory, batch, i, tweet, memory.vocabulary.scratch.keywords[:0])
         weight = _appearance(memory.known.rows[original])
         memory.known.rows[original]["copies"] += 1
         _join(memory, outbox, cluster, known, weight)
@@ -154,15 +109,15 @@ def _meet(memory: Memory, outbox: Outbox, batch: Batch, i: int) -> int:
     copy["fingerprint"] = fingerprint
     copy["tweet"] = row["tweet"]
     memory.tally[0]["tick_texts"] += 1
-    words = memory.vocabulary.scratch.keywords[: keywords.choose(memory.vocabulary, count)]
-    _remember(memory, batch, i, tweet, words)
-    story_tweets.recent_row(memory.recent, tweet["recent"])["plainness"] = _plainness(row, terms, text)
-    cluster = clusters.nearest(memory.clusters, memory.vocabulary.cells, words)
+    chosen = memory.vocabulary.scratch.keywords[: keywords.choose(memory.vocabulary, count)]
+    remember(memory, batch, i, tweet, chosen)
+    story_tweets.recent_row(memory.recent, tweet["recent"])["plainness"] = plainness(row, terms, text)
+    cluster = nearest.to_tweet(memory.clusters, memory.vocabulary.cells, chosen)
     if cluster == NONE:
         cluster = lifecycle.start(memory, outbox)
-    clusters.learn(memory.clusters, memory.vocabulary.cells, cluster, words)
+    centroids.learn(memory.clusters, memory.vocabulary.cells, cluster, chosen)
     _join(memory, outbox, cluster, known, 1.0)
-    if clusters.is_due_for_review(memory.clusters, cluster):
+    if nearest.is_due_for_review(memory.clusters, cluster):
         lifecycle.review(memory, outbox, cluster)
     return known
 
@@ -175,14 +130,14 @@ def _retweet(memory: Memory, outbox: Outbox, batch: Batch, i: int, known: int) -
     memory.tally[0]["heat"] += weight
     if tweet["story"] == 0 and not tweet["deleted"]:
         if not is_recent(memory.recent, tweet):
-            _remember(memory, batch, i, tweet, nothing)
+            remember(memory, batch, i, tweet, nothing)
         if tweet["cluster"] == 0:  # its cluster had cooled, but it may yet be a story by itself
             _join(memory, outbox, lifecycle.start(memory, outbox), known, np.sqrt(1.0 + tweet["retweets"]))
             slot = lifecycle.story_of(memory, tweet)
     cluster = _cluster_of(memory, tweet)
     tweet["retweets"] += 1
     if cluster != NONE:
-        clusters.warm(memory.clusters, cluster, weight)
+        clusters.warm(memory.clusters, cluster, weight, weight)
     if slot != ABSENT:
         memory.stories.rows[slot]["retweets"] += 1
         leads = places.recount(memory, slot, known)
@@ -193,12 +148,14 @@ def _retweet(memory: Memory, outbox: Outbox, batch: Batch, i: int, known: int) -
             and not is_recent(memory.recent, tweet)
             and len(batch.texts.data[span(batch.texts, i)])
         ):
-            _remember(memory, batch, i, tweet, nothing)
+            remember(memory, batch, i, tweet, nothing)
         if (leads or doubled) and not tweet["deleted"] and is_recent(memory.recent, tweet):
             places.offer(memory, slot, known, doubled)
         lifecycle.record(memory, outbox, slot, True, user, weight)
     elif cluster != NONE:
         lifecycle.wait(memory, outbox, cluster, NONE, user, weight)
+    if cluster != NONE and nearest.is_due_for_review(memory.clusters, cluster):
+        lifecycle.review(memory, outbox, cluster)
 
 
 @subroutine

@@ -8,17 +8,29 @@ import numpy as np
 
 from ...kernels.compiler import Row, kernel
 from ...kernels.references import reference
-from ...models.stories import salience
+from ...models.stories import angles, salience
 from ...models.stories.keywords import SHORT_TICKS
 from ...state.containers import hash_table, strings
-from ...state.stories import FIRST, LEADING, LINKING, TELLING, count_accounts, follow_merges, story_key
+from ...state.stories import (
+    FIRST,
+    LEADING,
+    LINKING,
+    TELLING,
+    count_accounts,
+    follow_merges,
+    shares,
+    steps_used,
+    story_key,
+)
 from ..messages import Alert
 from ..views import Story, StoryLink, StoryPoint, StoryTweet
 from . import wording
+from .forecasting import outlook
 from .memory import Memory
 from .places import titular
 
 LISTED = 60
+_COMPARED = 90
 
 
 class _Shown(NamedTuple):
@@ -61,10 +73,6 @@ def _words(shown: dict[int, _Shown]) -> list[str]:
     return wording.words([(each.tweet.text, each.keywords) for each in shown.values()])
 
 
-def _share(story: Row, name: str) -> float:
-    return round(min(float(story[name] / max(story["tweets"] + story["retweets"], 1)), 1.0), 3)
-
-
 def alert(memory: Memory, number: int, time: float, outcome: str | None) -> Alert:
     """A story that has merged is described by the one that it became."""
     slot, accounts, title = _describe(memory, number)
@@ -82,7 +90,7 @@ def alert(memory: Memory, number: int, time: float, outcome: str | None) -> Aler
         shown = _shown(memory, story)
         told.story, told.words, told.accounts = int(story["id"]), _words(shown), accounts
         told.tweets, told.retweets = int(story["tweets"]), int(story["retweets"])
-        told.coordinated, told.automated = _share(story, "coordinated"), _share(story, "automated")
+        told.coordinated, told.automated = (round(share, 3) for share in shares(story))
         if title in shown:
             tweet = shown[title].tweet
             told.tweet_id, told.user, told.user_id = tweet.id, tweet.user, shown[title].user_id
@@ -99,15 +107,17 @@ def latest_alerts(memory: Memory, most: int) -> list[Alert]:
     return [alert(memory, int(story), float(time), outcome) for time, story, outcome in sorted(firing + over)]
 
 
-def _story(memory: Memory, number: int) -> Story:
+def _story(memory: Memory, number: int, angle_of: int | None) -> Story:
     slot, accounts, title = _describe(memory, number)
     story = memory.stories.rows[slot]
     shown, places = _shown(memory, story), [place - 1 for place in story["places"].tolist()]
     step, origin = float(story["step"]), int(story["origin"])
-    steps = story["curve"][: math.floor(story["last_time"] / step) - origin + 1].tolist()
+    steps = story["curve"][: steps_used(story)].tolist()
     leading = sorted(range(LEADING, TELLING), key=lambda place: -story["merits"][place])
     links = zip(places[LINKING:], story["link_tweets"].tolist(), strict=True)
     head = memory.clusters.heads[story["cluster"] - 1]
+    coordinated, automated = (round(share, 3) for share in shares(story))
+    forecast, low, high = (None if math.isnan(count) else round(count, 1) for count in outlook(story))
     return Story(
         id=number,
         title=wording.title(shown[title].tweet.text),
@@ -128,9 +138,21 @@ def _story(memory: Memory, number: int) -> Story:
         links=sorted(
             (StoryLink(shown[at].link, tweets) for at, tweets in links if at in shown), key=lambda link: -link.tweets
         ),
-        coordinated=_share(story, "coordinated"),
-        automated=_share(story, "automated"),
+        coordinated=coordinated,
+        automated=automated,
+        forecast_24h=forecast,
+        low_24h=low,
+        high_24h=high,
+        angle_of=angle_of,
     )
+
+
+@kernel
+def _measure(memory: Memory, slots: np.ndarray, accounts: np.ndarray, plainness: np.ndarray) -> None:
+    """Each story's accounts, and the plainness of its title. It must have one."""
+    for i in range(len(slots)):
+        accounts[i] = count_accounts(memory.stories, slots[i])
+        plainness[i] = memory.shown.rows[titular(reference(memory), memory.stories.rows[slots[i]])]["plainness"]
 
 
 def leading_stories(memory: Memory, whole: bool) -> list[Story]:
@@ -138,9 +160,14 @@ def leading_stories(memory: Memory, whole: bool) -> list[Story]:
     slots = hash_table.live_slots(memory.stories.keys)
     slots = slots[memory.stories.rows["places"][slots].any(axis=1)]
     rows = {name: memory.stories.rows[name][slots] for name in ("id", "last_tick", *salience.FIELDS)}
+    accounts, plainness = np.zeros((2, len(slots)))
+    _measure(memory, slots, accounts, plainness)
     idle = 0 if whole else memory.vocabulary.totals["tick"][0] - rows["last_tick"]
-    ranks = np.log2(salience.importance(rows)) - idle / SHORT_TICKS
-    return [_story(memory, number) for number in rows["id"][np.lexsort((rows["id"], -ranks))[:LISTED]].tolist()]
+    ranks = np.log2(salience.importance(rows, accounts, plainness)) - idle / SHORT_TICKS
+    best = np.lexsort((rows["id"], -ranks))[:_COMPARED]
+    kept, leads = angles.compare(memory.stories.rows[slots[best]])
+    order = np.argsort(-ranks[best] - np.log2(kept), kind="stable")[:LISTED]
+    return [_story(memory, int(rows["id"][best[i]]), int(leads[i]) or None) for i in order]
 
 
 def total(memory: Memory) -> int:

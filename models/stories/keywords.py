@@ -2,43 +2,28 @@
 
 A word weighs more if it is rare in the stream, if it is bursting, and if others have used it lately:
 
-    weight = ln(N / n) ** 1.4  *  sqrt(burst)  *  f / (f + 1)        burst = log2(1 + f / (e + 0.5))
+    weight = ln(N / n) ** 1.2  *  burst ** 0.7  *  f / (f + 0.25)        burst = log2(1 + f / (e + 0.7))
 
 Of the N tweets in the long memory, n had the word. f had it in the short memory, where the long one expected e.
-
-Words are cut to their first six letters, which stems most languages well enough, and lets the parts of a hashtag in
-CamelCase meet the same words written out:
-
->>> def key(word):
-...     return word_key(np.frombuffer(word.encode(), np.uint8), 0, len(word))
->>> key("Negotiations") == key("negotiate"), key("fees") == key("fee"), key("fees") == key("feet")
-(True, True, False)
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.compiler import Array, Row, inline, subroutine
-from ...kernels.hashing import key_of, mix, u64
-from ...kernels.intrinsics import float_bits, prefetch
+from ...kernels.compiler import Array, inline, subroutine
+from ...kernels.hashing import u64
+from ...kernels.intrinsics import float_bits
 from ...kernels.maths import LOG2_E, exp2, f32, i32, log2
 from ...state.containers.memory import record, reserve
-from ..text.languages import is_stop_word
-from ..text.terms import is_bigram, term_of
 
-KEYWORDS = 12  # of a tweet
+KEYWORDS = 14  # of a tweet
 POSTINGS = 5  # clusters that a word leads to
-SHORT_TICKS = 32  # the short memory's half-life. The long one's is 16 times that
-_CELLS = 1 << 17
-_WORDS = 128  # of a tweet's words, only so many are read
+SHORT_TICKS = 24  # the short memory's half-life. The long one's is 16 times that
+CELLS = 1 << 17
+MOST_WORDS = 128  # of a tweet's words, only so many are read
 _BLOCK = 32  # words. Loops run over whole blocks, which leaves the vectoriser no remainder
-_PREFIX = 6  # letters
-_SHORT_TAG = 8  # a hashtag or name of at most so many letters is taken for a word
-_PART = 0.7  # the weight of a part of a hashtag
-_NO_PAST = 10.0  # tweets like the present that the past is granted, so that nothing bursts as a stream begins
-_OPENING = 8  # tweets that begin with so many of the same words are copies
-_SHORTEST_COPY = 4  # words
+_NO_PAST = 25.0  # tweets like the present that the past is granted, so that nothing bursts as a stream begins
 
 # A word's counts, as of `tick`, and its postings: clusters that have it, each with the word's value there.
 CELL = record(
@@ -86,102 +71,15 @@ class Vocabulary(NamedTuple):
 def new_vocabulary(stop_words: np.ndarray) -> Vocabulary:
     reading = Reading(
         stop_words,
-        np.zeros(_WORDS, _WORD),
-        np.zeros(_WORDS, np.float32),
-        np.zeros(_WORDS, np.float32),
-        np.zeros(_WORDS, np.float32),
-        np.zeros(_WORDS, np.float32),
-        np.zeros(_WORDS, np.int32),
+        np.zeros(MOST_WORDS, _WORD),
+        np.zeros(MOST_WORDS, np.float32),
+        np.zeros(MOST_WORDS, np.float32),
+        np.zeros(MOST_WORDS, np.float32),
+        np.zeros(MOST_WORDS, np.float32),
+        np.zeros(MOST_WORDS, np.int32),
         np.zeros(KEYWORDS, KEYWORD),
     )
-    return Vocabulary(np.zeros(1, _TOTALS), reserve(_CELLS, CELL), reading)
-
-
-@inline
-def word_key(text: Array, start: int, end: int) -> int:
-    """For a word that begins with six letters of ASCII, or has no others; otherwise 0."""
-    letters = 0
-    for at in range(start, min(end, start + _PREFIX)):
-        byte = text[u64(at)]
-        if byte == 39 or byte == 0xE2:  # an apostrophe, straight or curly
-            break
-        if byte >= 0x80:
-            return 0
-        letters = letters << 8 | byte | 32
-    if letters & 255 == 115 and letters >> 24 and end - start <= _PREFIX:  # a plural
-        letters >>= 8
-    return mix(letters) if letters else 0
-
-
-@subroutine
-def _note(vocabulary: Vocabulary, count: int, key: int, term: Row, place: int, weight: float) -> int:
-    if count == _WORDS:
-        return count
-    word = vocabulary.scratch.words[count]
-    word["key"] = key
-    word["place"] = place
-    word["start"], word["end"] = term["start"], term["end"]
-    vocabulary.scratch.weights[count] = weight
-    prefetch(vocabulary.cells, key & (_CELLS - 1))
-    return count + 1
-
-
-@inline
-def _kind(byte: int) -> int:
-    """1 for a small letter, 2 for a capital, 3 for a digit, and otherwise 0."""
-    return (97 <= byte <= 122) + 2 * (65 <= byte <= 90) + 3 * (48 <= byte <= 57)
-
-
-@subroutine
-def _note_parts(vocabulary: Vocabulary, count: int, text: Array, term: Row, place: int) -> int:
-    """Split a hashtag where its case changes: #VPDebate2020 into VP, Debate and 2020."""
-    start, end = term["start"] + 1, min(term["end"], len(text))
-    for at in range(start + 1, end + 1):
-        before = _kind(text[at - 1])
-        here = _kind(text[at]) if at < end else -1
-        if before == 2 and 1 <= here <= 2:
-            boundary = here == 2 and at + 1 < end and _kind(text[at + 1]) == 1
-        else:
-            boundary = here != before
-        if boundary:
-            if at - start > 1 and before:
-                count = _note(vocabulary, count, word_key(text, start, at), term, place, _PART)
-            start = at
-    return count
-
-
-@inline
-def _is_emoji(text: Array, at: int) -> bool:
-    return at + 1 < len(text) and (text[at] == 0xE2 or (text[at] == 0xF0 and text[at + 1] == 0x9F))
-
-
-@subroutine
-def read(vocabulary: Vocabulary, terms: Array, text: Array, language: int) -> tuple[int, int]:
-    """List a tweet's words. Returns how many there are, and a fingerprint that its copies share, or 0."""
-    stop_words = vocabulary.scratch.stop_words
-    count = plain = fingerprint = place = last_end = 0
-    addressing = True  # the names that a reply begins with say who is talking, and not what about
-    for term in terms:
-        start, end = term["start"] + 0, min(term["end"] + 0, len(text))
-        if is_bigram(term["code"]) or start >= end or _is_emoji(text, start):
-            continue
-        addressing &= text[start] == 64 and start <= last_end + 1
-        place += 1 + (start > last_end + 1)
-        last_end = end
-        if addressing or is_stop_word(stop_words, term["code"], language):
-            continue
-        tagged = text[start] == 35 or text[start] == 64
-        if tagged and end - start - 1 > _SHORT_TAG:
-            key = key_of(text, start + 1, end, True)
-        else:
-            key = word_key(text, start + tagged, end) or mix(term_of(term["code"]))
-        count = _note(vocabulary, count, key, term, place, 1.0)
-        if text[start] == 35:
-            count = _note_parts(vocabulary, count, text, term, place)
-        elif not tagged and plain < _OPENING:
-            fingerprint = mix(fingerprint + key)
-            plain += 1
-    return count, (fingerprint | 1) * (plain >= _SHORTEST_COPY)
+    return Vocabulary(np.zeros(1, _TOTALS), reserve(CELLS, CELL), reading)
 
 
 @inline
@@ -204,8 +102,15 @@ def age(vocabulary: Vocabulary, ticks: int) -> None:
 
 
 @inline
+def share_of(vocabulary: Vocabulary, at: int) -> float:
+    """Of the tweets in the long memory, those that had the word in a cell."""
+    totals, cell = vocabulary.totals[0], vocabulary.cells[at]
+    return f32(cell["long"] * _long_decay(totals["tick"] - cell["tick"]) / (totals["long"] + _NO_PAST))
+
+
+@inline
 def _cell_of(vocabulary: Vocabulary, key: int) -> int:
-    cells, at, mark = vocabulary.cells, key & (_CELLS - 1), key >> 32 | 1
+    cells, at, mark = vocabulary.cells, key & (CELLS - 1), key >> 32 | 1
     if cells[at]["key"] == mark:
         return at
     if cells[at]["key"]:
@@ -259,11 +164,11 @@ def _weigh(vocabulary: Vocabulary, words: int) -> None:
     for i in range(-(-words // _BLOCK) * _BLOCK):
         short, long = reading.shorts[i], reading.longs[i]
         expected = max(long - short, f32(0)) * scale + short * present
-        burst = log2(f32(1) + short / (expected + f32(0.5)))
+        burst = log2(f32(1) + short / (expected + f32(0.7)))
         rarity = max(log2(tweets / (long + f32(1))) / LOG2_E, f32(0.01))
-        weight = exp2(f32(1.4) * log2(rarity)) * np.sqrt(burst) * short / (short + f32(1))
+        weight = exp2(f32(1.2) * log2(rarity) + f32(0.7) * log2(burst)) * short / (short + f32(0.25))
         reading.weights[i] = weight = weight * reading.weights[i] if i < words else f32(0)
-        reading.ranks[i] = (float_bits(weight) | i32(_WORDS - 1)) - i32(i)
+        reading.ranks[i] = (float_bits(weight) | i32(MOST_WORDS - 1)) - i32(i)
         reading.bursts[i] = burst
 
 

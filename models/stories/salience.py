@@ -4,7 +4,7 @@ A story's weight is the sum over its texts of the square root of their appearanc
 without one tweet deciding. Its heat is the same sum, decayed.
 
 >>> stories = {"weight": 50, "tweets": 40, "copies": np.array([0, 30, 0]), "retweets": 100, "burst": 1}
->>> importance(stories | {"focus": np.array([8, 8, 1])}).round().tolist()
+>>> importance(stories | {"focus": np.array([8, 8, 1])}, np.full(3, 140), np.ones(3)).round().tolist()
 [71.0, 63.0, 8.0]
 """
 
@@ -37,9 +37,12 @@ def is_rising(story: Row, heat: float, peak: float) -> bool:
     return heat >= max(3, 0.8 * peak, story["weight"] / 2)
 
 
-def importance(stories: Mapping[str, Any]) -> np.ndarray:
-    """Size, without copies, and less for tweets that have little in common but a word or a name."""
+def importance(stories: Mapping[str, Any], accounts: np.ndarray, plainness: np.ndarray) -> np.ndarray:
+    """Size, without copies or an account's repeats.
+
+    It is less if the tweets share little but a word or a name, or if even the title is a string of hashtags.
+    """
     texts = stories["tweets"] - stories["copies"]
-    size = np.sqrt(stories["weight"] * (texts + stories["retweets"]))
+    size = np.sqrt(stories["weight"] * np.minimum(texts + stories["retweets"], accounts)) * plainness
     clarity = np.maximum(stories["focus"], 4 * (stories["burst"] - 1.5)) + 16 / np.maximum(texts, 1) ** 2
     return size * (clarity + 0.1) ** 2 / ((clarity + 0.1) ** 2 + 12)

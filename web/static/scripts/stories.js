@@ -62,6 +62,8 @@ function storyBranches(story, moments, viral, data) {
   return el("p.branches", shown, more > 0 && el("a", { key: "more", href: detailAddress("story", story.id) }, `and ${more} more`));
 }
 
+const storyDayAhead = (story, data) => hasDayAhead(story, data) && story.rising && el("span", `about ${short(story.forecast_24h)} tweets and retweets at 24 hours`);
+
 const risingMark = (story, data) => story.rising && el("span.tag.rising", data.ended ? "Rising at the end" : "Rising");
 
 function storyRow(story, allMoments, volume, data) {
@@ -75,7 +77,7 @@ function storyRow(story, allMoments, volume, data) {
         story.matched
           ? el("b", `${count(story.matched.tweets, "matching tweet")}, ${count(story.matched.retweets, "retweet")}`)
           : el("b", count(story.accounts, "account")),
-        el("span", wordList(story.words.slice(0, 3))), risingMark(story, data), shareMarks(story))),
+        el("span", wordList(story.words.slice(0, 3))), risingMark(story, data), storyDayAhead(story, data), shareMarks(story))),
     el("div.course",
       volume && story.curve.length > 0 && storyLane(story, moments, viral, volume),
       storyBranches(story, moments, viral, data)));
@@ -150,6 +152,7 @@ function storyDetail(id, data) {
   const curve = story ? { series: story.curve, step: story.step } : past.volume(`volume ${q}`, { q }).data;
   const moments = story ? listedMoments(data).items.filter((moment) => moment.story === story.id) : [];
   const viral = story ? viralTweetsOf(story, data) : [];
+  const related = story ? data.stories.filter((other) => other.angle_of === story.id || other.id === story.angle_of) : [];
   const leading = found.data ? found.data.tweets.map((row) => fromHistory(row, data)) : story.leading.map((tweet) => fromStory(tweet, data));
   return [
     el("h2.lede", { dir: "auto" }, story ? storyTitle(story) : found.data.tweets[0].text),
@@ -160,6 +163,8 @@ function storyDetail(id, data) {
         figure(short(story.accounts), plural(story.accounts, "account")),
         figure(short(story.tweets), plural(story.tweets, "tweet")),
         figure(short(story.retweets), plural(story.retweets, "retweet")),
+        hasDayAhead(story, data) && figure(short(story.forecast_24h), "tweets and retweets forecast, first 24 hours",
+          el("span", `${short(story.low_24h)} to ${short(story.high_24h)}`)),
         figure(clock(story.first_time, "minute"), `first seen, ${clock(story.first_time, "date")}`),
         figure(clock(story.peak_time, "minute"), `peak, ${clock(story.peak_time, "date")}`)),
     ],
@@ -168,6 +173,8 @@ function storyDetail(id, data) {
     viral.length > 0 && part("Went viral", briefTweets("story-viral", viral, data)),
     part("Leading tweets", briefTweets("story-tweets", leading, data),
       moreInSearch(leading.length, found.data?.total ?? story.tweets, "tweet", q)),
+    related.length > 0 && part("Related stories", el("ol.rows", related.map((other) =>
+      el("li", { key: other.id }, el("a", { href: detailAddress("story", other.id), dir: "auto" }, storyTitle(other)))))),
     story?.first && part("First tweet seen", briefTweets("story-first", [fromStory(story.first, data)], data)),
     story?.links.length > 0 && part("Most shared links",
       el("ol.rows", story.links.map(({ url, tweets }) => linkRow({ link: url, tweets })))),
