@@ -124,7 +124,7 @@ def test_a_story_with_anothers_time_and_some_of_its_words_is_its_angle_and_ranks
     chance, own = random.Random(4), ["ferry", "commuters", "queue", "detour", "stranded", "buses", "timetable"]
     events = stream()
     for n in range(130):
-        text = ", ".join(chance.sample(own, 5) + ["bridge"] * (n % 2) + made_up_words(chance, 2))
+        text = ", ".join([*chance.sample(own, 5), NEWS["bridge"][1][n % 3], *made_up_words(chance, 2)])
         events.append(Event(Kind.TWEET, START + at + 2.3 * n, f"ferry{n}", f"commuter{n}", text=text))
     pipeline, results = run(sorted(events, key=lambda event: event.time))
     members, top = membership(results), listed(pipeline)[:3]
@@ -150,17 +150,15 @@ def test_forecasts_learn_how_a_streams_stories_go_and_end_at_24_hours():
         for n in range(100):
             time = START + 7200 * story + (n if n < 10 else 43_200 + n)
             events.append(Event(Kind.TWEET, time, f"{story}-{n}", f"user{n}", text=text))
-        ref = {"ref_id": f"{story}-0", "ref_user": "user0", "ref_time": START + 7200 * story}
-        events += [
-            Event(Kind.RETWEET, ref["ref_time"] + 7000 * n, f"r{story}-{n}", f"f{n}", **ref) for n in range(1, 7)
-        ]
+        posted = START + 7200 * story
+        ref = {"ref_id": f"{story}-0", "ref_user": "user0", "ref_time": posted}
+        events += [Event(Kind.RETWEET, posted + 7000 * n, f"r{story}-{n}", f"f{n}", **ref) for n in range(1, 7)]
     events.sort(key=lambda event: event.time)
-    cuts = [i + 1 for i, event in enumerate(events) if event.id in ("0-9", "59-9")]
+    cuts = [i + 1 for i, event in enumerate(events) if event.id in ("0-3", "59-3")]
     results = run(events, cuts)[1]
     first, last = (last_rows(results[:n])[membership(results)[f"{story}-0"]] for n, story in ((1, 0), (2, 59)))
-    assert first["forecast_24h"] != pytest.approx(106, rel=0.25) and last["forecast_24h"] == pytest.approx(
-        106, rel=0.25
-    )
+    assert first["forecast_24h"] != pytest.approx(106, rel=0.25)
+    assert last["forecast_24h"] == pytest.approx(106, rel=0.25)
     assert last["low_24h"] < 106 < last["high_24h"]
     assert last_rows(results)[first["story"]]["forecast_24h"] is None
 

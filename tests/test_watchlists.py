@@ -185,6 +185,7 @@ def test_a_new_watchlist_leads_with_a_story_and_not_with_the_first_tweet_to_spre
     budget = Budget(Watchlist(name="a"), 0, began=0.0)
     assert not budget.offer(news("viral", 100.0, 1, retweets=20, rank=1.0))
     assert budget.offer(news("story", 480.0, 2, story=7, story_size=100))[0].tweet_ids == ["t2", "t1"]
+    assert Budget(Watchlist(name="a"), 0, began=0.0).offer(news("viral", 100.0, 1, retweets=50, rank=1.0))
 
 
 def test_each_goal_of_a_simulated_match_is_told_within_a_minute():

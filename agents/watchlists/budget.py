@@ -22,7 +22,8 @@ from .watchlist import Watchlist
 NAMED = 3  # tweets in a notification
 MANYFOLD = 4  # how much a story must grow to be told again
 _RETELLING = 3600.0  # seconds in which only its own alert, or one tweet of that size, can bring that about
-_SETTLING = 600.0  # seconds, or two turns if that is shorter, before a new watchlist can tell what stands out
+_SETTLING = 600.0  # seconds, or two turns if that is shorter, in which a stream's first stories form
+_UNMISTAKABLE = 50  # retweets, with which a tweet does not wait for them
 _PATIENCE = 900.0  # seconds that news waits, or two turns if that is longer
 _ECHO = 300.0  # seconds in which a story that shares a word with a notification is the same news
 _RESERVE = 1 / 3  # of the budget, for moments, in a stream that has them
@@ -102,8 +103,8 @@ class Budget(msgspec.Struct):
             ready = [news for news in self.waiting if 0 < news.rank <= per_hour * hours * _OUTSTANDING]
         else:
             return None
-        if now < self.began + min(_SETTLING, 2 * self._turn):
-            ready = [news for news in ready if news.kind != "viral"]
+        if not self.watchlist.query and now < self.began + min(_SETTLING, 2 * self._turn):
+            ready = [news for news in ready if news.kind != "viral" or news.retweets >= _UNMISTAKABLE]
         if not ready:
             return None
         told = Counter(each.kind for each in self.sent)
