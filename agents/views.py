@@ -136,6 +136,10 @@ class Story(msgspec.Struct, kw_only=True):
     links: list[StoryLink]
     coordinated: float | None = None  # shares of its tweets and retweets
     automated: float | None = None
+    forecast_24h: float | None = None  # its tweets and retweets at the age of 24 hours, until then
+    low_24h: float | None = None
+    high_24h: float | None = None
+    angle_of: int | None = None  # a more important story, of the same time and with some of the same words
 
 
 class Topic(msgspec.Struct, kw_only=True):

@@ -135,6 +135,9 @@ STORIES = Table(
     Column("automated", SCORE, "and from automated clients"),
     Column("tweet_id", TEXT, "the title's tweet"),
     Column("user_id", TEXT, "that tweet's author"),
+    Column("forecast_24h", SCORE, "its tweets and retweets expected at the age of 24 hours; empty after that"),
+    Column("low_24h", SCORE, "the bottom of that forecast's 80% range"),
+    Column("high_24h", SCORE, "the top of that range"),
 )
 USERS = Table(
     "users",
