@@ -53,7 +53,7 @@ def _by_user(users: np.ndarray, cells: Cells, values: np.ndarray, topics: int) -
 
 def _within_users(owners: np.ndarray, offered: tuple, taken: tuple, topics: int) -> float | None:
     """Among the topics that a user wrote, or read, whether the retweeted ones are simply the frequent ones."""
-    before, after = shares_by(owners, *offered, topics), shares_by(owners, *taken, topics)
+    before, after = shares_by(owners, *offered, topics=topics), shares_by(owners, *taken, topics=topics)
     return rank_correlation(np.where(before > 1e-4, before, np.nan), after.round(4))
 
 

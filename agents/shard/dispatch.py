@@ -307,6 +307,7 @@ def _prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
     )
     prefetch(state.readers.identities, reader)
     prefetch(state.authors.rows, author)
+    prefetch(state.authors.rows, author + 1)  # a row spans two cache lines, and the next one starts in its second
     prefetch(state.authors.identities, author)
     if far["kind"] <= Kind.RETWEET:
         hash_table.prefetch_key(state.posts.keys, far["tweet"])

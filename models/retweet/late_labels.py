@@ -30,7 +30,7 @@ DELAYS = np.dtype([("labels", np.float64, 2), ("lateness", np.float64, 2)])
 
 
 @inline
-def count(delays: Row, reads: int, retweeted: int, lateness: float) -> None:
+def count(delays: Row, reads: int | np.int8, retweeted: int | np.int8, lateness: float) -> None:
     """With no `reads`, it is the correction of a label that was counted as a negative."""
     delays["labels"][retweeted] += 1
     delays["lateness"][retweeted] += lateness
