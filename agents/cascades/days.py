@@ -84,8 +84,8 @@ def forecast_in_hour(days: Days, learner: Learner, cascade: Row, age: float) -> 
         day.read_quiet(cascade, learner.scratch.quiet[0], drafts.quiet[0])
         day.read_stream(tail, cascade["time"] + age, drafts.quiet[0])
     outlook, (low, high) = _predict(days, example, phase, cascade["retweets"], age), bounds(cascade)
-    outlook["forecast"] = max(outlook["forecast"], cascade["forecast"])
-    outlook["low"], outlook["high"] = max(outlook["low"], low), max(outlook["high"], high)
+    outlook["forecast"] = max(outlook["forecast"], day.least_forecast(cascade, tail))
+    outlook["low"], outlook["high"] = max(outlook["low"], low), max(outlook["high"], high, np.ceil(outlook["forecast"]))
     return example
 
 

@@ -18,6 +18,7 @@ from .timing import HOUR, usual_retweets
 
 DAY = 24 * HOUR
 MARKS = np.array([2, 4, 8, 16, 24]) * HOUR  # the ages at which a tweet is looked at after its first hour
+_LEAST_GROWTH = 0.3  # of the usual
 
 # The phases. The first three are of the first hour: with no retweet yet, with some, and at its end with some.
 QUIET, SPREADING, HOUR_OVER, LATER = range(4)
@@ -40,7 +41,7 @@ _WHILE_QUIET = {
     "size_elapsed": ((0, -0.1, 0), _MUCH),  # the product of those two
     "missed": ((-0.8, -0.25, 0), _MUCH),
     "hour_chance": (_NONE, _SOME),  # of any retweet within the hour
-    "hour_forecast": (_NONE, _SOME),  # as log(1 + count)
+    "hour_forecast": ((0, 0.2, 0), _SOME),  # as log(1 + count)
     "followers": (_NONE, (0.2, 0.1, 0.02)),
     "celebrity": (_NONE, _SOME),
     "reply": ((-0.3, 0, 0), _SOME),
@@ -104,6 +105,13 @@ QUIET_FEATURES, SPREADING_FEATURES, LATER_FEATURES = map(named, (_WHILE_QUIET, _
 def usual_growth(age: float) -> float:
     """The retweets that the rest of the day usually brings, for each one by this age."""
     return usual_retweets(float(DAY)) / usual_retweets(float(age)) - 1
+
+
+@inline
+def least_forecast(cascade: Row, tail: float) -> float:
+    """The hour's forecast, and some of the usual growth on the part of it that is still to come."""
+    ahead = cascade["forecast"] - cascade["retweets"]
+    return cascade["forecast"] + ahead * _LEAST_GROWTH * usual_growth(HOUR) * exp(min(tail, 0.0))
 
 
 @inline

@@ -53,16 +53,19 @@ function hourChart(tweet, data, width) {
   ];
 }
 
-const forecastTable = (forecasts) =>
+const withRange = (forecast, low, high) => `${whole(forecast)} (${short(low)} to ${short(high)})`;
+
+/** The row at one hour is of the day alone. */
+const forecastTable = (forecasts) => [
   table([
     ["At the age of", (row) => duration(row.age)],
     ["Retweets seen", (row) => whole(row.retweets), "number"],
-    ["Forecast for the hour", (row) => whole(row.forecast), "number"],
-    ["80% range", (row) => `${short(row.low)} to ${short(row.high)}`, "number"],
-    ["Forecast for 24 hours", (row) => whole(row.forecast_24h), "number"],
-    ["Its 80% range", (row) => `${short(row.low_24h)} to ${short(row.high_24h)}`, "number"],
-    ["Chance of viral", (row) => (row.viral > 0 ? `${chance(row.p_viral)} of ${whole(row.viral)}` : UNKNOWN), "number"],
-  ], forecasts);
+    ["Forecast for the hour", (row) => row.age < HOUR && withRange(row.forecast, row.low, row.high), "number"],
+    ["For 24 hours", (row) => withRange(row.forecast_24h, row.low_24h, row.high_24h), "number"],
+    ["Chance of viral", (row) => row.age < HOUR && (row.viral > 0 ? `${chance(row.p_viral)} of ${whole(row.viral)}` : UNKNOWN), "number"],
+  ], forecasts),
+  note("Ranges are 80%."),
+];
 
 const people = (accounts, ...columns) =>
   table([
