@@ -52,6 +52,16 @@ def test_its_level_is_right_before_any_tweet_is_a_day_old(median_delay):
     assert abs(bias(said(run, HOUR, range(500, 700)), finals)) < 0.2
 
 
+def test_more_is_expected_in_the_day_than_in_the_hour_when_only_the_hour_has_been_learned():
+    delays = (300 * np.expm1(np.linspace(0.05, 2.5, 60))).tolist()
+    events = [event for n in range(150) for event in cascade(str(n), START + 20 * n, delays)]
+    run = Run([event for event in events if event.time < START + 3000])
+    for age in 0, 60, 300:
+        rows = said(run, age, range(60, 130))
+        assert np.all(rows["forecast"] > 20) and np.all(rows["forecast_24h"] > 1.15 * rows["forecast"])
+        assert np.all(rows["high_24h"] > rows["high"])
+
+
 def test_a_full_table_does_not_teach_it_that_every_tweet_does_well():
     events, finals = simulated(3 * HOUR)
     assert abs(bias(said(Run(events, max_tweets=1600), 0, range(900, 1500)), finals)) < 0.1

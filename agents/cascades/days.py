@@ -84,8 +84,10 @@ def forecast_in_hour(days: Days, learner: Learner, cascade: Row, age: float) -> 
         day.read_quiet(cascade, learner.scratch.quiet[0], drafts.quiet[0])
         day.read_stream(tail, cascade["time"] + age, drafts.quiet[0])
     outlook, (low, high) = _predict(days, example, phase, cascade["retweets"], age), bounds(cascade)
-    outlook["forecast"] = max(outlook["forecast"], day.least_forecast(cascade, tail))
-    outlook["low"], outlook["high"] = max(outlook["low"], low), max(outlook["high"], high, np.ceil(outlook["forecast"]))
+    growth, so_far = day.least_growth(tail), cascade["retweets"]
+    outlook["forecast"] = max(outlook["forecast"], cascade["forecast"] + growth * (cascade["forecast"] - so_far))
+    outlook["low"] = max(outlook["low"], np.floor(low + growth * (low - so_far)))
+    outlook["high"] = max(outlook["high"], np.ceil(high + growth * (high - so_far)))
     return example
 
 

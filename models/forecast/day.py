@@ -108,10 +108,9 @@ def usual_growth(age: float) -> float:
 
 
 @inline
-def least_forecast(cascade: Row, tail: float) -> float:
-    """The hour's forecast, and some of the usual growth on the part of it that is still to come."""
-    ahead = cascade["forecast"] - cascade["retweets"]
-    return cascade["forecast"] + ahead * _LEAST_GROWTH * usual_growth(HOUR) * exp(min(tail, 0.0))
+def least_growth(tail: float) -> float:
+    """The fewest retweets that the rest of the day brings, for each one that is still to come in the hour."""
+    return _LEAST_GROWTH * usual_growth(HOUR) * exp(min(tail, 0.0))
 
 
 @inline
