@@ -7,7 +7,6 @@ import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY, Utf8, i64, key_of
-from ...kernels.intrinsics import prefetch
 from ...models.retweet import features, similarity
 from ...models.retweet.blend import BATCH
 from ...state import links, owners, priors
@@ -17,8 +16,9 @@ from ...state.containers.memory import record
 from ...state.containers.strings import Strings
 from ...state.users import Users
 from ...streams.events import Kind
-from .deliver import Group, deliver, prefetch_reader
+from .deliver import Group, deliver
 from .observe import StepWorkspace, list_reads, observe, overall_rate, step
+from .prefetching import prefetch_ahead
 
 MAX_MENTIONS = 100  # of one tweet, that count towards links
 
@@ -296,48 +296,6 @@ def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWork
 
 
 @inline
-def _prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
-    """Prefetch in three steps, each of which needs the one before: hash tables, then rows, then blocks."""
-    far, near, close = rows[min(i + 8, len(rows) - 1)], rows[min(i + 4, len(rows) - 1)], rows[min(i + 1, len(rows) - 1)]
-    hash_table.prefetch_key(state.readers.keys, far["user"])
-    hash_table.prefetch_key(state.authors.keys, far["author"])
-    reader, author = (
-        hash_table.prefetch_slot(state.readers.keys, near["user"]),
-        hash_table.prefetch_slot(state.authors.keys, near["author"]),
-    )
-    prefetch(state.readers.identities, reader)
-    prefetch(state.authors.rows, author)
-    prefetch(state.authors.rows, author + 1)  # a row spans two cache lines, and the next one starts in its second
-    prefetch(state.authors.identities, author)
-    if far["kind"] <= Kind.RETWEET:
-        hash_table.prefetch_key(state.posts.keys, far["tweet"])
-        hash_table.prefetch_key(state.authors.keys, far["user"])
-        hash_table.prefetch_key(state.readers.keys, far["author"])
-        prefetch(state.histories.pasts, reader)
-        prefetch_reader(state.readers.rows, reader)
-        prefetch(state.posts.rows, hash_table.prefetch_slot(state.posts.keys, near["tweet"]))
-        prefetch(state.authors.rows, hash_table.prefetch_slot(state.authors.keys, near["user"]))
-        hash_table.prefetch_slot(state.readers.keys, near["author"])
-    if close["kind"] == Kind.TWEET:
-        poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]
-        for cell in range(0, 40, 4):
-            prefetch(state.links.cells, poster["links"] + cell)
-        prefetch(state.posts.rows, poster["last_post"] - 1)
-        prefetch(state.posts.sketches, poster["last_post"] - 1)
-    elif close["kind"] == Kind.RETWEET:
-        reader = hash_table.prefetch_slot(state.readers.keys, close["user"])
-        for entry in range(0, TIMELINE + 3, 4):
-            prefetch(state.histories.timelines, reader * TIMELINE + entry)
-        for cell in range(0, 96, 16):
-            prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
-        links.prefetch_link(
-            state.links, state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])], reader
-        )
-        retweeter = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["user"])]
-        links.prefetch_link(state.links, retweeter, hash_table.prefetch_slot(state.readers.keys, close["author"]))
-
-
-@inline
 def _pause(state: Audience, batch: ShardInput, row: Row) -> int:
     control, most = batch.control[0], len(state.readers.rows) - MAX_MENTIONS - 1
     if (
@@ -364,7 +322,7 @@ def apply_events(state: Audience, batch: ShardInput, group: Group, workspace: St
         pause = _pause(state, batch, row)
         if pause:
             return pause
-        _prefetch_ahead(state, batch.rows, i)
+        prefetch_ahead(state, batch.rows, i)
         if row["kind"] <= Kind.UNFOLLOW:
             _apply(state, batch, group, workspace, i)
         elif row["kind"] == Kind.UNRETWEET:

@@ -1,0 +1,51 @@
+"""Asks for the memory that the next few events will read, while the shard works on this one."""
+
+from ...kernels.compiler import Array, inline
+from ...kernels.intrinsics import prefetch
+from ...state import links
+from ...state.audience import TIMELINE, Audience
+from ...state.containers import hash_table
+from ...streams.events import Kind
+from .deliver import prefetch_reader
+
+
+@inline
+def prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
+    """Prefetch in three steps, each of which needs the one before: hash tables, then rows, then blocks."""
+    far, near, close = rows[min(i + 8, len(rows) - 1)], rows[min(i + 4, len(rows) - 1)], rows[min(i + 1, len(rows) - 1)]
+    hash_table.prefetch_key(state.readers.keys, far["user"])
+    hash_table.prefetch_key(state.authors.keys, far["author"])
+    reader, author = (
+        hash_table.prefetch_slot(state.readers.keys, near["user"]),
+        hash_table.prefetch_slot(state.authors.keys, near["author"]),
+    )
+    prefetch(state.readers.identities, reader)
+    prefetch(state.authors.rows, author)
+    prefetch(state.authors.rows, author + 1)  # a row spans two cache lines, and the next one starts in its second
+    prefetch(state.authors.identities, author)
+    if far["kind"] <= Kind.RETWEET:
+        hash_table.prefetch_key(state.posts.keys, far["tweet"])
+        hash_table.prefetch_key(state.authors.keys, far["user"])
+        hash_table.prefetch_key(state.readers.keys, far["author"])
+        prefetch(state.histories.pasts, reader)
+        prefetch_reader(state.readers.rows, reader)
+        prefetch(state.posts.rows, hash_table.prefetch_slot(state.posts.keys, near["tweet"]))
+        prefetch(state.authors.rows, hash_table.prefetch_slot(state.authors.keys, near["user"]))
+        hash_table.prefetch_slot(state.readers.keys, near["author"])
+    if close["kind"] == Kind.TWEET:
+        poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]
+        for cell in range(0, 40, 4):
+            prefetch(state.links.cells, poster["links"] + cell)
+        prefetch(state.posts.rows, poster["last_post"] - 1)
+        prefetch(state.posts.sketches, poster["last_post"] - 1)
+    elif close["kind"] == Kind.RETWEET:
+        reader = hash_table.prefetch_slot(state.readers.keys, close["user"])
+        for entry in range(0, TIMELINE + 3, 4):
+            prefetch(state.histories.timelines, reader * TIMELINE + entry)
+        for cell in range(0, 96, 16):
+            prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
+        links.prefetch_link(
+            state.links, state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])], reader
+        )
+        retweeter = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["user"])]
+        links.prefetch_link(state.links, retweeter, hash_table.prefetch_slot(state.readers.keys, close["author"]))
