@@ -77,9 +77,11 @@ class Scorer(Asker):
             self._pipeline, self._progress = (
                 saving.load(self._store, chosen) if self._store else (Pipeline(chosen), None)
             )
-            self._history = kept_history(Path(state), self._progress.history) if state and self._progress else None
-            if self._history:
-                stack.callback(self._history.close)
+            self._history_writer = (
+                kept_history(Path(state), self._progress.history) if state and self._progress else None
+            )
+            if self._history_writer:
+                stack.callback(self._history_writer.close)
             self._release = stack.pop_all().close
         super().__init__(self._pipeline.consult)
 
@@ -110,8 +112,8 @@ class Scorer(Asker):
     def save(self) -> None:
         if not self._store:
             raise UserError("there is nowhere to save: this Scorer is closed, or was made without `state`")
-        if self._history and self._progress:
-            self._progress.history = self._history.position()
+        if self._history_writer and self._progress:
+            self._progress.history = self._history_writer.position()
         saving.save(self._store, self._pipeline, self._progress)
 
     def close(self) -> None:
@@ -120,7 +122,7 @@ class Scorer(Asker):
             if self._store:
                 self.save()
         finally:
-            self._store = self._history = None
+            self._store = self._history_writer = None
             self._release()
 
     def _run(self, chunks: Iterable[Chunk]) -> Scores:
@@ -134,8 +136,8 @@ class Scorer(Asker):
         results = []
         for each in self._pipeline.run(batches()):
             results.append(each)
-            if self._history:
-                self._history.add(each)
+            if self._history_writer:
+                self._history_writer.add(each)
             if self._progress:
                 self._progress.outbox.forget(each.deleted, each.erased)
         results = results or [self._pipeline.submit(to_batch([])).result()]

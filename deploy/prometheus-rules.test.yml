@@ -42,6 +42,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: news, job: wowcast, watchlist: cup, kind: pile_on, id: f5, title: Red card, text: Off he goes}
             exp_annotations: {summary: Red card, description: Off he goes, link: ""}
+      - {eval_time: 30s, alertname: PileOn}
       - eval_time: 5s
         alertname: Moment
         exp_alerts:
