@@ -61,6 +61,7 @@ class _Commands(click.Group):
 def wowcast() -> None:
     """Watch a stream of tweets for surprise, and for what is about to go viral."""
     gc.freeze()  # the command is imported by now, and each full collection would walk all of that again
+    gc.set_threshold(50_000)  # objects; a batch holds thousands at once, which are no garbage
 
 
 def _name_the_variable(error: click.ClickException) -> None:

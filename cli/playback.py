@@ -29,7 +29,8 @@ from ..streams.events import Kind
 from ..streams.source import Chunk, Source
 from .terminal import Terminal
 
-_SNAPSHOT_SECONDS = 1.0
+_SNAPSHOT_SECONDS = 1.0, 2.5  # between them: the least, and the most, for those that cost much
+_SNAPSHOT_SHARE = 0.02  # of the time
 _FOLDER_SNAPSHOT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.05  # of the time, at most, however large the state
 
@@ -82,13 +83,15 @@ class Playback:
         self._waiting.append(self._writing.submit(self._write, results, events, count, chunk, ends_chunk, time.time()))
         while self._waiting and (len(self._waiting) > IN_FLIGHT or self._waiting[0].done()):
             self._waiting.popleft().result()
-        if time.monotonic() - self._shown_at >= _SNAPSHOT_SECONDS:
+        if time.monotonic() - self._shown_at >= np.clip(
+            self._pipeline.snapshot_seconds / _SNAPSHOT_SHARE, *_SNAPSHOT_SECONDS
+        ):
             self._shown_at = time.monotonic()
             self._waiting.append(self._writing.submit(self._show, self._pipeline.submit_snapshot(Health(), False)))
         if (exports := self.exports) and time.monotonic() - self._folder_shown_at >= _FOLDER_SNAPSHOT_SECONDS:
             self._folder_shown_at = time.monotonic()
-            coming = self._pipeline.submit_snapshot(self._health(), False)
-            self._waiting.append(self._writing.submit(lambda: exports.show(coming.result())))
+            coming = None if self.latest else self._pipeline.submit_snapshot(self._health(), False)
+            self._waiting.append(self._writing.submit(self._show_in_folder, exports, coming))
         if self.exports and self.exports.wants_views():
             self.drain()
             self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.users())
@@ -170,6 +173,11 @@ class Playback:
 
     def _show(self, coming: Future[Snapshot]) -> None:
         self.latest = msgspec.structs.replace(coming.result(), health=self._health())
+
+    def _show_in_folder(self, exports: Exports, coming: Future[Snapshot] | None) -> None:
+        """Without one that is `coming`, the dashboard's serves."""
+        if snapshot := coming.result() if coming else self.latest:
+            exports.show(snapshot)
 
     def _whole_snapshot(self, health: Health) -> Snapshot:
         """With the chart of the whole stream, which only a finished run's has, in place of its last hours."""

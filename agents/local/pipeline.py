@@ -44,7 +44,8 @@ class Pipeline:
         self._threads = {agent: ThreadPoolExecutor(1, agent.name) for agent in AGENTS}
         self._rankings: tuple[Future[list[list[str]]], Future[list[Factors]]] | None = None
         self._ranked_at = -math.inf
-        self._ranking_seconds = 0.0
+        self._ranking_seconds: dict[Agent, float] = {}
+        self.snapshot_seconds = 0.0  # of CPU, that the last one took
         self._broken = False
 
     @property
@@ -156,20 +157,24 @@ class Pipeline:
 
     def submit_snapshot(self, health: Health, exact: bool = True) -> Future[Snapshot]:
         """As of the batches submitted so far. Unless `exact`, the topics' words and users may be seconds old."""
-        if exact or not self._rankings or time.monotonic() - self._ranked_at > self._ranking_seconds / _RANKING_SHARE:
+        fresh_for = sum(list(self._ranking_seconds.values())) / _RANKING_SHARE
+        if exact or not self._rankings or time.monotonic() - self._ranked_at > fresh_for:
             # The first time, loading the kernels would be taken for the cost of ranking.
             self._ranked_at = time.monotonic() if self._rankings else -math.inf
             self._rankings = (
-                self._threads[ANNOTATE].submit(self.annotator.topic_words),
-                self._threads[SHARD].submit(self._factors),
+                self._threads[ANNOTATE].submit(self._rank, ANNOTATE, self.annotator.topic_words),
+                self._threads[SHARD].submit(self._rank, SHARD, lambda: [shard.factors() for shard in self.shards]),
             )
-        words, factors = self._rankings
-        return self._threads[MONITOR].submit(
-            lambda: take_snapshot(self.stages, words.result(), factors.result(), health)
-        )
+        return self._threads[MONITOR].submit(self._snapshot, *self._rankings, health)
 
-    def _factors(self) -> list[Factors]:
+    def _rank(self, agent: Agent, rank: Callable[[], T]) -> T:
         began = time.thread_time()
-        factors = [shard.factors() for shard in self.shards]
-        self._ranking_seconds = time.thread_time() - began + 0.02  # and about that for the words
-        return factors
+        ranked = rank()
+        self._ranking_seconds[agent] = time.thread_time() - began
+        return ranked
+
+    def _snapshot(self, words: Future[list[list[str]]], factors: Future[list[Factors]], health: Health) -> Snapshot:
+        began = time.thread_time()
+        snapshot = take_snapshot(self.stages, words.result(), factors.result(), health)
+        self.snapshot_seconds = time.thread_time() - began
+        return snapshot

@@ -35,7 +35,7 @@ _HOLE = 60.0  # seconds between frames which mean that the server no longer had 
 _OVERLAP = 2.0  # seconds asked for again, in case a late frame was lost with the connection
 _MARK_SECONDS = 0.1  # between the places that are kept for that
 _LONGEST_WAIT = 60.0
-_BURST, _BURST_SECONDS, _GATHER_SECONDS = 1000, 0.001, 0.02
+_BURST, _BURST_SECONDS, _GATHER_SECONDS = 2000, 0.001, 0.08
 _DATA = aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY
 
 
