@@ -18,14 +18,13 @@ import uuid
 import zlib
 from pathlib import Path
 
-import msgspec
 from broker import free_port
 from wowcast.agents.kafka.envelopes import Outcome
-from wowcast.agents.kafka.wire import Stamp, decode
+from wowcast.agents.kafka.wire import decode, stamp_of
 from wowcast.api import History
 from wowcast.streams.events import Event
 from wowcast.streams.formats.native import to_json
-from wowcast.streams.kafka.broker import Broker
+from wowcast.streams.kafka.broker import Broker, Unreachable
 from wowcast.streams.match import Match
 
 WOWCAST = [sys.executable, "-m", "wowcast.cli"]
@@ -158,13 +157,17 @@ class Cluster:
 
     def flowing(self):
         """Wait until something that is sent after this call has been scored."""
-        with self.broker.reading("input") as consumer:
-            sent = self.broker.span(consumer, "input").stop
+
+        def last(purpose):
+            with contextlib.suppress(Unreachable):  # a lost broker's partitions have no leader for a while
+                return self.broker.record_at(purpose, -1)
+
+        sent = until(lambda: last("input"), "the input topic").offset + 1
 
         def scored():
             assert self.feeder.running(), f"the feed ended before the faults did:\n{self.feeder.log}"
-            record = self.broker.record_at("results", -1)
-            stamp = record and msgspec.json.decode(record.key, type=Stamp)
+            record = last("results")
+            stamp = record and stamp_of(record.key)
             whole = stamp and stamp.source == "monitor" and stamp.parts == 1
             return whole and decode(record.value, Outcome).envelope.end > sent + 2
 

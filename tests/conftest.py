@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from broker import NoBroker, running_broker
 from hypothesis import settings
 from wowcast.agents.warmup import warm_up
 
@@ -11,6 +12,23 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     warm_up(print)  # once, and not in every process that the tests start
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no runner is left alone with one at the end."""
+    longest = ["kafka_cluster", "kafka_faults", "changes", "exports", "sending_runs", "browser", "kafka_deploy"]
+    places = {f"test_{name}.py": place for place, name in enumerate(longest)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
+@pytest.fixture(scope="session")
+def server(unavailable):
+    """A Kafka broker. A test that stops it starts it again."""
+    try:
+        with running_broker() as server:
+            yield server
+    except NoBroker as error:
+        unavailable(str(error))
 
 
 @pytest.fixture(scope="session")

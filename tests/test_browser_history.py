@@ -5,7 +5,6 @@ import re
 import shutil
 
 import pytest
-from broker import NoBroker, running_broker
 from browsing import FITS, PHONE, browser, part, search, visit  # noqa: F401
 from cluster import Cluster, replay
 from election_night import LINK, RECOUNT, START, events, write_night
@@ -153,18 +152,15 @@ def test_the_report_has_the_true_top_tweets_and_who_spread_them_with_no_server(v
     expect(page.locator("dialog")).to_contain_text("This report holds who spread only its top tweets")
 
 
-def test_the_same_on_kafka(visit, unavailable, tmp_path):
-    try:
-        with running_broker() as server, Cluster(server, tmp_path, "--shards", 1, "--viral", 30) as cluster:
-            worker = cluster.start("a")
-            cluster.ready()
-            assert cluster.feed(write_night(tmp_path / "night.jsonl"), "--out", tmp_path / "fed").wait() == 0
-            page = visit(re.findall(r"dashboard at (\S+)", worker.log)[-1])
-            expect(page.locator(".totals")).to_have_text("330 tweets · 92 retweets")
-            follow_the_recount(page)
-            expect(visit((tmp_path / "fed/report.html").as_uri()).locator("h1")).to_contain_text("night.jsonl")
-    except NoBroker as error:
-        unavailable(str(error))
+def test_the_same_on_kafka(visit, server, tmp_path):
+    with Cluster(server, tmp_path, "--shards", 1, "--viral", 30) as cluster:
+        worker = cluster.start("a")
+        cluster.ready()
+        assert cluster.feed(write_night(tmp_path / "night.jsonl"), "--out", tmp_path / "fed").wait() == 0
+        page = visit(re.findall(r"dashboard at (\S+)", worker.log)[-1])
+        expect(page.locator(".totals")).to_have_text("330 tweets · 92 retweets")
+        follow_the_recount(page)
+        expect(visit((tmp_path / "fed/report.html").as_uri()).locator("h1")).to_contain_text("night.jsonl")
 
 
 def test_the_same_in_firefox(site, results, unavailable):

@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
 
 import pytest
-from broker import NoBroker, running_broker
 from browsing import FITS, PHONE, browser, search, visit  # noqa: F401
 from cluster import Cluster, Process, replay, until
 from election_night import write_night
@@ -162,7 +161,7 @@ def test_a_search_is_watched_muted_and_removed_on_the_page_but_not_by_a_reader(r
         assert reader.get_by_role("button", name="Watch this search").count() == 0
 
 
-def test_on_kafka_changes_outlast_a_restart_and_a_worker_without_the_addresses_says_so(tmp_path, unavailable):
+def test_on_kafka_changes_outlast_a_restart_and_a_worker_without_the_addresses_says_so(tmp_path, server):
     (tmp_path / "desk.toml").write_text(FILE.replace("\n[[", '\nnotify = ["json://127.0.0.1/never-used"]\n[['))
     with_file = "--watchlists", tmp_path / "desk.toml"
 
@@ -178,13 +177,10 @@ def test_on_kafka_changes_outlast_a_restart_and_a_worker_without_the_addresses_s
     def problems(url):
         return [(each["watchlist"], each["problem"]) for each in call(url, "GET", "health")[1]["destinations"]]
 
-    try:
-        with running_broker() as server, Cluster(server, tmp_path) as cluster:
-            change_everything(restart(cluster, *with_file))
-            url = restart(cluster, *with_file)
-            assert call(url, "PATCH", "settings", {"viral": 77})[0] == 200  # so the file has been read by now
-            assert in_use(url) == CHANGED and problems(url) == [("Eastport", "")]
-            ((name, problem),) = problems(restart(cluster))
-            assert name == "Eastport" and "not started with this address" in problem
-    except NoBroker as error:
-        unavailable(str(error))
+    with Cluster(server, tmp_path) as cluster:
+        change_everything(restart(cluster, *with_file))
+        url = restart(cluster, *with_file)
+        assert call(url, "PATCH", "settings", {"viral": 77})[0] == 200  # so the file has been read by now
+        assert in_use(url) == CHANGED and problems(url) == [("Eastport", "")]
+        ((name, problem),) = problems(restart(cluster))
+        assert name == "Eastport" and "not started with this address" in problem

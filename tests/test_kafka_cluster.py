@@ -15,36 +15,21 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pytest
 from asking import assert_answers_questions
-from broker import NamedBroker, NoBroker, free_port, running_broker
+from broker import NamedBroker, free_port
 from cluster import (
-    FAULTS,
     Cluster,
     assert_histories_are_whole,
     assert_same_but_for_learning,
     assert_same_counts,
-    assert_unharmed,
-    kill_worker,
     replay,
-    restart_broker,
     rows,
     spread_over,
-    suffer,
     until,
-    wipe_disk,
     write_match,
 )
 from kafka import KafkaProducer
 from released import NoRelease, differences, halves, resumed_in_process, resumed_on_kafka, run_current
 from wowcast.agents.kafka.wire import cut, expand
-
-
-@pytest.fixture(scope="module")
-def server(unavailable):
-    try:
-        with running_broker() as server:
-            yield server
-    except NoBroker as error:
-        unavailable(str(error))
 
 
 def produce(cluster, *messages, aborted=False):
@@ -336,24 +321,6 @@ def test_two_workers_and_four_shards_agree_with_replay_on_a_real_stream(server, 
     (ours, our_rows), (theirs, their_rows) = (precision(tmp_path / name, stream) for name in ("fed", "replayed"))
     assert our_rows.equals(their_rows)
     assert ours > 0.95 * theirs
-
-
-def test_one_of_each_fault_leaves_no_mark(server, tmp_path):
-    events = tmp_path / "match.jsonl"
-    seconds = write_match(events, 40_000)
-    replay(events, "--out", tmp_path / "replayed")
-    with Cluster(server, tmp_path, "--checkpoint-seconds", 5) as cluster:
-        cluster.start("a"), cluster.start("b"), cluster.ready()
-        cluster.feed(events, "--out", tmp_path / "fed", "--speed", seconds / 900)
-        cluster.flowing()
-        other = {"a": "b", "b": "a"}
-        suffer(cluster, kill_worker, other[cluster.holder("monitor")])
-        for fault in FAULTS:
-            if fault is not restart_broker or not isinstance(server, NamedBroker):
-                suffer(cluster, fault, cluster.holder("annotate" if fault is wipe_disk else "monitor"))
-        cluster.feeder.stop()
-        assert cluster.feed(events, "--out", tmp_path / "fed").wait() == 0, cluster.feeder.log
-        assert assert_unharmed(cluster, tmp_path / "fed", tmp_path / "replayed") > 5
 
 
 def test_one_worker_runs_every_stage_under_a_limit_on_address_space(server, tmp_path):

@@ -6,21 +6,10 @@ import time
 from pathlib import Path
 
 import live_servers as fake
-import pytest
 import yaml
-from broker import NoBroker, running_broker
 from cluster import Cluster, until
 from live_servers import REPOST, post, reaction
 from wowcast.outputs.hiding import NOT_SHOWN
-
-
-@pytest.fixture
-def server(unavailable):
-    try:
-        with running_broker() as server:
-            yield server
-    except NoBroker as error:
-        unavailable(str(error))
 
 
 def test_the_feed_follows_the_workers_watchlists_and_their_page_has_handles(server, tmp_path):

@@ -4,7 +4,6 @@ import json
 import signal
 
 import pytest
-from broker import NoBroker, running_broker
 from cluster import Cluster, Process, until, write_match
 from receivers import SECRET, Mail, Webhook
 from wowcast.agents.local import saving
@@ -77,39 +76,36 @@ def test_what_is_unsent_at_the_end_waits_in_the_state_unless_its_author_is_erase
     assert hook.ids() == [each.id for each in unsent if author not in each.user_ids] != []
 
 
-def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_killed(match, desk, tmp_path, unavailable):
+def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_killed(match, desk, tmp_path, server):
     hook, mail, watchlists = desk
     lines = match.read_text().splitlines(keepends=True)
     middle = len(lines) * 68 // 100  # the follows come first, and both parts must have news
     for name, part in ("quiet", lines[:middle]), ("loud", lines[middle:]):
         (tmp_path / f"{name}.jsonl").write_text("".join(part))
-    try:
-        with running_broker() as server, Cluster(server, tmp_path, *SMALL, *watchlists, "--shards", 1) as cluster:
-            for name in "ab":
-                cluster.start(name)
-            cluster.ready()
-            assert cluster.feed(tmp_path / "quiet.jsonl", "--out", tmp_path / "quiet").wait() == 0
-            assert written(tmp_path / "quiet") and not hook.offered
-            hook.mode, mail.mode = "stall", "refuse"
-            feeder = cluster.feed(tmp_path / "loud.jsonl", "--notify", "--speed", 200, "--out", tmp_path / "loud")
+    with Cluster(server, tmp_path, *SMALL, *watchlists, "--shards", 1) as cluster:
+        for name in "ab":
+            cluster.start(name)
+        cluster.ready()
+        assert cluster.feed(tmp_path / "quiet.jsonl", "--out", tmp_path / "quiet").wait() == 0
+        assert written(tmp_path / "quiet") and not hook.offered
+        hook.mode, mail.mode = "stall", "refuse"
+        feeder = cluster.feed(tmp_path / "loud.jsonl", "--notify", "--speed", 200, "--out", tmp_path / "loud")
 
-            def failing(worker):
-                return [bool(each["problem"]) for each in worker.snapshot()["health"]["destinations"]]
+        def failing(worker):
+            return [bool(each["problem"]) for each in worker.snapshot()["health"]["destinations"]]
 
-            until(lambda: all(failing(worker) == [True] * 2 for worker in cluster.workers.values()), "faults", 0.3)
-            victim = cluster.workers.pop(cluster.holder("monitor"))
-            (survivor,) = cluster.workers.values()
-            assert "Cannot notify" in victim.log and "Cannot notify" not in survivor.log
-            victim.says("saved monitor")  # so that some wait in the checkpoint, and the rest are found again
-            victim.stop()
-            survivor.says("Cannot notify")
-            hook.mode = mail.mode = "accept"
-            assert feeder.wait() == 0, feeder.log
-            expected = sorted(each["id"] for each in written(tmp_path / "loud"))
-            until(lambda: set(hook.ids()) & set(mail.ids()) >= set(expected), "every notification", 0.3)
-            assert len(expected) >= 3 and sorted(hook.ids()) == sorted(mail.ids()) == expected
-            until(lambda: failing(survivor) == [False] * 2, "health to mend", 0.3)
-            assert SECRET not in str([victim.log, survivor.log, survivor.snapshot()])
-    except NoBroker as error:
-        unavailable(str(error))
+        until(lambda: all(failing(worker) == [True] * 2 for worker in cluster.workers.values()), "faults", 0.3)
+        victim = cluster.workers.pop(cluster.holder("monitor"))
+        (survivor,) = cluster.workers.values()
+        assert "Cannot notify" in victim.log and "Cannot notify" not in survivor.log
+        victim.says("saved monitor")  # so that some wait in the checkpoint, and the rest are found again
+        victim.stop()
+        survivor.says("Cannot notify")
+        hook.mode = mail.mode = "accept"
+        assert feeder.wait() == 0, feeder.log
+        expected = sorted(each["id"] for each in written(tmp_path / "loud"))
+        until(lambda: set(hook.ids()) & set(mail.ids()) >= set(expected), "every notification", 0.3)
+        assert len(expected) >= 3 and sorted(hook.ids()) == sorted(mail.ids()) == expected
+        until(lambda: failing(survivor) == [False] * 2, "health to mend", 0.3)
+        assert SECRET not in str([victim.log, survivor.log, survivor.snapshot()])
     assert_no_secret_in(tmp_path / "a", tmp_path / "b", tmp_path / "loud")
