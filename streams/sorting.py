@@ -39,6 +39,9 @@ def _in_order(batches: list[pa.RecordBatch], size: int) -> Iterator[pa.RecordBat
 def _resized(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
     pieces, room = [], size
     for batch in batches:
+        if len(batch) == room == size and not batch["kind"].offset:  # as sorting gives them, so it needs no copy
+            yield batch
+            continue
         while len(batch) >= room:
             yield pa.concat_batches([*pieces, batch.slice(0, room)])
             batch, pieces, room = batch.slice(room), [], size

@@ -72,7 +72,7 @@ class Body(msgspec.Struct, gc=False):
         entities = (self.extended_tweet or self).entities
         if entities is None or entities.user_mentions is None:
             return mentions_in(self.longest())
-        return tuple([user.key() for user in entities.user_mentions])
+        return tuple(map(User.key, entities.user_mentions))
 
     def add_details(self, event: Event) -> None:
         if answered := self.in_reply_to_status_id_str or self.in_reply_to_status_id:
