@@ -144,6 +144,16 @@ def _moments(snapshot: Snapshot, counts: Counts) -> Iterator[str]:
         yield "    " + _quote(moment.user, moment.text)
 
 
+def _pile_ons(snapshot: Snapshot) -> Iterator[str]:
+    alerts = {alert.id: alert for alert in (*snapshot.firing, *snapshot.alerts) if alert.kind == "pile_on"}
+    shown, total = sorted(alerts.values(), key=lambda alert: alert.time)[-_SHOWN:], snapshot.counts.pile_on_alerts
+    if total:
+        yield "Pile-ons of quotes and replies" + f" ({len(shown)} of {total:,})" * (total > len(shown))
+    for alert in shown:
+        yield f"  {alert.evidence}"
+        yield "    " + _quote(alert.user, alert.text)
+
+
 def _groups(snapshot: Snapshot) -> Iterator[str]:
     shown = sorted(snapshot.groups, key=lambda group: not group.alerted)[:_SHOWN]
     if shown:
@@ -253,6 +263,7 @@ class Terminal:
             _went_viral(snapshot, counts),
             _most_retweeted(snapshot),
             _moments(snapshot, counts),
+            _pile_ons(snapshot),
             _groups(snapshot),
             _surprising(snapshot),
             _viral_topics(snapshot),

@@ -8,6 +8,7 @@ from checkpointing import restored, saved
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
 from wowcast.agents.views import Health
+from wowcast.cli.terminal import Terminal
 from wowcast.streams.events import Event, Kind, to_batch
 
 START, HOUR = 1.7e9, 3600
@@ -52,6 +53,12 @@ def test_it_is_told_to_a_watchlist():
     (told,) = results.notifications
     assert (told.kind, told.title, told.tweet_ids) == ("pile_on", f"Pile-on: @ed: {GAFFE.text}", ["g"])
     assert results.counts.pile_on_alerts == 1
+
+
+def test_the_closing_summary_lists_it(capsys):
+    pile_ons([GAFFE, *answers("g", 40)], pipeline=(pipeline := Pipeline(SETTINGS)))
+    Terminal().summary(snapshot := pipeline.snapshot(), snapshot.counts, 0, None)
+    assert "Pile-ons of quotes and replies\n  13 accounts quoted it" in capsys.readouterr().out
 
 
 def test_a_tweet_from_before_the_run_alerts_by_its_id_and_gains_its_text():

@@ -98,18 +98,21 @@ function outcomeFigure(alert, data) {
   return alert.outcome ? figure("Deleted", "before it was settled") : figure("Open", data.ended ? "when the run ended" : "not settled yet");
 }
 
-const pileOnFigures = (alert) => [
-  figure(short(alert.quotes), plural(alert.quotes, "quote")),
-  figure(short(alert.replies), plural(alert.replies, "reply")),
-  figure(short(alert.total), plural(alert.total, "retweet")),
-];
+function pileOnFigures(alert) {
+  const asOf = el("span", alert.status === "firing" ? "at the alert" : "when it ended");
+  return [
+    figure(short(alert.quotes), plural(alert.quotes, "quote"), asOf),
+    figure(short(alert.replies), plural(alert.replies, "reply")),
+    figure(short(alert.total), plural(alert.total, "retweet")),
+  ];
+}
 
 const ALERT_LISTS = {
   alerts: { kind: "viral", figures: outcomeFigure, about: "Every alert that a tweet was likely to go viral, latest first." },
   pile_ons: {
     kind: "pile_on",
     figures: pileOnFigures,
-    about: "Tweets that many accounts quoted or replied to, and few retweeted, latest first. The counts are from the alert, and an hour later from its end.",
+    about: "Tweets that many accounts quoted or replied to, and few retweeted, latest first.",
   },
 };
 
