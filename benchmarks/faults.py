@@ -17,7 +17,6 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -108,8 +107,8 @@ def main() -> None:
             alerts = assert_unharmed(cluster, folder / "fed", folder / "replayed")
             told = [json.loads(line)["id"] for line in (folder / "fed/notifications.jsonl").read_bytes().splitlines()]
             until(lambda: set(hook.ids()) >= set(told), "every notification")
-            assert told and sorted(set(hook.ids())) == sorted(told)
-            repeated = sum(count > 1 for count in Counter(hook.ids()).values())
+            assert told and set(hook.ids()) == set(told)
+            repeated = len(hook.ids()) - len(told)
             # A monitor that has gone back to a checkpoint repeats itself, which is not yet recovery.
             firsts = {json.loads(record.key)[1]: record.timestamp / 1000 for record in cluster.read("results")[::-1]}
             times = sorted(firsts.values())
@@ -119,7 +118,7 @@ def main() -> None:
         silence = max(b - a for a, b in itertools.pairwise(times) if b > began and a < ended)
         recoveries.setdefault(name, []).append(silence)
     print(f"{len(faults)} faults: no event lost or applied twice; {alerts} alerts, each under one id")
-    print(f"{len(told)} notifications all arrived, {repeated} of them more than once")
+    print(f"{len(told)} notifications all arrived, with {repeated} repeats")
     for name, silences in sorted(recoveries.items()):
         spread = f"{min(silences):.0f} to {max(silences):.0f} s, median {statistics.median(silences):.0f}"
         print(f"{name:20}{len(silences):4} times, recovered in {spread}")

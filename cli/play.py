@@ -20,6 +20,7 @@ from ..outputs.exports import Exports
 from ..outputs.history.own import own_history
 from ..outputs.history.reader import History
 from ..outputs.history.writer import RETENTION_HOURS
+from ..outputs.sending.receipts import ReceiptFile
 from ..outputs.sending.sender import Sender
 from ..outputs.tables import FORMATS
 from ..state.checkpoints.store import Store
@@ -141,7 +142,8 @@ def _open_outputs(
     playback.sender.page = run.page_url or (server.url if server else "")
     playback.takes_changes = not progress.complete
     if server:
-        server.apply, server.showing.on_screen = playback.change, steering.show
+        server.apply = playback.change
+        server.showing.on_screen = steering.show if steering.wanted else None
         server.history = playback.exports.history if playback.exports else own and History(own.folder, own.freshen)
         server.turn, server.consult = playback.turn, playback.consult
         for line in f"Dashboard: {server.url}", *server.directions:
@@ -218,7 +220,8 @@ def play(source: Source, inputs: list[Input], run: Run, settings: Settings) -> i
         elif progress.events:
             terminal.notice(f"Going on from the state in {run.state}, after {progress.events:,} events.")
         progress.runs = followed_by(progress.runs, provenance(source.name, inputs, settings, len(pipeline.shards)))
-        sender = Sender(destinations, lambda: progress.outbox, terminal.notice)
+        receipts = ReceiptFile(run.state / "sent") if run.state else None
+        sender = Sender(destinations, lambda: progress.outbox, terminal.notice, receipts)
         playback = Playback(source, pipeline, progress, store, terminal, sender)
         stop = stack.enter_context(Stop())
         steering = Steering(source)

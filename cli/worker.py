@@ -25,6 +25,7 @@ from ..agents.kafka.checkpoints import Damaged
 from ..agents.kafka.exchange import Exchange
 from ..agents.kafka.history import HistoryFollower, remove_history
 from ..agents.kafka.quarantine import Crashed
+from ..agents.kafka.receipts import ReceiptTopic
 from ..agents.kafka.status import ClusterStatus
 from ..agents.kafka.tables import Overtaken
 from ..agents.kafka.topics import DEFAULT_RETENTION, DEFAULT_SHARDS, Plan, establish
@@ -183,7 +184,7 @@ async def _work(make_worker: Callable[[], Worker]) -> None:
 
 
 def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
-    sender = Sender(destinations_in(flags.watchlists), lambda: None, log.warning)
+    sender = Sender(destinations_in(flags.watchlists), lambda: None, log.warning, ReceiptTopic(broker))
     with _own_folder(flags.state) as folder, ClusterStatus(broker) as cluster, contextlib.ExitStack() as stack:
         display = _Display(cluster, settings, serving=bool(flags.listen))
         server, exchange = None, Exchange(cluster)

@@ -1,14 +1,17 @@
 """Notifications from whole runs, in one process and on Kafka, with the process that sends them killed meanwhile."""
 
 import json
+import shutil
 import signal
 
 import pytest
 from cluster import Cluster, Process, until, write_match
 from receivers import SECRET, Mail, Webhook
+from wowcast.agents.kafka.receipts import ReceiptTopic
 from wowcast.agents.local import saving
 from wowcast.cli import sending
 from wowcast.cli.main import main
+from wowcast.outputs.sending.destination import Destination
 from wowcast.state.checkpoints.store import Store
 
 SMALL = "--viral", "20", "--max-users", "20000", "--max-tweets", "20000"
@@ -60,6 +63,17 @@ def test_a_replay_sends_only_when_asked_and_goes_on_after_a_kill(match, desk, tm
     assert_no_secret_in(tmp_path / "state", tmp_path / "out")
 
 
+def test_a_run_that_goes_back_to_a_checkpoint_sends_nothing_twice(match, desk, tmp_path):
+    hook, mail, watchlists = desk
+    flags = ["replay", str(match), *SMALL, *watchlists, "--notify", "--state"]
+    assert main([*flags, str(tmp_path / "first")]) == 0
+    sent = hook.ids()
+    (tmp_path / "uncommitted").mkdir()  # as a crash before the first checkpoint leaves it
+    shutil.copy(tmp_path / "first/sent", tmp_path / "uncommitted")
+    assert main([*flags, str(tmp_path / "uncommitted")]) == 0
+    assert len(sent) >= 3 and hook.ids() == sent and sorted(mail.ids()) == sorted(sent)
+
+
 def test_what_is_unsent_at_the_end_waits_in_the_state_unless_its_author_is_erased(match, desk, tmp_path, monkeypatch):
     hook, _, watchlists = desk
     hook.mode = "refuse"
@@ -107,5 +121,10 @@ def test_on_kafka_every_notification_arrives_though_the_worker_that_sends_is_kil
         until(lambda: set(hook.ids()) & set(mail.ids()) >= set(expected), "every notification", 0.3)
         assert len(expected) >= 3 and sorted(hook.ids()) == sorted(mail.ids()) == expected
         until(lambda: failing(survivor) == [False] * 2, "health to mend", 0.3)
+        receipts = ReceiptTopic(cluster.broker)  # as the next owner of the monitor would read them
+        marks = [Destination(("all", 1), each.address).mark for each in (hook, mail)]
+        wanted = [f"{id}/{number}/{mark}" for id in expected for number, mark in enumerate(marks, 1)]
+        until(lambda: all(map(receipts.has, wanted)), "the receipts")
+        assert not receipts.has(f"{expected[0]}/3/0")
         assert SECRET not in str([victim.log, survivor.log, survivor.snapshot()])
     assert_no_secret_in(tmp_path / "a", tmp_path / "b", tmp_path / "loud")

@@ -12,7 +12,7 @@ from .processor import SEQUENCE, sequence_of
 from .wire import Inbox, decode, stamp_of
 
 
-def _records(broker: Broker, consumer: Any, topic: str, offsets: range) -> Iterator[Any]:
+def records_in(broker: Broker, consumer: Any, topic: str, offsets: range) -> Iterator[Any]:
     partition, reached = broker.partition(topic), offsets.start
     consumer.seek(partition, reached)
     while reached < offsets.stop:
@@ -34,7 +34,7 @@ def last_sequence(broker: Broker, topic: str) -> tuple[int, int]:
     """Of a public topic. The dead letters of a crashed stage have none."""
     with broker.reading(topic) as consumer:
         for stretch in _backwards(broker.span(consumer, topic)):
-            records = _records(broker, consumer, topic, stretch)
+            records = records_in(broker, consumer, topic, stretch)
             if sequences := [sequence_of(record) for record in records if SEQUENCE in dict(record.headers)]:
                 return sequences[-1]
     return sequence_of(None)
@@ -46,11 +46,11 @@ def sent_alerts(broker: Broker, first: int) -> dict[int, list[Alert]]:
         offsets = broker.span(consumer, "results")
         start = offsets.start
         for stretch in _backwards(offsets):
-            stamps = (stamp_of(record.key) for record in _records(broker, consumer, "results", stretch))
+            stamps = (stamp_of(record.key) for record in records_in(broker, consumer, "results", stretch))
             if any(stamp.source == "monitor" and stamp.start < first for stamp in stamps):
                 start = stretch.start
                 break
-        return alerts_in(_records(broker, consumer, "results", range(start, offsets.stop)), first)
+        return alerts_in(records_in(broker, consumer, "results", range(start, offsets.stop)), first)
 
 
 def alerts_in(records: Iterator[Any], first: int) -> dict[int, list[Alert]]:

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from ...state.checkpoints.pages import FORMAT
 from ...streams.errors import UserError
-from ...streams.kafka.broker import MESSAGE_BYTES, PATIENCE, Broker, Unreachable
+from ...streams.kafka.broker import MESSAGE_BYTES, Broker, Unreachable
 from ..settings import Settings
 from ..stages import AGENTS
 
@@ -61,6 +61,7 @@ def _shapes(plan: Plan, retention_hours: float) -> dict[str, Shape]:
         **{f"{agent}-state": Shape(plan.partitions(agent), changelog | small_segments) for agent in LOGS},
         **dict.fromkeys(("input", "scores", "forecasts", "alerts", "dead-letters", "results"), Shape(1, public)),
         "status": Shape(1, kept(10 * _MINUTE)),
+        "sent": Shape(1, kept(7 * 24 * _HOUR, _HOUR)),
         "plan": Shape(1, kept(-1)),
     }
 
@@ -141,22 +142,12 @@ def stored_plan(broker: Broker) -> tuple[Plan, str] | None:
     return plan, f"{broker.name}-{plan.created}"
 
 
-def _send_plan(broker: Broker, plan: Plan) -> int:
-    """Returns its offset."""
-    with broker.explained():
-        producer = broker.producer()
-        try:
-            return producer.send(broker.topic("plan"), msgspec.json.encode(plan)).get(5 * PATIENCE).offset
-        finally:
-            producer.close(0)
-
-
 def _upgrade(broker: Broker, plan: Plan) -> None:
     """Replace an earlier version's plan once its workers have gone, after which they refuse to start."""
     with broker.admin() as admin:
         if admin.describe_groups([broker.name])[broker.name]["members"]:
             raise Unreachable("the pipeline has workers of an earlier version, which must stop first")
-        offset = _send_plan(broker, msgspec.structs.replace(plan, format=FORMAT))
+        offset = broker.send("plan", msgspec.json.encode(msgspec.structs.replace(plan, format=FORMAT)))
         admin.delete_records({broker.partition("plan"): offset})
 
 
@@ -174,7 +165,7 @@ def establish(broker: Broker, settings: Settings, shards: int | None, retention_
     if (plan := _first_plan(broker)) is None:
         proposal = Plan(settings, shards or DEFAULT_SHARDS)
         _provide(broker, _shapes(proposal, retention_hours))
-        _send_plan(broker, proposal)
+        broker.send("plan", msgspec.json.encode(proposal))
         return establish(broker, settings, shards, retention_hours)  # another worker's proposal may have come first
     check_settings(broker, plan, msgspec.structs.asdict(settings) | ({"shards": shards} if shards else {}))
     _provide(broker, _shapes(plan, retention_hours))

@@ -11,7 +11,7 @@ from ...agents.messages import Notification, Results
 
 MOST_WAITING = 1000  # for one destination
 KEPT_SECONDS = 86_400
-SAVE_SECONDS = 5.0  # between checkpoints while an outbox is changing, so that a crash repeats little
+SAVE_SECONDS = 5.0  # between checkpoints while an outbox is changing
 
 Key = tuple[str, int]  # of a destination: its watchlist, and its place in that one's list of addresses, from 1
 
@@ -27,6 +27,10 @@ class Waiting(msgspec.Struct):
     @property
     def key(self) -> Key:
         return self.notification.watchlist, self.number
+
+    @property
+    def receipt(self) -> str:
+        return f"{self.notification.id}/{self.number}/{self.marks[self.number - 1]}"
 
     def place_among(self, marks: Sequence[int]) -> int | None:
         """Its destination's number now. Addresses may have been moved or removed, or corrected where they stand."""

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...agents.views import DestinationHealth
+from ...streams.errors import UserError
 from .destination import Destination
 from .outbox import Key, Outbox, Waiting
+from .receipts import Receipts
 
 LEAVING_SECONDS = 5.0  # how long a process that is stopping should wait for the attempts that are going on
 _LOOK_SECONDS = 0.1
@@ -32,7 +34,11 @@ class Sender:
     """A context manager. `outbox` gives the one to send from, or None while sending is not this process's job."""
 
     def __init__(
-        self, destinations: list[Destination], outbox: Callable[[], Outbox | None], tell: Callable[[str], None]
+        self,
+        destinations: list[Destination],
+        outbox: Callable[[], Outbox | None],
+        tell: Callable[[str], None],
+        receipts: Receipts | None = None,
     ) -> None:
         self.page = ""  # the dashboard's address, for links
         self.marks: dict[str, list[int]] = {}  # by watchlist
@@ -40,7 +46,7 @@ class Sender:
             self.marks.setdefault(destination.key[0], []).append(destination.mark)
         self.outbox = outbox
         self._attempts = {destination.key: _Attempts(destination) for destination in destinations}
-        self._tell = tell
+        self._tell, self._receipts = tell, receipts
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
 
@@ -112,8 +118,25 @@ class Sender:
                     arguments = attempts, outbox, queue[attempts.failures % len(queue)]
                     threading.Thread(target=self._attempt, args=arguments, name="sending", daemon=True).start()
 
+    def _send(self, attempts: _Attempts, waiting: Waiting) -> str:
+        """Unless an earlier run has. Returns "" if the destination now has it, or else why not."""
+        try:
+            if self._receipts and self._receipts.has(waiting.receipt):
+                return ""
+        except UserError as error:
+            return str(error)
+        if problem := attempts.destination.send(waiting.notification, self.page):
+            return problem
+        attempts.sent += 1
+        try:
+            if self._receipts:
+                self._receipts.add(waiting.receipt)
+        except UserError as error:
+            self._tell(f"A notification was sent, and after a crash may be sent again: {error}")
+        return ""
+
     def _attempt(self, attempts: _Attempts, outbox: Outbox, waiting: Waiting) -> None:
-        problem = attempts.destination.send(waiting.notification, self.page)
+        problem = self._send(attempts, waiting)
         changed = bool(problem) != bool(attempts.problem)
         if problem:
             attempts.next_at = time.monotonic() + min(_FIRST_PAUSE * 2 ** min(attempts.failures, 16), _LONGEST_PAUSE)
@@ -121,7 +144,6 @@ class Sender:
         else:
             outbox.remove(waiting)
             attempts.failures = 0
-            attempts.sent += 1
         attempts.problem = problem
         attempts.began_at = None
         if changed:

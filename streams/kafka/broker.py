@@ -51,6 +51,15 @@ class Broker:
             metrics_enabled=False,
         )
 
+    def send(self, purpose: str, value: bytes) -> int:
+        """One record, on a connection of its own. Returns its offset."""
+        with self.explained():
+            producer = self.producer()
+            try:
+                return producer.send(self.topic(purpose), value).get(5 * PATIENCE).offset
+            finally:
+                producer.close(0)
+
     def consumer(self, **settings: Any) -> KafkaConsumer:
         """It belongs to no group: assign it partitions."""
         return self._connect(
