@@ -273,3 +273,4 @@ class Snapshot(msgspec.Struct, kw_only=True):
     watchlists: list[WatchlistStatus] = []
     notifications: list[Notification] = []  # the latest, oldest first, less any that named a tweet since removed
     profiles: list[Profile] = []  # of the accounts that it names; see outputs/hiding.py
+    looks_up: bool = False  # whether the stream's accounts are being looked up

@@ -25,7 +25,16 @@ _BLANK = {
 
 def has_profiles(snapshot: Snapshot | None, history: History | None) -> bool:
     """If not, there is nothing to do here."""
-    return bool(snapshot and snapshot.profiles) or bool(history and history.profiles.exist())
+    return bool(snapshot and (snapshot.profiles or snapshot.looks_up)) or bool(history and history.profiles.exist())
+
+
+def looks_up(snapshot: Snapshot | None, history: History | None) -> bool:
+    return bool(snapshot and snapshot.looks_up) or bool(history and history.profiles.any_looked_up())
+
+
+def unchecked(profiles: list[Profile]) -> list[Profile]:
+    """The Bluesky accounts that may have the label without our knowing."""
+    return [each for each in profiles if not each.looked_up and each.user.startswith("did:")]
 
 
 def profiles_in(view: Any, known: Iterable[Profile], history: History | None) -> list[Profile]:
@@ -39,10 +48,9 @@ def profiles_in(view: Any, known: Iterable[Profile], history: History | None) ->
     return list(found.values())
 
 
-def shown(view: Any, profiles: list[Profile], signed_in: bool = False, lasting: bool = False) -> Any:
-    """A `lasting` view cannot be taken back. So where look-ups are made, it also hides whoever has not had one."""
-    strict = lasting and any(each.looked_up for each in profiles)
-    hidden = [each for each in profiles if each.hidden or (strict and not each.looked_up and each.user[:4] == "did:")]
+def shown(view: Any, profiles: list[Profile], looking_up: bool, signed_in: bool = False) -> Any:
+    """Where look-ups are made, an account is also hidden until it has had one."""
+    hidden = [each for each in profiles if each.hidden] + (unchecked(profiles) if looking_up else [])
     put_handles(parts_of(view), profiles)
     return _without(view, set(by_name(hidden))) if hidden and not signed_in else view
 
@@ -51,7 +59,7 @@ def for_metrics(snapshot: Snapshot) -> Snapshot:
     if not snapshot.profiles:
         return snapshot
     lists = msgspec.to_builtins({name: getattr(snapshot, name) for name in ("firing", "alerts", "notifications")})
-    return with_lists(snapshot, shown(lists, snapshot.profiles, lasting=True), *lists)
+    return with_lists(snapshot, shown(lists, snapshot.profiles, snapshot.looks_up), *lists)
 
 
 def _masked(text: str, hidden: set[str]) -> str:

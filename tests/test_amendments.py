@@ -2,19 +2,24 @@
 
 import json
 import random
+import threading
 import urllib.request
 
 import msgspec
+import pyarrow as pa
 import pytest
 from live_servers import REPOST, START, uri
 from wowcast.agents.local.pipeline import Pipeline
 from wowcast.agents.settings import Settings
+from wowcast.kernels.hashing import user_keys
 from wowcast.outputs import hiding
 from wowcast.outputs.history.reader import History
 from wowcast.outputs.history.writer import HistoryWriter
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.formats import parse_record
 from wowcast.streams.formats.native import to_json
+from wowcast.streams.live.appview import AppView
+from wowcast.streams.live.lookups import Lookups
 from wowcast.web.report import report
 from wowcast.web.server import Server
 
@@ -111,6 +116,25 @@ def test_what_lasts_also_leaves_out_those_who_were_not_looked_up(three):
     assert [alert.user for alert in hiding.for_metrics(snapshot).firing] == ["", "bo.example", ""]
 
 
+def test_a_search_waits_for_look_ups_and_shows_nobody_who_has_had_none(tmp_path):
+    first = Lookups(AppView()).take_answers([])  # all that a run has while the AppView is down
+    events = [*spread("ana", "quince", 0), *spread("bo", "damson", 10)]
+    pipeline, history = played([msgspec.structs.replace(first[0], time=START), *events], tmp_path / "history")
+    snapshot = pipeline.snapshot()
+    assert fruit_in(report(snapshot)) == []
+
+    def answer(_):
+        batch = to_batch([profile(ANA, 30, "ana.example", hidden=1), profile(BO, 30, "bo.example")])
+        threading.Timer(
+            0.3, history.profiles.add, [[batch.append_column("user_key", pa.array(user_keys(batch["user"])))]]
+        ).start()
+
+    with Server(("127.0.0.1", 0), lambda: snapshot, history) as server:
+        for server.showing.on_screen, shown in (None, []), (answer, ["damson"]):
+            with urllib.request.urlopen(server.url + "/api/search") as found:
+                assert fruit_in(found.read().decode()) == shown
+
+
 @pytest.mark.parametrize("token", ["", "a-token-that-is-long-enough-to-be-accepted"])
 def test_only_somebody_who_is_signed_in_sees_a_hidden_account(three, token, monkeypatch):
     def get(path):
@@ -123,7 +147,8 @@ def test_only_somebody_who_is_signed_in_sees_a_hidden_account(three, token, monk
     snapshot, history = three
     with Server(("127.0.0.1", 0), lambda: snapshot, history) as server:
         for path in "/api/snapshot", "/api/search":
-            assert fruit_in(get(path)) == ["quince"] * bool(token) + ["damson", "medlar"]
+            assert fruit_in(get(path)) == ["quince"] * bool(token) + ["damson"] + ["medlar"] * bool(token)
             assert ("ana.example" in get(path)) == (ANA + "/" in get(path)) == bool(token)
         assert json.loads(get("/api/search"))["total"] == 3
+        assert fruit_in(get("/api/search?q=medlar")) == ["medlar"] * bool(token)
         assert "ana.example" not in get("/metrics") + get("/report.html")

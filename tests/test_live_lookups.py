@@ -49,7 +49,7 @@ def feed(log, server, *queries, followers=0):
 
 
 def of_kind(heard, kind):
-    return [event for event in heard.events if event.kind == kind]
+    return [event for event in heard.events if event.kind == kind and event.user != appview.ACCOUNT]
 
 
 def reposts(author, count, first=0):

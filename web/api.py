@@ -44,7 +44,7 @@ def feed_state(snapshot: Snapshot | None, now: float) -> State:
 
 def document(snapshot: Snapshot, state: State) -> dict[str, Any]:
     parts = msgspec.to_builtins(snapshot, str_keys=True)
-    del parts["profiles"]  # they are for `showing`
+    del parts["profiles"], parts["looks_up"]  # they are for `showing`
     for name in TWEET_LISTS:
         for tweet in parts[name]:
             tweet["url"] = link(tweet["id"], tweet["time"])

@@ -97,7 +97,8 @@ def report(snapshot: Snapshot, history: History | None = None) -> str:
     data = {"snapshot": document(snapshot, state), **(_answers(snapshot, history) if history else {})}
     if hiding.has_profiles(snapshot, history):
         data = msgspec.json.decode(msgspec.json.encode(data))
-        data = hiding.shown(data, hiding.profiles_in(data, snapshot.profiles, history), lasting=True)
+        profiles = hiding.profiles_in(data, snapshot.profiles, history)
+        data = hiding.shown(data, profiles, hiding.looks_up(snapshot, history))
         snapshot = with_lists(snapshot, data["snapshot"], "stories", "moments", "most_retweeted")
     return page(msgspec.json.encode(data).decode(), _outline(snapshot, data))
 

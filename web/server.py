@@ -166,7 +166,8 @@ class Server:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             response = await self._access.handle(request, handler)
-            await self.showing.prepare(response, self._latest(), self.history, self._access.signs_in)
+            patient = request.path != "/api/snapshot"  # which the page asks for again and again
+            await self.showing.prepare(response, self._latest(), self.history, self._access.signs_in, patient)
         except web.HTTPException as error:
             response = _json({"error": error.reason}, error.status)
         except UserError as error:
@@ -245,7 +246,9 @@ class Server:
         if answer is None:
             raise web.HTTPNotFound(reason="The model knows nothing of that name")
         # The history, by which every answer is checked, may have lost a label that the state still knows.
-        return _json(hiding.shown(msgspec.to_builtins(answer), asker.profiles, self._access.signs_in))
+        self.showing.ask_about(asker.profiles)
+        looking_up = hiding.looks_up(self._latest(), None)
+        return _json(hiding.shown(msgspec.to_builtins(answer), asker.profiles, looking_up, self._access.signs_in))
 
     async def _change(self, read: changes.Reader, request: web.Request) -> web.Response:
         """Changes take turns, so each is checked against a snapshot that has the one before."""

@@ -42,6 +42,7 @@ class Known(msgspec.Struct):
     shown: dict[str, Account] = {}
     hidden: dict[str, Account] = {}  # apart, so that the many others do not displace them
     texts: dict[str, Text] = {}  # by tweet
+    looks_up: bool = False  # whether any account has been looked up
 
 
 def _keep(memory: dict, key: str, value: object, most: int) -> None:
@@ -90,6 +91,7 @@ class Directory:
             account.earlier_handle, account.handle, account.since = account.handle, event["handle"], since
             self._holders[account.handle.lower()] = key
         account.looked_up |= event["followers"] >= 0
+        known.looks_up |= account.looked_up
         _keep(known.hidden if hidden else known.shown, key, account, _ACCOUNTS)
         if len(self._holders) > 3 * _ACCOUNTS:
             self._holders = {handle: key for handle, key in self._holders.items() if self._account(key)}
@@ -154,4 +156,4 @@ class Directory:
         view = msgspec.to_builtins({name: each for name, each in fields if type(each) is list and name != "series"})
         self._put_texts(parts := parts_of(view))
         put_handles(parts, profiles := list(self._profiles(names_in(parts))))
-        return replace(with_lists(snapshot, view, *view), profiles=profiles)
+        return replace(with_lists(snapshot, view, *view), profiles=profiles, looks_up=self._known.looks_up)

@@ -85,6 +85,13 @@ class Profiles:
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
 
+    def any_looked_up(self) -> bool:
+        found = None
+        if self.exist():
+            with self._opened(writing=False) as database:
+                found = database.execute("SELECT 1 FROM profiles WHERE followers IS NOT NULL LIMIT 1").fetchone()
+        return found is not None
+
     def find(self, names: Iterable[str]) -> list[Profile]:
         """By id or handle. Of two that have had one handle, the later comes last."""
         rows = []

@@ -21,6 +21,7 @@ from .service import Dropped, Heard, Refused, whole_body
 
 T = TypeVar("T")
 ADDRESS = "https://public.api.bsky.app"
+ACCOUNT = "did:web:api.bsky.app"
 MOST_FOLLOWERS = 10_000  # of each watched account
 _MOST_FOLLOWERS_IN_ALL = 500_000
 _BATCH, _PAGE = 25, 100  # the lexicons' limits

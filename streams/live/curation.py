@@ -62,7 +62,7 @@ class Curation:
                     answers += events
                     self._note_trouble("")
                 case Trouble(problem):
-                    self._note_trouble(f"{problem}. All goes on, with fewer handles")
+                    self._note_trouble(f"{problem}. All goes on, but a page with no token hides unchecked accounts")
                 case Ended(error) if error:
                     raise error
         if found := self._lookups.take_answers(answers):

@@ -13,7 +13,7 @@ import msgspec
 
 from ..events import Event, Kind
 from ..formats.bluesky import author_of
-from .appview import AppView
+from .appview import ACCOUNT, AppView
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -72,7 +72,8 @@ class Lookups:
         self._with_audience: set[str] = set()
         self._unclaimed: OrderedDict[str, Event] = OrderedDict()
         self._watched_at = -math.inf
-        self._untold: list[Event] = []
+        # The AppView's own profile comes first. It tells every page that look-ups are made, before any is answered.
+        self._untold = [Event(Kind.PROFILE, user=ACCOUNT, followers=0)] if appview else []
 
     @property
     def finding(self) -> bool:
