@@ -27,7 +27,7 @@ from numba.core import config, serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
-from . import intrinsics, linking
+from . import bundles, intrinsics, linking
 
 KEPT_PER_KERNEL = 12
 KEPT_SECONDS = 30 * 86_400  # since an entry was last used
@@ -137,15 +137,8 @@ def _toolchain() -> str:
     settings: Any = config
     processor = settings.CPU_NAME or get_host_cpu_name(), settings.CPU_FEATURES or get_host_cpu_features().flatten()
     versions = sys.implementation.cache_tag, numba.__version__, np.__version__
-    compiler = _module_digest(intrinsics), _module_digest(linking), intrinsics.LANES, intrinsics.BLOCK
+    compiler = *map(_module_digest, (bundles, intrinsics, linking)), intrinsics.LANES, intrinsics.BLOCK
     return _digest(processor, versions, compiler, settings.BOUNDSCHECK)
-
-
-def _describe_type(kind: Any) -> Any:
-    """A numba type's name leaves out a named tuple's module and fields."""
-    if hasattr(kind, "instance_class"):
-        return kind.instance_class.__module__, kind.fields, list(map(_describe_type, kind.types))
-    return str(kind)
 
 
 def prune(folder: Path, kernel: str) -> None:
@@ -171,7 +164,7 @@ class KernelCache(NullCache):
         return cache_folder() / "kernels" / f"{self._name}-{digest}"
 
     def _path(self, signature: Any) -> Path:
-        return Path(f"{self._stem()}-{_digest(*map(_describe_type, getattr(signature, 'args', signature)))}.nbc")
+        return Path(f"{self._stem()}-{_digest(*map(str, getattr(signature, 'args', signature)))}.nbc")
 
     def has_entries(self) -> bool:
         stem = self._stem()

@@ -12,10 +12,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.core import types
 from numba.core.registry import CPUDispatcher
 
+from .bundles import type_of
 from .cache import KernelCache
 from .linking import KernelCompiler, PartCompiler
 
@@ -31,12 +31,19 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
 }
-_njit: Any = numba.njit
+
+
+class _Kernel(CPUDispatcher):
+    def typeof_pyval(self, val: Any) -> Any:
+        kind = type_of(val)
+        self._types_active_call.add(kind)  # as numba does, to keep the type alive
+        return kind
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. The machine code is cached on disk."""
-    compiled = _njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    dispatcher: Any = _Kernel
+    compiled = dispatcher(function, targetoptions={"nopython": True, **_OPTIONS}, pipeline_class=KernelCompiler)
     compiled._cache = KernelCache(function, _OPTIONS)
     return cast(F, compiled)
 
@@ -69,7 +76,7 @@ def _for_kernels(function: F, **options: Any) -> F:
 
 def subroutine(function: F) -> F:
     """Compile a function that kernels call. It is cached as a part of them."""
-    return _for_kernels(function)
+    return _for_kernels(function, forceinline=False)  # left unsaid, it would be inherited from an `inline` caller
 
 
 def inline(function: F) -> F:

@@ -31,7 +31,9 @@ class _Whole(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal  # so that unused arguments are dropped, and single calls inlined
-        super()._optimize_final_module()
+        # Numba first runs a round whose purpose is to prune reference counts, which kernels do not have.
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class _Compiler(Compiler):

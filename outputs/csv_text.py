@@ -79,7 +79,7 @@ def _put_text(out: np.ndarray, at: int, data: np.ndarray, start: int, end: int, 
 
 @kernel
 def _put_rows(cells: _Cells, guard: bool, out: np.ndarray) -> int:
-    offsets, data = cells.texts
+    offsets, data = cells.texts.offsets, cells.texts.data
     at, rows = np.int64(0), cells.numbers.shape[1]
     for row in range(rows):
         number, text = 0, row

@@ -142,7 +142,7 @@ def _pass_level(tally: Row, level: int, clock: float, whole: bool) -> bool:
 @kernel
 def follow(state: State, batch: Batch, first: int) -> tuple[int, int]:
     """Returns how many events are done and, if the last of them made its tweet stand out, the tweet's slot."""
-    tweets, strings, tallies, stories = state
+    tweets, strings, tallies, stories = state.tweets, state.strings, state.tallies, state.stories
     for i in range(first, len(batch.rows)):
         row = batch.rows[i]
         kind = row["kind"]

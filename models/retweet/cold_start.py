@@ -14,6 +14,8 @@ the rest the cold-start model's. Trust grows with the effective number of tweets
 0.9
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...kernels.compiler import Array, Row, inline
@@ -43,12 +45,12 @@ def kept(seen: int, batch: int) -> float:
 
 
 @inline
-def count_batch(evidence: Row, seen: int, weights: Array, batch: tuple) -> None:
+def count_batch(evidence: Row, seen: int, weights: Array, batch: Any) -> None:
     """With this batch, `seen` observations have been made. Compare its outcomes with what this model expected.
 
     The effective number of tweets never falls, so one tweet with very many readers does not undo the trust.
     """
-    features, reads, labels = batch
+    features, reads, labels = batch.features, batch.reads, batch.labels
     evidence["tweets"] = max(evidence["tweets"], float(seen) ** 2 / (evidence["crowding"] + 1))
     share = kept(seen, len(labels))
     evidence["lately"] *= share

@@ -111,7 +111,8 @@ def _gather(topics: Topics, frequencies: Frequencies, terms: np.ndarray, text: n
 
 @subroutine
 def _infer(topics: Topics, words: int, turn: int) -> None:
-    rows, weights, phi, theta, pull = topics.scratch
+    space = topics.scratch
+    rows, weights, phi, theta, pull = space.rows, space.weights, space.phi, space.theta, space.pull
     total = f32(1)
     for k in range(len(theta)):
         total += topics.topic_totals[k]
@@ -160,8 +161,8 @@ def assign(topics: Topics, frequencies: Frequencies, terms: np.ndarray, text: np
     """Set the row's `topics` and `topic_weights`, then learn from the tweet. `turn` counts tweets."""
     words = _gather(topics, frequencies, terms, text)
     _infer(topics, words, turn)
-    rows, weights, phi, _, pull = topics.scratch
-    _keep_top(pull, row)
+    rows, weights, phi = topics.scratch.rows, topics.scratch.weights, topics.scratch.phi
+    _keep_top(topics.scratch.pull, row)
     for w in range(words):
         evidence = f32(1e-30)
         for j in range(TWEET_TOPICS):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...kernels.compiler import inline, kernel, subroutine
+from ...kernels.compiler import inline, subroutine
 from ...kernels.hashing import NO_KEY
 from ...kernels.intrinsics import prefetch
 from .limits import OUTGROWN, affordable
@@ -112,7 +112,7 @@ def live_slots(table: HashTable) -> np.ndarray:
     return np.flatnonzero(table.key[: table.used[_SLOTS]] & 1)
 
 
-@kernel
+@subroutine
 def reindex(table: HashTable) -> None:
     _check_room(table, table.used[_SLOTS])
     mask = table.used[_MASK]
