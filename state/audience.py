@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.compiler import Array, inline
 from ..models.retweet import blend, features, v2s
-from ..models.retweet.features import DELIVERY_FEATURES, TWEET_FEATURES
+from ..models.retweet.features import TWEET_FEATURES
 from ..models.retweet.similarity import SKETCH_WORDS
 from ..models.text.topics import TWEET_TOPICS
 from .checkpoints.layout import NamedAxis
@@ -16,9 +16,9 @@ from .containers.memory import record, reserve
 from .containers.multimap import NODE, Multimap, new_multimap
 from .containers.strings import Strings, new_strings
 from .links import LINK
+from .timelines import ENTRY, FEW, TIMELINE, Timelines, new_timelines
 from .users import AUTHOR, READER, READER_PAST, Users, new_users
 
-TIMELINE = 50
 POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
 RETWEETED = POST_NUMBERS  # this bit of an entry's `post` is set once the reader has retweeted it
 GONE = -1
@@ -43,7 +43,6 @@ SKETCH = record(
     previous=np.uint32,  # the number of the author's last post, or 0
     update=np.int32,  # 1 + its place among the unshared updates, if it has one
 )
-ENTRY = record(post=np.uint32, features=(np.int8, DELIVERY_FEATURES))
 # What this shard has learned of a post's author and not yet told the others.
 AUTHOR_UPDATE = record(
     author=np.int64,
@@ -60,6 +59,7 @@ TALLY = record(
     reads=np.float64,  # these two fade, and give the stream's retweet rate
     hits=np.float64,
     next_sweep=np.float64,
+    unweighed=np.int64,  # events since the priors and links were last counted
     pending=np.int64,  # observations that await the next step
     observations=np.int64,  # these four count the current batch
     positives=np.int64,
@@ -84,7 +84,6 @@ class Histories(NamedTuple):
 
     used: Array  # shared with the readers' keys
     pasts: Array
-    timelines: Array
 
 
 class Owners(NamedTuple):
@@ -98,6 +97,7 @@ class Audience(NamedTuple):
     tally: Array
     readers: Users
     histories: Histories
+    timelines: Timelines
     priors: Arena
     authors: Users
     links: Arena
@@ -117,7 +117,8 @@ NAMED_AXES = (
     NamedAxis("blend", features.NAMES, "blend.cold_start_weights"),
     NamedAxis("blend", features.NAMES, "blend.batch.features"),
     NamedAxis("blend", features.NAMES, "blend.memory.features"),
-    NamedAxis("delivery", features.DELIVERY._fields, "histories.timelines", "features"),
+    NamedAxis("delivery", features.DELIVERY._fields, "timelines.beginnings.entries", "features"),
+    NamedAxis("delivery", features.DELIVERY._fields, "timelines.rings.entries", "features"),
     NamedAxis("reader", features.READER._fields, "readers.rows", "features"),
     NamedAxis("tweet", features.TWEET._fields, "posts.rows", "features"),
 )
@@ -131,7 +132,8 @@ def _new_posts(capacity: int, share: float) -> Posts:
 
 def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -> Audience:
     """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
-    readers = new_users(max_users, topics, READER, 0.2 / shards, READER_PAST.itemsize + TIMELINE * ENTRY.itemsize)
+    other_bytes = READER_PAST.itemsize + (FEW + TIMELINE) * ENTRY.itemsize + 4
+    readers = new_users(max_users, topics, READER, 0.2 / shards, other_bytes)
     authors = new_users(max_users, topics, AUTHOR, 0.12 / shards)
     posts = _new_posts(max_posts, 0.09 / shards)
     links = new_arena(2**31, LINK, 0.07 / shards)  # and their index takes half as much again
@@ -143,7 +145,8 @@ def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -
     return Audience(
         tally=tally,
         readers=readers,
-        histories=Histories(readers.keys.used, reserve(slots, READER_PAST), reserve((slots, TIMELINE), ENTRY)),
+        histories=Histories(readers.keys.used, reserve(slots, READER_PAST)),
+        timelines=new_timelines(readers.keys.used, slots),
         priors=new_arena(2**32 - 2, np.uint32, 0.16 / shards),
         authors=authors,
         links=links,

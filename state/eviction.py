@@ -6,7 +6,7 @@ Taking a user out costs in proportion to their own links and posts, whatever the
 import numpy as np
 
 from ..kernels.compiler import Array, kernel
-from . import links, owners
+from . import links, owners, priors, timelines
 from .audience import GONE, Audience
 from .containers import hash_table, multimap, strings
 from .containers.allocator import Arena, free
@@ -15,6 +15,9 @@ from .users import Users
 
 DAY = 86_400
 SWEEP_EVERY = 7 * DAY
+WEIGH_EVERY = 1 << 19  # events
+# A shard's allowance for each of --max-users. An audience may be small and busy, so it is never for fewer than these.
+TERMS_PER_USER, LINKS_PER_USER, FEWEST_USERS = 128, 64, 100_000
 
 
 @kernel
@@ -41,6 +44,12 @@ def _unlink(blocks: Arena, rows: Array, readers: Array, authors: Array) -> None:
 def _blank_keys(ring: hash_table.HashTable, slots: Array) -> None:
     for slot in slots:
         hash_table.blank(ring, slot)
+
+
+@kernel
+def _halve(blocks: Arena, readers: Array, pasts: Array, slots: Array) -> None:
+    for slot in slots:
+        priors.halve(blocks, readers[slot], pasts[slot])
 
 
 def _forget_users(users: Users, names: Strings, slots: Array) -> None:
@@ -72,7 +81,8 @@ def _forget_readers(state: Audience, slots: Array) -> None:
     _free(state.priors, with_prior["prior"].copy(), with_prior["prior_class"].copy())
     _unlink(state.links, state.authors.rows, *multimap.pop(state.scratch.authors_by_reader, slots))
     state.pending["reader"][np.isin(state.pending["reader"], slots)] = GONE
-    state.histories.pasts[slots] = state.histories.timelines[slots] = 0
+    state.histories.pasts[slots] = 0
+    timelines.forget(state.timelines, state.readers.rows, slots)
     _forget_users(state.readers, state.names, slots)
 
 
@@ -102,13 +112,36 @@ def _idlest(users: Users, now: float, idle_days: int, headroom: int) -> Array:
     return slots[np.argsort(active[slots], kind="stable")[:count]] if count else slots[:0]
 
 
+def _linked(state: Audience) -> int:
+    return int(state.authors.rows["linked"][: state.authors.keys.used[0]].sum())
+
+
+def _tidy_index(state: Audience) -> None:
+    if state.scratch.authors_by_reader.used[0] > 1.1 * _linked(state):  # it still lists links that have gone
+        owners.reindex(state)
+
+
 def sweep(state: Audience, now: float, idle_days: int, headroom: int) -> None:
     """Forget the idle, and an eighth of the readers or authors if there is no room for `headroom` more."""
     _skip_hole(state, now, idle_days)
     for users, forget in (state.authors, _forget_authors), (state.readers, _forget_readers):
         if len(slots := _idlest(users, now, idle_days, headroom)):
             forget(state, slots)
-    linked = state.authors.rows["linked"][: state.authors.keys.used[0]].sum()
-    if state.scratch.authors_by_reader.used[0] > 1.1 * linked:  # it still lists links that have gone
-        owners.reindex(state)
+    _tidy_index(state)
     state.tally["next_sweep"] = now + SWEEP_EVERY
+
+
+def weigh(state: Audience, max_users: int) -> None:
+    """Keep within the allowance: halve the largest priors, and forget the idlest readers with their links."""
+    users, readers = max(max_users, FEWEST_USERS), state.readers
+    terms = state.histories.pasts["prior_terms"][: readers.keys.used[0]]
+    while (excess := int(terms.sum()) - TERMS_PER_USER * users) > 0:
+        order = np.argsort(-terms, kind="stable")
+        largest = order[: np.searchsorted(np.cumsum(terms[order]), excess) + 1]
+        _halve(state.priors, readers.rows, state.histories.pasts, largest)
+    while _linked(state) > LINKS_PER_USER * users:
+        slots = hash_table.live_slots(readers.keys)
+        order = np.argsort(readers.identities["active"][slots], kind="stable")
+        _forget_readers(state, slots[order[: len(slots) // 16 + 1]])
+    _tidy_index(state)
+    state.tally["unweighed"] = 0

@@ -66,6 +66,13 @@ def _rebuild(priors: Arena, reader: Row, past: Row, size_class: int, halvings: i
 
 
 @subroutine
+def halve(priors: Arena, reader: Row, past: Row) -> None:
+    """And move what is left to a block of its size."""
+    _rebuild(priors, reader, past, reader["prior_class"], 1)
+    _rebuild(priors, reader, past, class_for(max(2 * past["prior_terms"], _SMALLEST)), 0)
+
+
+@subroutine
 def absorb(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
     """Count a tweet's terms into the prior."""
     while past["prior_terms"] + len(terms) > MAX_PRIOR_TERMS:

@@ -107,7 +107,7 @@ def test_a_tweet_is_described_beside_its_authors_last_ones():
     shard = Shard(SETTINGS)
     shard.step(Annotator(SETTINGS).step(to_batch(events)))
     tweet = dict(zip(features.OF_TWEET, shard.state.posts.rows["features"][:4].T, strict=True))
-    delivery = dict(zip(features.OF_DELIVERY, shard.state.histories.timelines["features"][0, :4].T, strict=True))
+    delivery = dict(zip(features.OF_DELIVERY, shard.state.timelines.beginnings.entries["features"][0].T, strict=True))
     assert (tweet["repetition"] > features.ONE).tolist() == [False, False, True, False]
     assert (tweet["extra_length"] > 0).tolist() == (tweet["named_fame"] > 0).tolist() == [False, False, False, True]
     assert tweet["self_retweets"][2] > tweet["self_retweets"][0]

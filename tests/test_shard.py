@@ -14,6 +14,7 @@ from wowcast.kernels.hashing import id_keys, user_keys
 from wowcast.models.retweet import blend, features, v2s
 from wowcast.state.containers import hash_table
 from wowcast.state.containers.memory import arrays
+from wowcast.state.timelines import recent
 from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.match import Match
 
@@ -70,7 +71,7 @@ def test_v2s_and_the_blend_are_their_formulas():
         product = factors(state.authors, v2s.AUTHOR, "u0") * topic * factors(state.readers, v2s.READER, row["reader"])
         assert row["v2s"] == pytest.approx(post["topic_weights"] @ product[post["topics"]], rel=1e-3)
         slot = slot_of(state.readers, row["reader"])
-        entry = state.histories.timelines[slot, int(state.readers.rows[slot]["head"]) - 1]
+        entry = recent(state.timelines, state.readers.rows, slot)[0]
         inputs = np.r_[entry["features"], state.readers.rows[slot]["features"], post["features"]]
         units = inputs @ weights[: len(inputs)]
         logit = np.r_[units[0], np.maximum(units[1:], 0)] @ weights[-1] / features.ONE
@@ -118,7 +119,7 @@ def test_a_reader_of_one_of_an_authors_two_subjects_is_told_apart():
     shard.step(
         Annotator(SETTINGS).step(to_batch([*events, Event(Kind.TWEET, START + 20, "x", "ana", "", subjects[0])]))
     )
-    _, bo, cy = (shard.state.histories.timelines[i, int(shard.state.readers.rows[i]["head"]) - 1] for i in range(3))
+    bo, cy = recent(shard.state.timelines, shard.state.readers.rows, np.array([1, 2]))
     assert bo["features"][taste] > 60 and cy["features"][taste] == 0
 
 

@@ -11,7 +11,7 @@ from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
 from wowcast.kernels.hashing import id_keys, user_keys
-from wowcast.state import eviction, links
+from wowcast.state import eviction, links, timelines
 from wowcast.state.containers import hash_table
 from wowcast.streams.events import Event, Kind, to_batch
 
@@ -136,3 +136,44 @@ def test_an_erasure_reads_nobody_elses_rows():
     step([Event(Kind.ERASE, START + 9, user=user) for user in ("ana", "bo")])
     assert state.posts.keys.key[:2].tolist() == [0, id_keys(pa.array(["theirs"]))[0]]
     assert state.posts.rows["author"][:2].tolist() == [-1, 0] and state.links.cells["reader"][cell] == 1
+
+
+def test_a_reader_gets_a_whole_timeline_only_when_it_is_needed_and_gives_it_back():
+    follows = [Event(Kind.FOLLOW, START, user=name, ref_user="ana") for name in ("bo", "cy")]
+    shard, step = started([*follows, *map(tweet, range(timelines.FEW))])
+    state, rings = shard.state, shard.state.timelines.rings
+    assert rings.used.tolist() == [0, 0]
+    step([tweet(n) for n in range(timelines.FEW, 60)])
+    assert timelines.recent(state.timelines, state.readers.rows, 1, np.arange(50))["post"].tolist() == [
+        *range(60, 10, -1)
+    ]
+    step([Event(Kind.ERASE, START + 60, user="bo")])
+    assert rings.used.tolist() == [2, 1] and np.count_nonzero(rings.entries["post"][:2]) == 50
+    step([Event(Kind.FOLLOW, START + 61, user="di", ref_user="ana"), *map(tweet, range(62, 70))])
+    assert rings.used.tolist() == [2, 0] and np.count_nonzero(rings.entries["post"][:2]) == 58
+
+
+def test_past_the_allowance_the_largest_priors_are_halved_and_the_idlest_readers_go(monkeypatch):
+    events = [Event(Kind.TWEET, START, str(n), f"a{n}", text=f"goal w{n} x{n} y{n}") for n in range(40)]
+    events += [Event(Kind.LIKE, START + 1, f"l{n}", "keen", ref_id=str(n)) for n in range(40)]
+    events += [Event(Kind.LIKE, START + 1, "l", "rare", ref_id="0")]
+    events += [Event(Kind.FOLLOW, START + 2 + n, user=f"r{n}", ref_user=f"a{k}") for n in range(20) for k in range(10)]
+    events += [Event(Kind.FOLLOW, START + 30, user=name, ref_user="a0") for name in ("keen", "rare")]
+    shard, step = started(events)
+    state = shard.state
+
+    def known(name):
+        slot = hash_table.find(state.readers.keys, user_keys(pa.array([name]))[0])
+        return None if slot == hash_table.ABSENT else int(state.histories.pasts["prior_terms"][slot])
+
+    before = known("keen"), known("rare"), len(all_links(state))
+    eviction.weigh(state, 1)
+    assert (known("keen"), known("rare"), len(all_links(state))) == before == (241, 7, 202)
+    monkeypatch.setattr(eviction, "FEWEST_USERS", 0)
+    eviction.weigh(state, 1)
+    assert (known("keen"), known("rare")) == (1, 7)  # only "goal" was met twice
+    assert 0 < len(all_links(state)) <= eviction.LINKS_PER_USER and (known("r0"), known("r19")) == (None, 0)
+
+    state.tally["unweighed"] = eviction.WEIGH_EVERY - 1
+    step([tweet(100), tweet(101)])
+    assert state.tally["unweighed"] == 1

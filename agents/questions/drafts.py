@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ...state.audience import TIMELINE, Audience, newest_post
+from ...state.audience import Audience, newest_post
 from ...state.cascades import as_dicts
+from ...state.timelines import recent
 from ...streams.events import Event, Kind, to_batch
 from ...streams.formats.fields import mentions_in, unescaped
 from ..cascades.alert_log import known
@@ -49,7 +50,7 @@ def annotate_drafts(held: Held, user: str, texts: list[str], followers: int, now
 
 
 def _newest_inputs(state: Audience, readers: np.ndarray) -> np.ndarray:
-    entries = state.histories.timelines[readers, (state.readers.rows["head"][readers].astype(int) - 1) % TIMELINE]
+    entries = recent(state.timelines, state.readers.rows, readers)
     return reasons.inputs_of(state, readers, entries, np.full(len(readers), newest_post(state.posts)))
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from ...models.retweet import v2s
 from ...models.retweet.features import DELIVERY
 from ...state import story_tweets
-from ...state.audience import GONE, POST_NUMBERS, RETWEETED, TIMELINE, Audience, newest_post, post_slot
+from ...state.audience import GONE, POST_NUMBERS, RETWEETED, Audience, newest_post, post_slot
 from ...state.cascades import as_dicts
+from ...state.timelines import TIMELINE, recent
 from ..stages import ANNOTATE, MONITOR, SHARD
 from ..stories.memory import Memory
 from . import reasons
@@ -36,7 +37,7 @@ def _timeline(state: Audience, slot: int) -> tuple[list[TimelineTweet], list[int
     """With the tweets' keys. Those that are deleted, or older than the shard's ring, are left out."""
     reader, newest = state.readers.rows[slot], newest_post(state.posts)
     ages = np.arange(min(reader["delivered"], TIMELINE))
-    entries = state.histories.timelines[slot, (int(reader["head"]) - 1 - ages) % TIMELINE]
+    entries = recent(state.timelines, state.readers.rows, slot, ages)
     slots = np.array([post_slot(state.posts, newest, each % POST_NUMBERS) for each in entries["post"].tolist()], int)
     kept = (slots != GONE) & (state.posts.rows["author"][slots] != GONE)
     entries, slots, posts = entries[kept], slots[kept], state.posts.rows[slots[kept]]

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from ...kernels.compiler import Row, kernel
-from ...state import links
+from ...state import links, timelines
 from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...state.containers.memory import arrays
@@ -99,17 +99,21 @@ def followers_of(state: Audience, author: int) -> np.ndarray:
     return cells["reader"][cells["contact"] & links.FOLLOWS > 0].astype(np.int64) - 1
 
 
-def _written_by_a_tweet(state: Audience, author: int, mentions: np.ndarray) -> list[Place]:
+def _written_by_a_tweet(state: Audience, author: int) -> list[Place]:
     followers = followers_of(state, author)
+    rings, heads = state.readers.rows["ring"][followers], state.readers.rows["head"][followers]
+    outgrown = (rings == 0) & (heads == timelines.FEW)
     post = [hash_table.pushed(state.posts.keys) % len(state.posts.rows)]
     return [
         *((array, ...) for _, array, _ in arrays(state) if array.nbytes <= _SMALL_BYTES),
         (state.authors.rows, [author]),
         (state.authors.identities, [author]),
         (_links_of(state, author), ...),
-        (state.readers.rows, np.append(followers, known_slots(state.readers.keys, mentions))),
+        (state.readers.rows, followers),
         (state.histories.pasts, followers),
-        (state.histories.timelines, (followers, state.readers.rows["head"][followers])),
+        (state.timelines.beginnings.entries, followers[rings == 0]),
+        (state.timelines.rings.entries, (rings[rings > 0] - 1, heads[rings > 0])),
+        (state.timelines.rings.entries, timelines.next_rings(state.timelines.rings, np.count_nonzero(outgrown))),
         (state.posts.keys.key, post),
         (state.posts.rows, post),
         (state.posts.sketches, post),
@@ -119,10 +123,10 @@ def _written_by_a_tweet(state: Audience, author: int, mentions: np.ndarray) -> l
 @contextmanager
 def delivering(shard: Shard, author: int, draft: Annotated) -> Iterator[tuple[Scored, Audience]]:
     """The scores of a draft by the author in a slot, and the state with the draft in it until the block ends."""
-    places = _written_by_a_tweet(shard.state, author, draft.mentions)
+    places = _written_by_a_tweet(shard.state, author)
     before = [_as_bytes(array)[index].copy() for array, index in places]
     try:
-        shard.state.tally["next_sweep"] = np.inf
+        shard.state.tally["next_sweep"], shard.state.tally["unweighed"] = np.inf, 0
         trial = _TrialShard(shard)
         yield trial.step(draft), trial.state
     finally:

@@ -17,15 +17,17 @@ from ...models.retweet import blend, features, similarity, v2s
 from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES, TWEET_START
 from ...models.text import surprise
 from ...models.text.topics import TWEET_TOPICS
-from ...state import links
-from ...state.audience import GONE, MOST, TIMELINE, Audience, Posts, newest_post, post_slot
+from ...state import links, timelines
+from ...state.audience import GONE, MOST, Audience, Posts, newest_post, post_slot
 from ...state.containers.allocator import block_size
 from ...state.containers.memory import record
 from ...state.containers.strings import STRING
+from ...state.timelines import TIMELINE
 from . import matching
 from .matching import Matching
 
 GROUP = 64
+MAX_MENTIONS = 100  # of one tweet, that count
 _BURST = 8  # followers whose prefetches go together
 _THRESHOLD = f32(2)  # a reader is surprised this many mean deviations above their usual surprise,
 _SETTLED = 5  # once they have had this many deliveries
@@ -55,6 +57,8 @@ class Group(NamedTuple):
     tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
     earlier: similarity.Earlier
     tastes: Array
+    named: Array  # the slots of the readers whom the tweet names
+    named_count: Array
 
 
 def new_group() -> Group:
@@ -76,6 +80,8 @@ def new_group() -> Group:
         tweet=floats(3, TWEET_TOPICS),
         earlier=similarity.new_earlier(),
         tastes=floats(similarity.RECALLED // 4, 16),
+        named=np.zeros(MAX_MENTIONS, np.int64),
+        named_count=np.zeros(1, np.int64),
     )
 
 
@@ -151,10 +157,12 @@ def _prefetch_readers(state: Audience, slots: Array, start: int, end: int) -> No
 
 
 @inline
-def _prefetch_entries(state: Audience, slots: Array, start: int, end: int) -> None:
+def _ready_entries(state: Audience, slots: Array, start: int, end: int) -> None:
     for i in range(start, end):
         slot = slots[u64(i)]
-        prefetch(state.histories.timelines[slot], state.readers.rows[slot]["head"])
+        reader = state.readers.rows[slot]
+        timelines.make_room(state.timelines, reader, slot)
+        timelines.prefetch_entry(state.timelines, reader, slot, reader["head"])
 
 
 @inline
@@ -210,14 +218,16 @@ def _describe(state: Audience, group: Group, size: int, post: Row, use_surprise:
     values = group.values
     for i in range(size):
         if i % _BURST == 0:
-            _prefetch_entries(state, group.readers, i, min(i + _BURST, size))
+            _ready_entries(state, group.readers, i, min(i + _BURST, size))
         reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
         wows = values[_SURPRISE, i]
         evidence = values[_AFFINITY, i], values[_TYPICALITY, i], values[_SIGNATURE, i]
         unread = min(similarity.posted_within(group.earlier, post["time"] - reader["last_retweet"]), link["deliveries"])
         pair = similarity.taste(group.tastes, link["history"]), unread, links.since_retweet(link, post["time"])
         scores = (wows if use_surprise else f32(1), values[_V2S, i], *evidence, *pair)
-        named = reader["named_in"] == post["number"]
+        named = False
+        for m in range(group.named_count[0]):
+            named |= group.named[m] == i64(group.readers[i])
         features.describe_delivery(group.described[i]["delivery"], post["time"], reader, link, named, scores)
         copy_bytes(group.described[i]["reader"], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
@@ -228,7 +238,7 @@ def _describe(state: Audience, group: Group, size: int, post: Row, use_surprise:
 def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
     for i in range(size):
         reader = state.readers.rows[group.readers[i]]
-        entry = state.histories.timelines[group.readers[i], reader["head"]]
+        entry = timelines.entry(state.timelines, reader, group.readers[i], reader["head"])
         entry["post"] = post["number"]
         copy_bytes(entry["features"], group.described[i]["delivery"])
         reader["delivered"] += 1

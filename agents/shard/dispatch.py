@@ -10,17 +10,17 @@ from ...kernels.hashing import NO_KEY, Utf8, i64, key_of
 from ...models.retweet import features, similarity
 from ...models.retweet.blend import BATCH
 from ...state import links, owners, priors
-from ...state.audience import GONE, MOST, POST_NUMBERS, TIMELINE, Audience
+from ...state.audience import GONE, MOST, POST_NUMBERS, Audience
 from ...state.containers import hash_table, strings
 from ...state.containers.memory import record
 from ...state.containers.strings import Strings
+from ...state.eviction import WEIGH_EVERY
+from ...state.timelines import TIMELINE
 from ...state.users import Users
 from ...streams.events import Kind
-from .deliver import Group, deliver
+from .deliver import MAX_MENTIONS, Group, deliver
 from .observe import StepWorkspace, list_reads, observe, overall_rate, step
 from .prefetching import prefetch_ahead
-
-MAX_MENTIONS = 100  # of one tweet, that count towards links
 
 CONTROL = record(
     number=np.int64,  # of this shard
@@ -43,6 +43,7 @@ class Pause(IntEnum):
     ROOM = 1  # a buffer of deliveries or observations is full
     SWEEP = 2  # idle users are due to be evicted
     ERASE = 3
+    WEIGH = 4  # priors and links are due to be counted against their allowance
 
 
 class ShardInput(NamedTuple):
@@ -157,10 +158,11 @@ def _tweet(state: Audience, batch: ShardInput, group: Group, row: Row, author: i
     control, terms = batch.control[0], batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
     mentions = batch.mentions[row["first_mention"] : row["first_mention"] + min(row["mentions"], MAX_MENTIONS)]
     slot = _post(state, control, row, terms, mentions, author)
+    group.named_count[0] = 0
     for user in mentions:
         named = _note_contact(state, author, user)
-        if named != hash_table.ABSENT:
-            state.readers.rows[named]["named_in"] = state.posts.rows[slot]["number"]
+        group.named[group.named_count[0]] = named
+        group.named_count[0] += named != hash_table.ABSENT
     if state.authors.rows[author]["audience"]:
         total, out = batch.totals[control["tweets"]], batch.deliveries[control["deliveries"] :]
         deliver(state, group, slot, terms, total, out, control["use_surprise"])
@@ -288,8 +290,6 @@ def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWork
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)
     is_new = hash_table.held(state.readers.keys) > known
-    if is_new:  # take the page fault now, and not for a million readers at once when a tweet is waiting
-        state.histories.timelines[reader, 0]["post"] = 0
     if is_new or (owned and kind == Kind.RETWEET):
         overall = overall_rate(state.tally[0])
         features.describe_reader(state.readers.rows[reader], state.histories.pasts[reader], overall)
@@ -303,6 +303,8 @@ def _pause(state: Audience, batch: ShardInput, row: Row) -> int:
         or max(hash_table.held(state.readers.keys), hash_table.held(state.authors.keys)) > most
     ):
         return Pause.SWEEP.value
+    if state.tally[0]["unweighed"] >= WEIGH_EVERY:
+        return Pause.WEIGH.value
     if len(batch.observations) and control["observations"] + TIMELINE > len(batch.observations):
         return Pause.ROOM.value
     if len(batch.deliveries) and row["kind"] == Kind.TWEET:
@@ -335,5 +337,6 @@ def apply_events(state: Audience, batch: ShardInput, group: Group, workspace: St
                 state.posts.rows[post]["author"] = GONE
                 similarity.draw_sketch(state.posts.sketches[post]["bits"], batch.terms[:0])
         control["tweets"] += row["kind"] == Kind.TWEET
+        state.tally[0]["unweighed"] += row["kind"] <= Kind.FOLLOW
         control["row"] += 1
     return Pause.DONE.value

@@ -13,19 +13,19 @@ from ...models.retweet import blend, cold_start, late_labels, ranking, v2s
 from ...models.retweet.blend import BATCH
 from ...models.retweet.features import READER_START, TWEET_START
 from ...models.text.topics import TWEET_TOPICS
-from ...state import links
+from ...state import links, timelines
 from ...state.audience import (
     GONE,
     MOST,
     POST_NUMBERS,
     RETWEETED,
-    TIMELINE,
     Audience,
     newest_post,
     post_slot,
 )
 from ...state.containers.hash_table import pushed
 from ...state.containers.memory import record
+from ...state.timelines import TIMELINE
 
 OBSERVATION = record(
     tweet=np.int64,  # keys
@@ -63,17 +63,18 @@ def overall_rate(tally: Row) -> float:
 @inline
 def list_reads(state: Audience, reads: Array, slot: int, retweeted: int) -> int:
     """List what a reader newly reads on retweeting the post with a number (or -1), oldest first."""
-    reader, timeline, count = state.readers.rows[slot], state.histories.timelines[slot], 0
+    reader, count = state.readers.rows[slot], 0
     newest = newest_post(state.posts)
     depth = reader["delivered"] if retweeted >= 0 else reader["unread"]
     for age in range(min(i64(depth), TIMELINE), 0, -1):
         at = reader["head"] - age + TIMELINE * (age > reader["head"])
-        number, first = timeline[u64(at)]["post"], age <= reader["unread"]
+        entry = timelines.entry(state.timelines, reader, slot, at)
+        number, first = entry["post"], age <= reader["unread"]
         if first or number == retweeted:
             read = reads[u64(count)]
             read["post"], read["entry"] = post_slot(state.posts, newest, number % POST_NUMBERS), at
             read["first"], read["retweeted"] = first, number == retweeted
-            timeline[u64(at)]["post"] |= RETWEETED * (number == retweeted)
+            entry["post"] |= RETWEETED * (number == retweeted)
             prefetch(state.posts.rows, read["post"])
             count += read["post"] != GONE
     reader["unread"], kept = 0, 0
@@ -94,7 +95,7 @@ def observe(state: Audience, slot: int, read: Row) -> None:
     for j in range(TWEET_TOPICS):
         v2s.prefetch_offset(state.authors.profiles, author, post["topics"][j])
         v2s.prefetch_offset(state.readers.profiles, reader, post["topics"][j])
-    example, entry = batch.features[i], state.histories.timelines[slot, u64(read["entry"])]
+    example, entry = batch.features[i], timelines.entry(state.timelines, reader, slot, read["entry"])
     copy_bytes(example, entry["features"])
     copy_bytes(example[READER_START:], reader["features"])
     copy_bytes(example[TWEET_START:], post["features"])

@@ -2,8 +2,8 @@
 
 from ...kernels.compiler import Array, inline
 from ...kernels.intrinsics import prefetch
-from ...state import links
-from ...state.audience import TIMELINE, Audience
+from ...state import links, timelines
+from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...streams.events import Kind
 from .deliver import prefetch_reader
@@ -40,8 +40,8 @@ def prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
         prefetch(state.posts.sketches, poster["last_post"] - 1)
     elif close["kind"] == Kind.RETWEET:
         reader = hash_table.prefetch_slot(state.readers.keys, close["user"])
-        for entry in range(0, TIMELINE + 3, 4):
-            prefetch(state.histories.timelines, reader * TIMELINE + entry)
+        for at in range(0, timelines.TIMELINE + 3, 4):
+            timelines.prefetch_entry(state.timelines, state.readers.rows[reader], reader, at)
         for cell in range(0, 96, 16):
             prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)
         links.prefetch_link(

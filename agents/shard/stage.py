@@ -19,8 +19,8 @@ from ...streams.events import Kind
 from ...streams.handles import Accounts
 from ..messages import AUDIENCE, Annotated, Delivered, Factors, Scored, delivery_keys
 from ..settings import Settings
-from .deliver import DELIVERY, new_group
-from .dispatch import CONTROL, MAX_MENTIONS, Pause, ShardInput, apply_events
+from .deliver import DELIVERY, MAX_MENTIONS, new_group
+from .dispatch import CONTROL, Pause, ShardInput, apply_events
 from .factors import Values, plant
 from .observe import OBSERVATION, new_step_workspace
 from .rankings import leaders, user_table
@@ -81,7 +81,7 @@ class Shard:
         self.notes = NoNotes()
         self.sink: Callable[[Delivered], object] | None = None
         self._rules = number, of, settings.link_retweets, settings.link_mentions, use_surprise
-        self._shards, self._idle_days = of, settings.idle_days
+        self._shards, self._idle_days, self._max_users = of, settings.idle_days, settings.max_users
         self._group, self._workspace = new_group(), new_step_workspace()
         self._deliveries = np.zeros(_ROOM * settings.deliveries, DELIVERY)
         self._observations = np.zeros(_ROOM * (record or settings.deliveries), OBSERVATION)
@@ -123,6 +123,8 @@ class Shard:
             row: Row = rows[control[0]["row"]]
             if pause == Pause.SWEEP:
                 eviction.sweep(self.state, row["clock"], self._idle_days, MAX_MENTIONS + 1)
+            elif pause == Pause.WEIGH:
+                eviction.weigh(self.state, self._max_users)
             elif pause == Pause.ERASE:
                 if row["user"] != NO_KEY:
                     eviction.erase(self.state, row["user"])

@@ -1,8 +1,8 @@
-"""The shard's part of the migration from format 1: wider counters, the rankings' evidence, and retired features."""
+"""The shard's part of the migration from format 1: wider counters, rankings' evidence, rings, retired features."""
 
 import numpy as np
 
-from ..stored import StoredStage
+from ..stored import StoredArray, StoredStage
 
 _EVIDENCE = np.dtype([("retweets", np.int64), ("accounts", np.int64), ("squares", np.float64)])
 _RETIRED = "familiarity", "unread", "usual_gap", "author_reads", "since_retweeted", "since_retweeting"
@@ -15,6 +15,7 @@ def migrate(shard: StoredStage) -> None:
     shard.rename_field("posts.rows", "lesson", None)  # without it, a post's next update is only listed apart
     _estimate_evidence(shard)
     _retire_features(shard)
+    _give_rings(shard)
     shard.retype_fields("posts.rows", retweets=np.uint32, reads=np.uint32)
     shard.retype_fields("posts.sketches", previous=np.uint32)
     shard.retype_fields("readers.rows", reads=np.uint32)
@@ -22,6 +23,18 @@ def migrate(shard: StoredStage) -> None:
     shard.retype_fields("authors.rows", reads=np.int64, hits=np.int64, tweets=np.int64, retweeted=np.int64)
     for path in "readers.profiles.retweets", "authors.profiles.retweets":
         shard.arrays[path] = shard.arrays[path].holding(shard.arrays[path].load().astype(np.uint32))
+
+
+def _give_rings(shard: StoredStage) -> None:
+    """Format 1 had a whole timeline at each reader's slot."""
+    shard.rename("histories.timelines", "timelines.rings.entries")
+    shard.rename_field("readers.rows", "named_in", "ring")
+    readers, live = shard.arrays["readers.rows"].load(), shard.arrays["readers.keys.key"].load() & 1 == 1
+    readers["ring"] = live * np.arange(1, len(readers) + 1)
+    shard.arrays["readers.rows"] = shard.arrays["readers.rows"].holding(readers)
+    spare, used = np.flatnonzero(~live).astype(np.int32), np.array([len(live), np.count_nonzero(~live)])
+    shard.arrays["timelines.rings.spare"] = shard.arrays["readers.keys.key"].holding(spare)
+    shard.arrays["timelines.rings.used"] = StoredArray(used.dtype, used.shape, 0, lambda: iter(())).holding(used)
 
 
 def _retire_features(shard: StoredStage) -> None:
