@@ -7,12 +7,12 @@ import numpy as np
 from ..kernels.compiler import Array, Row, inline, subroutine
 from ..kernels.hashing import mix
 from ..models.stories.clusters import WORDS
+from ..models.stories.summaries import STEPS
 from .containers import hash_table
 from .containers.hash_table import ABSENT, HashTable
 from .containers.memory import record, reserve
 
 STORIES = 4096  # held at once; after that, the smallest that are over make way
-STEPS = 64  # of a curve
 EXACT_ACCOUNTS = 1024  # more than these are estimated, to about 3%
 _MERGES = 1 << 17
 _NARROWEST = 8.0  # seconds a step

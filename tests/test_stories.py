@@ -119,18 +119,23 @@ def test_cutting_batches_changes_nothing(whole):
     assert last_rows(results) == last_rows(whole[1])
 
 
-@pytest.mark.parametrize(("at", "is_angle"), [(9000, True), (15_000, False)])
-def test_a_story_with_anothers_time_and_some_of_its_words_is_its_angle_and_ranks_lower(at, is_angle):
+def with_ferry(at):
+    """A greater story, which has some of the bridge's words."""
     chance, own = random.Random(4), ["ferry", "commuters", "queue", "detour", "stranded", "buses", "timetable"]
     events = stream()
     for n in range(130):
         text = ", ".join([*chance.sample(own, 5), NEWS["bridge"][1][n % 3], *made_up_words(chance, 2)])
         events.append(Event(Kind.TWEET, START + at + 2.3 * n, f"ferry{n}", f"commuter{n}", text=text))
-    pipeline, results = run(sorted(events, key=lambda event: event.time))
-    members, top = membership(results), listed(pipeline)[:3]
+    return sorted(events, key=lambda event: event.time)
+
+
+@pytest.mark.parametrize(("at", "is_angle"), [(9000, True), (15_000, False)])
+def test_a_story_with_anothers_time_and_some_of_its_words_is_listed_under_it(at, is_angle):
+    pipeline, results = run(with_ferry(at))
+    members, top = membership(results), listed(pipeline)
     ferry, bridge, mayor = (members[f"{name}20"] for name in ("ferry", "bridge", "mayor"))
-    assert [story.id for story in top] == ([ferry, mayor, bridge] if is_angle else [ferry, bridge, mayor])
-    assert {story.id: story.angle_of for story in top if story.angle_of} == ({bridge: ferry} if is_angle else {})
+    assert [story.id for story in top if story.tweets > 12] == ([ferry, mayor] if is_angle else [ferry, bridge, mayor])
+    assert [angle.id for angle in top[0].angles] == [bridge] * is_angle
 
 
 def test_a_forecast_falls_as_its_story_goes_quiet(whole):
@@ -193,18 +198,41 @@ def test_a_removed_tweet_leaves_its_story_at_once(kind):
     assert not any(b"quokka" in page for page in saved({"stories": pipeline.stages["stories"]})[1].values())
 
 
-def test_stories_csv_goes_on_from_run_to_run_and_loses_deleted_titles(tmp_path):
-    def replay(name, records):
-        (tmp_path / name).write_text("".join(json.dumps(record) + "\n" for record in records))
-        assert main(["replay", *map(str, (tmp_path / name, "--out", tmp_path / "out", "--state", tmp_path / "s"))]) == 0
-        with (tmp_path / "out/stories.csv").open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file))
+def replay(folder, name, records):
+    """The rows of stories.csv and other_stories.csv, going on from the folder's last replay."""
+    (folder / name).write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert main(["replay", *map(str, (folder / name, "--out", folder / "out", "--state", folder / "s"))]) == 0
+    return tables(folder)
 
-    tweets = [event for event in stream() if event.kind == Kind.TWEET]
-    before = replay("a.jsonl", [{"id": e.id, "time": e.time, "user": e.user, "text": e.text} for e in tweets])
-    after = replay("b.jsonl", [{"type": "delete", "time": START + 25_000, "id": before[0]["tweet_id"]}])
-    assert int(before[0]["tweets"]) >= 57 and after[1:] == before[1:]
+
+def tables(folder):
+    texts = ((folder / "out" / name).read_text("utf-8-sig") for name in ("stories.csv", "other_stories.csv"))
+    return [list(csv.DictReader(text.splitlines())) for text in texts]
+
+
+def test_the_files_keep_angles_and_filler_apart_from_run_to_run_and_lose_removed_titles(tmp_path):
+    spam = "Watch every match online right now, free on our marvellous site"
+    events = [event for event in with_ferry(9000) if event.kind == Kind.TWEET]
+    events += [Event(Kind.TWEET, START + 24_000 + n, f"copy{n}", f"shop{n}", text=spam) for n in range(300)]
+    before, others = replay(
+        tmp_path, "a.jsonl", [{"id": e.id, "time": e.time, "user": e.user, "text": e.text} for e in events]
+    )
+    assert [row["tweet_id"][:5] for row in before if int(row["accounts"]) > 12] == ["ferry", "mayor"]
+    angle, copies = (next(row for row in others if row["tweet_id"].startswith(name)) for name in ("bridge", "copy"))
+    assert (angle["angle_of"], angle["filler"]) == (before[0]["story"], "")
+    assert (copies["angle_of"], copies["filler"], copies["accounts"]) == ("", "copies", "300")
+
+    deletes = [{"type": "delete", "time": START + 25_000, "id": row["tweet_id"]} for row in (before[0], angle)]
+    after, others_after = replay(tmp_path, "b.jsonl", deletes)
+    assert after[1:] == before[1:] and [row["story"] for row in others_after] == [row["story"] for row in others]
     assert after[0]["title"] not in ("", before[0]["title"]) and after[0]["tweets"] == before[0]["tweets"]
+    retitled = others_after[others.index(angle)]
+    assert retitled["title"] not in ("", angle["title"]) and retitled["angle_of"] == angle["angle_of"]
+
+    views = [tmp_path / "out" / name for name in ("other_stories.csv", "snapshot.json", "report.html")]
+    assert all(retitled["title"] in path.read_text() for path in views)
+    assert main(["erase", retitled["user_id"], "--out", str(tmp_path / "out")]) == 0
+    assert not any(retitled["title"] in path.read_text() for path in views)
 
 
 def test_more_stories_than_are_held_are_all_reported():

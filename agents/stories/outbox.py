@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...kernels.compiler import Array, Row, inline, subroutine
+from ...models.stories.summaries import SUMMARY
 from ...state.containers.hash_table import ABSENT
 from ...state.containers.memory import record, reserve
 from ...state.stories import STORIES, count_accounts, shares
@@ -13,6 +14,7 @@ from ...state.story_tweets import ID, LONGEST, TEXT, USER_ID, copy_bytes, shown_
 from .forecasting import outlook
 from .memory import Memory
 from .places import titular
+from .summarising import summarise
 
 FIRED, OVER, MERGED = range(3)
 _ROOM = 1 << 14  # rows of each kind
@@ -35,6 +37,7 @@ ROW = record(
     forecast_24h=np.float64,
     low_24h=np.float64,
     high_24h=np.float64,
+    summary=SUMMARY,
 )
 
 
@@ -120,6 +123,7 @@ def report(memory: Memory, outbox: Outbox, slot: int) -> None:
     row["coordinated"], row["automated"] = shares(story)
     row["forecast_24h"], row["low_24h"], row["high_24h"] = outlook(story)
     shown = titular(memory, story)
+    summarise(memory, slot, shown, row["summary"])
     for which in ID, USER_ID, TEXT:
         string = memory.shown.strings.scratch[shown_span(memory.shown.rows[max(shown, 0)], which)]
         add_string(outbox.rows, string[: len(string) * (shown != ABSENT)])

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ...kernels.compiler import kernel
 from ...kernels.hashing import id_keys, utf8
+from ...models.stories.summaries import SUMMARY
 from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table
 from ...state.stories import Merges, follow_merges
@@ -93,10 +94,14 @@ class StoryTracker:
         labels = {
             name: strings.take(np.arange(i, len(strings), 3)) for i, name in enumerate(("tweet_id", "user_id", "title"))
         }
+        numbers = {name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or () if name != "summary"}
+        summaries = pa.FixedSizeBinaryArray.from_buffers(
+            pa.binary(SUMMARY.itemsize), len(rows), [None, pa.py_buffer(rows["summary"].tobytes())]
+        )
         return StoryChanges(
             pa.record_batch({"tweet_id": ids, "story": members["story"]}),
             pa.record_batch({"story": merges["story"], "into": merges["into"]}),
-            pa.record_batch({name: pa.array(rows[name], from_pandas=True) for name in rows.dtype.names or ()} | labels),
+            pa.record_batch(numbers | labels | {"summary": summaries}),
         )
 
 

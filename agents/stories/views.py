@@ -8,8 +8,9 @@ import numpy as np
 
 from ...kernels.compiler import Row, kernel
 from ...kernels.references import reference
-from ...models.stories import angles, salience
+from ...models.stories import angles, listing, salience
 from ...models.stories.keywords import SHORT_TICKS
+from ...models.stories.summaries import SUMMARY
 from ...state.containers import hash_table, strings
 from ...state.stories import (
     FIRST,
@@ -22,15 +23,16 @@ from ...state.stories import (
     steps_used,
     story_key,
 )
+from ...state.story_tweets import ID, TEXT
 from ..messages import Alert
-from ..views import Story, StoryLink, StoryPoint, StoryTweet
+from ..views import Story, StoryAngle, StoryLink, StoryPoint, StoryTweet
 from . import wording
 from .forecasting import outlook
 from .memory import Memory
 from .places import titular
+from .summarising import summarise
 
 LISTED = 60
-_COMPARED = 90
 
 
 class _Shown(NamedTuple):
@@ -49,16 +51,22 @@ def _describe(memory: Memory, story: int) -> tuple[int, int, int]:
     return slot, count_accounts(memory.stories, slot), titular(reference(memory), memory.stories.rows[slot])
 
 
+def _strings(memory: Memory, rows: np.ndarray) -> list[list[bytes]]:
+    """Of shown tweets."""
+    packed = strings.to_arrow(memory.shown.strings, rows["strings"]).cast("binary").to_pylist()
+    ends = rows["string_ends"].tolist()
+    return [[data[start:end] for start, end in pairwise([0, *own])] for data, own in zip(packed, ends, strict=True)]
+
+
 def _shown(memory: Memory, story: Row) -> dict[int, _Shown]:
     """The tweets in a story's places, by slot."""
     slots = list(dict.fromkeys(place - 1 for place in story["places"].tolist() if place))
     rows = memory.shown.rows[slots]
-    packed = strings.to_arrow(memory.shown.strings, rows["strings"]).cast("binary").to_pylist()
-    fields = (rows[name].tolist() for name in ("time", "retweets", "string_ends", "keywords"))
+    fields = (rows[name].tolist() for name in ("time", "retweets", "keywords"))
     spans = zip(*(rows[name].tolist() for name in ("cells", "values", "starts", "ends")), strict=True)
     found = {}
-    for slot, data, time, retweets, ends, count, columns in zip(slots, packed, *fields, spans, strict=True):
-        tweet_id, user_id, handle, link, text = (data[start:end] for start, end in pairwise([0, *ends]))
+    for slot, own, time, retweets, count, columns in zip(slots, _strings(memory, rows), *fields, spans, strict=True):
+        tweet_id, user_id, handle, link, text = own
         keywords = [
             wording.Keyword(cell, value, *(len(text[:at].decode(errors="ignore")) for at in (start, end)))
             for cell, value, start, end in list(zip(*columns, strict=True))[:count]
@@ -107,7 +115,7 @@ def latest_alerts(memory: Memory, most: int) -> list[Alert]:
     return [alert(memory, int(story), float(time), outcome) for time, story, outcome in sorted(firing + over)]
 
 
-def _story(memory: Memory, number: int, angle_of: int | None) -> Story:
+def _story(memory: Memory, number: int, its_angles: list[StoryAngle]) -> Story:
     slot, accounts, title = _describe(memory, number)
     story = memory.stories.rows[slot]
     shown, places = _shown(memory, story), [place - 1 for place in story["places"].tolist()]
@@ -143,31 +151,42 @@ def _story(memory: Memory, number: int, angle_of: int | None) -> Story:
         forecast_24h=forecast,
         low_24h=low,
         high_24h=high,
-        angle_of=angle_of,
+        angles=its_angles,
     )
 
 
 @kernel
-def _measure(memory: Memory, slots: np.ndarray, accounts: np.ndarray, plainness: np.ndarray) -> None:
-    """Each story's accounts, and the plainness of its title. It must have one."""
+def _summarise(memory: Memory, slots: np.ndarray, summaries: np.ndarray, titles: np.ndarray) -> None:
+    """Also the slot of each story's title."""
     for i in range(len(slots)):
-        accounts[i] = count_accounts(memory.stories, slots[i])
-        plainness[i] = memory.shown.rows[titular(reference(memory), memory.stories.rows[slots[i]])]["plainness"]
+        titles[i] = titular(reference(memory), memory.stories.rows[slots[i]])
+        summarise(reference(memory), slots[i], titles[i], summaries[i])
 
 
 def leading_stories(memory: Memory, whole: bool) -> list[Story]:
     """The most important first. Unless they are for the `whole` stream, those that have gone quiet give way."""
     slots = hash_table.live_slots(memory.stories.keys)
     slots = slots[memory.stories.rows["places"][slots].any(axis=1)]
-    rows = {name: memory.stories.rows[name][slots] for name in ("id", "last_tick", *salience.FIELDS)}
-    accounts, plainness = np.zeros((2, len(slots)))
-    _measure(memory, slots, accounts, plainness)
-    idle = 0 if whole else memory.vocabulary.totals["tick"][0] - rows["last_tick"]
-    ranks = np.log2(salience.importance(rows, accounts, plainness)) - idle / SHORT_TICKS
-    best = np.lexsort((rows["id"], -ranks))[:_COMPARED]
-    kept, leads = angles.compare(memory.stories.rows[slots[best]])
-    order = np.argsort(-ranks[best] - np.log2(kept), kind="stable")[:LISTED]
-    return [_story(memory, int(rows["id"][best[i]]), int(leads[i]) or None) for i in order]
+    summaries, titles = np.zeros(len(slots), SUMMARY), np.zeros(len(slots), np.int64)
+    _summarise(memory, slots, summaries, titles)
+    halvings = (
+        (memory.vocabulary.totals["tick"][0] - memory.stories.rows["last_tick"][slots]) / SHORT_TICKS * (not whole)
+    )
+    best = np.lexsort((summaries["story"], halvings - np.log2(salience.importance(summaries))))[: angles.LEADS]
+    summaries, halvings = summaries[best], halvings[best]
+    briefs = [
+        StoryAngle(number, wording.title(own[TEXT].decode()), own[ID].decode(), accounts)
+        for (number, accounts), own in zip(
+            summaries[["story", "accounts"]].tolist(), _strings(memory, memory.shown.rows[titles[best]]), strict=True
+        )
+    ]
+    arranged = listing.arrange(summaries, [brief.text for brief in briefs])
+    np.minimum.at(halvings, arranged.leads, halvings.copy())  # a story goes on while any of its angles does
+    order = np.lexsort((summaries["story"], halvings - np.log2(arranged.ranks)))
+    return [
+        _story(memory, briefs[i].id, [briefs[j] for j in order[arranged.leads[order] == i] if j != i])
+        for i in order[arranged.listed[order]][:LISTED]
+    ]
 
 
 def total(memory: Memory) -> int:

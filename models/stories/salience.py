@@ -3,23 +3,25 @@
 A story's weight is the sum over its texts of the square root of their appearances, so retweets and copies count
 without one tweet deciding. Its heat is the same sum, decayed.
 
->>> stories = {"weight": 50, "tweets": 40, "copies": np.array([0, 30, 0]), "retweets": 100, "burst": 1}
->>> importance(stories | {"focus": np.array([8, 8, 1])}, np.full(3, 140), np.ones(3)).round().tolist()
-[71.0, 63.0, 8.0]
+>>> from .summaries import SUMMARY
+>>> stories = np.ones(3, SUMMARY)
+>>> stories[["weight", "tweets", "retweets", "accounts"]] = 50, 40, 100, 140
+>>> stories["copies"], stories["focus"] = (0, 30, 0), (8, 8, 1)
+>>> importance(stories).round().tolist()
+[70.0, 63.0, 7.0]
 """
-
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from ...kernels.compiler import Row, inline
+from .summaries import texts
 
-FIELDS = "weight", "tweets", "retweets", "copies", "focus", "burst"  # that `importance` reads
+STIRRING = 1.7  # a burst at which its words are a little over twice as common as they were,
+BURSTING = 2.0  # three times,
+NEWS = 2.5  # and about five times
 _LEAST_HEAT = 20.0
 _LEAST_SHARE = 0.03  # of the stream's heat
 _FEWEST_TEXTS = 8
-_BURSTING = 2.5  # its words are about five times as common as they were
 _FOCUSED = 4.0  # bits
 _SETTLING = 4  # ticks. Before that every story is new
 
@@ -29,7 +31,7 @@ def is_taking_off(story: Row, heat: float, stream_heat: float, tick: int) -> boo
     """Many are writing about it in their own words, and it is news: its words burst, or it is young and clear."""
     large = heat >= max(_LEAST_HEAT, _LEAST_SHARE * stream_heat) and story["tweets"] - story["copies"] >= _FEWEST_TEXTS
     young = heat >= 0.7 * story["weight"] and story["focus"] >= _FOCUSED
-    return large and tick >= _SETTLING and (story["burst"] >= _BURSTING or young)
+    return large and tick >= _SETTLING and (story["burst"] >= NEWS or young)
 
 
 def is_rising(story: Row, heat: float, peak: float) -> bool:
@@ -37,12 +39,16 @@ def is_rising(story: Row, heat: float, peak: float) -> bool:
     return heat >= max(3, 0.8 * peak, story["weight"] / 2)
 
 
-def importance(stories: Mapping[str, Any], accounts: np.ndarray, plainness: np.ndarray) -> np.ndarray:
+def clarity(stories: np.ndarray) -> np.ndarray:
+    """How much holds each story together: its focus and its burst. With few texts it has yet to show either."""
+    return stories["focus"] + 4 * np.maximum(stories["burst"] - 1.5, 0) + 16 / texts(stories) ** 2
+
+
+def importance(stories: np.ndarray) -> np.ndarray:
     """Size, without copies or an account's repeats.
 
     It is less if the tweets share little but a word or a name, or if even the title is a string of hashtags.
     """
-    texts = stories["tweets"] - stories["copies"]
-    size = np.sqrt(stories["weight"] * np.minimum(texts + stories["retweets"], accounts)) * plainness
-    clarity = np.maximum(stories["focus"], 4 * (stories["burst"] - 1.5)) + 16 / np.maximum(texts, 1) ** 2
-    return size * (clarity + 0.1) ** 2 / ((clarity + 0.1) ** 2 + 12)
+    voices = np.minimum(texts(stories) + stories["retweets"], stories["accounts"])
+    clear = clarity(stories) ** 2
+    return np.sqrt(stories["weight"] * voices) * stories["plainness"] * clear / (clear + 12) + 1e-9

@@ -3,19 +3,21 @@
 const FIRST_STORIES = 6;
 const MATCHED_STORIES = 60;
 const STORY_TWEETS = 10;
+const STORY_ANGLES = 8;
 const LANE_HEIGHT = 46;
 
 const findStory = (data, id) => data.stories.find((story) => String(story.id) === String(id));
+const hasPart = (story, id) => story.id === id || (story.angles ?? []).some((angle) => angle.id === id);
 const storyTitle = (story) => story.title || story.words.join(" · ") || "Text deleted or not seen";
 
 function storyLink(id, data) {
-  const story = id != null && findStory(data, id);
+  const story = id != null && data.stories.find((each) => hasPart(each, id));
   if (!story && !(id != null && past.searchable())) return null;
-  return el("a.story-link", { href: detailAddress("story", id) }, "Story", story && [": ", wordList(story.words.slice(0, 3))]);
+  return el("a.story-link", { href: detailAddress("story", story ? story.id : id) }, "Story", story && [": ", wordList(story.words.slice(0, 3))]);
 }
 
 function viralTweetsOf(story, data) {
-  const viral = [...data.went_viral, ...data.rising].filter((tweet) => tweet.story === story.id && tweet.viral_at != null);
+  const viral = [...data.went_viral, ...data.rising].filter((tweet) => hasPart(story, tweet.story) && tweet.viral_at != null);
   return [...new Map(viral.map((tweet) => [tweet.id, tweet])).values()];
 }
 
@@ -67,7 +69,7 @@ const storyDayAhead = (story, data) => hasDayAhead(story, data) && story.rising 
 const risingMark = (story, data) => story.rising && el("span.tag.rising", data.ended ? "Rising at the end" : "Rising");
 
 function storyRow(story, allMoments, volume, data) {
-  const moments = allMoments.filter((moment) => moment.story === story.id);
+  const moments = allMoments.filter((moment) => hasPart(story, moment.story));
   const viral = viralTweetsOf(story, data);
   return el("li.story", opens("story", story.id),
     el("span.rank", story.rank),
@@ -143,6 +145,13 @@ function storyCurve(series, narrowest, data) {
   ];
 }
 
+/** Only the history has an angle's tweets. */
+function angleRow({ id, text, accounts }) {
+  const title = el("bdi", text || "Text deleted or not seen");
+  return el("li", { key: id }, past.searchable() ? el("a", { href: detailAddress("story", id) }, title) : title,
+    el("p.byline", count(accounts, "account")));
+}
+
 /** A story that is no longer among the snapshot's still has its curve and its tweets in the history. */
 function storyDetail(id, data) {
   const story = findStory(data, id);
@@ -150,9 +159,9 @@ function storyDetail(id, data) {
   const found = past.search(q, { q, sort: "total", limit: STORY_TWEETS });
   if (!story && !found.data?.total) return found.data ? empty("No tweet is part of this story.") : awaiting(found);
   const curve = story ? { series: story.curve, step: story.step } : past.volume(`volume ${q}`, { q }).data;
-  const moments = story ? listedMoments(data).items.filter((moment) => moment.story === story.id) : [];
+  const moments = story ? listedMoments(data).items.filter((moment) => hasPart(story, moment.story)) : [];
   const viral = story ? viralTweetsOf(story, data) : [];
-  const related = story ? data.stories.filter((other) => other.angle_of === story.id || other.id === story.angle_of) : [];
+  const angles = story?.angles.slice(0, STORY_ANGLES) ?? [];
   const leading = found.data ? found.data.tweets.map((row) => fromHistory(row, data)) : story.leading.map((tweet) => fromStory(tweet, data));
   return [
     el("h2.lede", { dir: "auto" }, story ? storyTitle(story) : found.data.tweets[0].text),
@@ -173,8 +182,7 @@ function storyDetail(id, data) {
     viral.length > 0 && part("Went viral", briefTweets("story-viral", viral, data)),
     part("Leading tweets", briefTweets("story-tweets", leading, data),
       moreInSearch(leading.length, found.data?.total ?? story.tweets, "tweet", q)),
-    related.length > 0 && part("Related stories", el("ol.rows", related.map((other) =>
-      el("li", { key: other.id }, el("a", { href: detailAddress("story", other.id), dir: "auto" }, storyTitle(other)))))),
+    angles.length > 0 && part("Other angles", el("ol.rows", angles.map(angleRow))),
     story?.first && part("First tweet seen", briefTweets("story-first", [fromStory(story.first, data)], data)),
     story?.links.length > 0 && part("Most shared links",
       el("ol.rows", story.links.map(({ url, tweets }) => linkRow({ link: url, tweets })))),
