@@ -94,8 +94,12 @@ def test_a_lesser_angle_ties_two_stories_unless_it_is_tiny(tweets, verdict):
     ],
 )
 def test_filler(fields, reason):
-    others = story(words(20), at=30), story(words(30), at=50)
-    assert verdicts(story(words(1), **fields), *others) == [reason, None, None]
+    others = [story(words(10 * n), at=10 * n, tweets=1000, burst=2) for n in range(2, 7)]
+    assert verdicts(story(words(1), **fields), *others) == [reason] + [None] * 5
+
+
+def test_one_of_the_greatest_stories_may_have_a_short_title():
+    assert verdicts(story(words(1), title="Bridge has collapsed", title_share=0.9, burst=0)) == [None]
 
 
 def test_filler_has_no_angles_and_spam_is_none():

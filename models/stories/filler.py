@@ -36,9 +36,10 @@ def _is_copies(stories: np.ndarray) -> np.ndarray:
     return same & (stories["tweets"] >= 20) & (stories["retweets"] < stories["tweets"])
 
 
-def _is_caption(stories: np.ndarray, titles: list[str]) -> np.ndarray:
-    """It is mostly one tweet of a few words, as under a picture."""
+def _is_caption(stories: np.ndarray, titles: list[str], greatest: np.ndarray) -> np.ndarray:
+    """It is mostly one tweet of a few words, as under a picture. The greatest stories may be as terse."""
     suspect = (stories["title_share"] > _DOMINANT) & (stories["burst"] < BURSTING)
+    suspect[greatest] = False
     counts = (len(_WORD.findall(title)) if is_suspect else 0 for title, is_suspect in zip(titles, suspect, strict=True))
     return np.array([0 < count < _FEWEST_WORDS for count in counts])
 
@@ -79,7 +80,7 @@ def reasons(stories: np.ndarray, titles: list[str], importance: np.ndarray) -> n
     rules = {
         "bait": bait,
         "copies": copies,
-        "caption": _is_caption(stories, titles),
+        "caption": _is_caption(stories, titles, greatest),
         "vague": _is_vague(stories),
         "chatter": _is_ignored(stories, stories[:_USUAL]) | _is_background(stories, importance, greatest),
     }
