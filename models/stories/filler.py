@@ -20,7 +20,7 @@ _DOMINANT = 0.3  # of a story's tweets and retweets, so that its title's tweet s
 _LEAST_CLARITY = 4.5
 _GREATEST = 5  # stories, which set the scale for the rest
 _USUAL = 100  # stories, the most important, which show what is usual in the stream
-_NEAR = 3600.0  # seconds
+_NEAR = 7200.0  # seconds
 
 
 def _is_bait(stories: np.ndarray, titles: list[str]) -> np.ndarray:
@@ -47,7 +47,7 @@ def _is_caption(stories: np.ndarray, titles: list[str], greatest: np.ndarray) ->
 def _is_vague(stories: np.ndarray) -> np.ndarray:
     """Its tweets share a word or a phrase, and little else. One much retweeted tweet needs no others."""
     one_word = (stories["focus"] < 1) & (stories["burst"] < NEWS + 1) & (texts(stories) >= 6)
-    lone = (stories["title_share"] > 0.5) & (texts(stories) < 6)
+    lone = (stories["title_share"] > _DOMINANT) & (texts(stories) < 6)
     return one_word | ((clarity(stories) < _LEAST_CLARITY) & ~lone)
 
 
