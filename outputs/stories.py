@@ -25,7 +25,7 @@ from .writers import Destination
 
 pc: Any = pyarrow.compute
 MOST = 100_000  # stories; beyond that the smallest are left out
-SUMMARIES = ".wowcast-stories"  # the file that keeps them, so that a later run can go on
+SUMMARIES = ".wowcast-stories"  # keeps what stories are judged by, so that a later run can go on
 _JUDGED = 1024  # the largest stories. Smaller ones follow them in stories.csv, by size,
 _FEW = 60  # unless even the largest gave fewer real stories than this
 _KEPT = 2 * _JUDGED  # summaries, since merges bring smaller stories among the largest
