@@ -154,7 +154,7 @@ class Notification(msgspec.Struct, kw_only=True):
 class StoryChanges(NamedTuple):
     members: pa.RecordBatch  # tweet_id, story: once for each tweet that gets a story, maybe a while after it came
     merges: pa.RecordBatch  # story, into: from now on, the one is part of the other
-    rows: pa.RecordBatch  # of stories.csv, with a whole tweet for a title: each story that changed in this batch
+    rows: pa.RecordBatch  # of stories.csv, with a whole tweet for a title, and a summary: each story that changed
 
 
 class Results(NamedTuple):

@@ -116,6 +116,13 @@ class StoryLink(msgspec.Struct):
     tweets: int  # at least
 
 
+class StoryAngle(msgspec.Struct):
+    id: int  # as a story
+    text: str  # its title
+    tweet_id: str
+    accounts: int
+
+
 class Story(msgspec.Struct, kw_only=True):
     id: int
     title: str  # one of its tweets, tidied
@@ -139,7 +146,7 @@ class Story(msgspec.Struct, kw_only=True):
     forecast_24h: float | None = None  # its tweets and retweets at the age of 24 hours, until then
     low_24h: float | None = None
     high_24h: float | None = None
-    angle_of: int | None = None  # a more important story, of the same time and with some of the same words
+    angles: list[StoryAngle] = []  # lesser stories about the same thing, the most important first
 
 
 class Topic(msgspec.Struct, kw_only=True):

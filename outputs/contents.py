@@ -5,10 +5,10 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from ..agents.messages import Results
-from ..agents.results.tables import DELIVERIES, FORECASTS, GROUPS, OUTCOMES, STORIES, TWEETS, Table
+from ..agents.results.tables import DELIVERIES, FORECASTS, GROUPS, OTHER_STORIES, OUTCOMES, STORIES, TWEETS, Table
 from .history.in_results import HistoryInResults
 from .history.schema import FOLDER
-from .stories import StoryTable
+from .stories import SUMMARIES, StoryTable
 from .writers import WriterSpec
 
 # Tables that only gain rows, with the rows that a batch adds. Deletes and erasures reach them by their columns' names.
@@ -21,6 +21,6 @@ GROWING: dict[Table, Callable[[Results], pa.RecordBatch | None]] = {
 OPTIONAL = {DELIVERIES}  # their files are begun only when a batch brings rows, even none, for them
 
 WRITERS = [
-    WriterSpec("stories", StoryTable, tables=(STORIES,)),
+    WriterSpec("stories", StoryTable, tables=(STORIES, OTHER_STORIES), others=(SUMMARIES,)),
     WriterSpec("history", HistoryInResults, tables=(OUTCOMES,), others=(FOLDER,)),
 ]

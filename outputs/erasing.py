@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..agents.results.tables import REJECTED, STORIES, TOPICS, TWEETS, USERS, Table
+from ..agents.results.tables import OTHER_STORIES, REJECTED, STORIES, TOPICS, TWEETS, USERS, Table
 from ..kernels.hashing import user_keys
 from ..streams.columns import with_column
 from ..streams.errors import UserError
@@ -64,7 +64,7 @@ def erase_from(folder: Path, accounts: Sequence[str], until: float) -> None:
         names = _with_other_names(_files(folder, TWEETS, USERS), accounts)
         for file in _files(folder, TOPICS):
             file.rewrite(lambda topics: _without_names(topics, names))
-        tables = _files(folder, *GROWING, REJECTED, STORIES)
+        tables = _files(folder, *GROWING, REJECTED, STORIES, OTHER_STORIES)
         logs = [AlertLog(folder / name) for name in LOGS.values() if (folder / name).exists()]
         sent = NotificationLog(folder / NOTIFICATIONS) if (folder / NOTIFICATIONS).exists() else None
         remover = Remover(folder, tables, logs, notifications=sent)

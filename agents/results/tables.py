@@ -139,6 +139,12 @@ STORIES = Table(
     Column("low_24h", SCORE, "the bottom of that forecast's 80% range"),
     Column("high_24h", SCORE, "the top of that range"),
 )
+OTHER_STORIES = Table(
+    "other_stories",
+    *STORIES.columns,
+    Column("angle_of", COUNT, "the story in stories.csv that is about the same thing"),
+    Column("filler", TEXT, "or else why it is not listed there: bait, copies, caption, vague, chatter or small"),
+)
 USERS = Table(
     "users",
     Column("user", TEXT, "the handle"),
