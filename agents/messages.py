@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..models.text.topics import TWEET_TOPICS
 from ..state.containers.memory import record
+from ..streams.events import Kind
 
 MOST_COUNTED = 10**9  # followers or retweets; more could overflow the sums that they go into
 
@@ -47,6 +48,14 @@ class Annotated(NamedTuple):
     duplicates: int
     withheld: int = 0  # events that were left out because an erasure covers them
     restarted: bool = False  # the stream's first date proved wrong, so the clock has gone back
+    follows_left_out: int = 0
+
+    def for_monitor(self) -> "Annotated":
+        """Of a batch from a follows file, the monitor needs only the count. One row stands for the rest."""
+        rows = self.rows
+        if len(rows) < 2 or rows["clock"][-1] > -np.inf or (rows["kind"] != Kind.FOLLOW).any():
+            return self
+        return self._replace(events=self.events.take([0]), rows=rows[:1], follows_left_out=len(rows) - 1)
 
 
 # Sums over one shard's deliveries of a tweet, so that shards add up.

@@ -77,6 +77,8 @@ def make_stages(settings: Settings, agent: Agent | None = None, number: int = 0,
 def run_agent(agent: Agent, stages: dict[str, Any], outputs: Mapping[str, Any]) -> dict[str, Any]:
     """Step an agent's stages through one batch. Returns the earlier stages' `outputs`, with theirs added."""
     outputs = dict(outputs)
+    if agent == MONITOR:
+        outputs["annotate"] = outputs["annotate"].for_monitor()
     if agent == MONITOR and outputs["annotate"].restarted:
         # These stages have had one event, whose date was wrong, and their time cannot go back.
         settings = stages["results"].settings

@@ -27,8 +27,6 @@ class Tracked(NamedTuple):
 
 def _input(annotated: Annotated, scored: list[Scored]) -> CascadeInput:
     events, rows = annotated.events, annotated.rows
-    if len(rows) and rows["clock"][-1] == -np.inf and (rows["kind"] == Kind.FOLLOW).all():
-        events, rows = events[:0], rows[:0]  # a follows file, skipped for speed
     own = rows["kind"] == Kind.TWEET
     audiences = total_audiences(scored)
     labels = [choose(own, events[f"ref_{column}"], events[column]) for column in ("id", "user", "handle")]

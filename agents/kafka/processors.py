@@ -52,12 +52,14 @@ class Annotate(Processor):
         with self.quarantine.guarded(envelope.end, {"events": events}, step) as inputs:
             annotated = step(inputs)["annotate"]
         batch = AnnotatedBatch(envelope, annotated, produced, self.view() if envelope.label.report else None)
-        records = cut(encode(batch), "annotate", progress.batches)
+        records = to_monitor = cut(encode(batch), "annotate", progress.batches)
+        if (less := annotated.for_monitor()) is not annotated:
+            to_monitor = cut(encode(msgspec.structs.replace(batch, annotated=less)), "annotate", progress.batches)
         progress.batches, progress.reached = progress.batches + 1, envelope.end
         self.save_now |= envelope.label.save
         for shard in range(self.plan.shards):
             yield Send(LOGS["shard"], shard, records)
-        yield Send(LOGS["monitor"], 0, records)
+        yield Send(LOGS["monitor"], 0, to_monitor)
 
 
 class ShardProgress(Progress):

@@ -86,7 +86,7 @@ def _counts(annotated: Annotated, scored: list[Scored], alerts: list[Alert]) -> 
         tweets=kinds[Kind.TWEET],
         retweets=kinds[Kind.RETWEET] + kinds[Kind.RETWEET_AGAIN],
         likes=kinds[Kind.LIKE],
-        follows=kinds[Kind.FOLLOW] + kinds[Kind.UNFOLLOW],
+        follows=kinds[Kind.FOLLOW] + kinds[Kind.UNFOLLOW] + annotated.follows_left_out,
         deletes=kinds[Kind.DELETE] + kinds[Kind.ERASE],
         duplicates=annotated.duplicates,
         late=int(np.count_nonzero(behind & (annotated.rows["kind"] <= Kind.RETWEET))),

@@ -9,7 +9,6 @@ import numpy as np
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
 from ...kernels.intrinsics import prefetch
-from ...kernels.references import reference
 from ...models.stories import centroids, clusters, keywords, nearest, words
 from ...models.stories.clusters import NONE
 from ...state import story_tweets
@@ -219,11 +218,6 @@ def _apply(memory: Memory, outbox: Outbox, batch: Batch, i: int) -> None:
 @kernel
 def follow_stories(memory: Memory, outbox: Outbox, batch: Batch, first: int, mark: int) -> int:
     """Returns where it stopped: at the end, when the outbox is full, or as soon as there is news of an alert."""
-    return _follow(reference(memory), reference(outbox), reference(batch), first, mark)
-
-
-@subroutine
-def _follow(memory: Memory, outbox: Outbox, batch: Batch, first: int, mark: int) -> int:
     rows, marks = batch.rows, batch.marks
     for i in range(first, len(rows)):
         if rows[i]["clock"] > memory.tally[0]["clock"]:
@@ -250,7 +244,7 @@ def report_changes(memory: Memory, outbox: Outbox) -> bool:
     """Write the rows of the stories that have changed. Returns False if the outbox filled first."""
     for slot in range(memory.stories.keys.used[0]):
         if memory.stories.rows[slot]["changed"]:
-            if is_full(reference(outbox)):
+            if is_full(outbox):
                 return False
-            report(reference(memory), reference(outbox), slot)
+            report(memory, outbox, slot)
     return True

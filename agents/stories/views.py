@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import Row, kernel
-from ...kernels.references import reference
 from ...models.stories import angles, listing, salience
 from ...models.stories.keywords import SHORT_TICKS
 from ...models.stories.summaries import SUMMARY
@@ -48,7 +47,7 @@ def _describe(memory: Memory, story: int) -> tuple[int, int, int]:
     slot = hash_table.find(memory.stories.keys, story_key(follow_merges(memory.merges, story, np.inf)))
     if slot == hash_table.ABSENT:
         return slot, 0, slot
-    return slot, count_accounts(memory.stories, slot), titular(reference(memory), memory.stories.rows[slot])
+    return slot, count_accounts(memory.stories, slot), titular(memory, memory.stories.rows[slot])
 
 
 def _strings(memory: Memory, rows: np.ndarray) -> list[list[bytes]]:
@@ -159,8 +158,8 @@ def _story(memory: Memory, number: int, its_angles: list[StoryAngle]) -> Story:
 def _summarise(memory: Memory, slots: np.ndarray, summaries: np.ndarray, titles: np.ndarray) -> None:
     """Also the slot of each story's title."""
     for i in range(len(slots)):
-        titles[i] = titular(reference(memory), memory.stories.rows[slots[i]])
-        summarise(reference(memory), slots[i], titles[i], summaries[i])
+        titles[i] = titular(memory, memory.stories.rows[slots[i]])
+        summarise(memory, slots[i], titles[i], summaries[i])
 
 
 def leading_stories(memory: Memory, whole: bool) -> list[Story]:
