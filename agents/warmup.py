@@ -29,7 +29,7 @@ def warm_up(announce: Callable[[str], object]) -> None:
     if not can_be_written():  # so another process could not help, and the stages compile as they are first run
         announce(f"Compiling, in every run while {cache_folder()} cannot be written. Set XDG_CACHE_HOME to avoid that.")
         return
-    announce("Compiling for this machine. It takes a minute or two, this time only.")
+    announce("Compiling for this machine. It takes about a minute, this time only.")
     gc.disable()  # the compiler makes millions of objects, and little garbage
     try:
         with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL):

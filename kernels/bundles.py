@@ -4,6 +4,7 @@ Numba passes a tuple by value, so a stage's state is a thousand arguments in eve
 time goes on them. A `Bundle` is one pointer. Compiled code can read its fields by name, and do nothing else with it.
 """
 
+import functools
 import hashlib
 from collections.abc import Iterator
 from typing import Any
@@ -39,6 +40,7 @@ def type_of(value: Any) -> Any:
     return Bundle(type(value).__name__, dict(zip(value._fields, map(type_of, value), strict=True)))
 
 
+@functools.cache
 def _size(context: Any, kind: Any, before: str | None = None) -> int:
     """In bytes. For a bundle, of the fields before the one named."""
     if not isinstance(kind, Bundle):

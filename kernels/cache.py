@@ -127,7 +127,7 @@ def _module_digest(module: ModuleType) -> str:
     """For the compiler's own modules, which are plain Python that runs while a kernel is compiled."""
     members = list(vars(module).values())
     members += [method for each in members if isinstance(each, type) for method in vars(each).values()]
-    members += [each._defn for each in members if hasattr(each, "_defn")]
+    members += [getattr(each, name) for each in members for name in ("_defn", "__wrapped__") if hasattr(each, name)]
     own = [each for each in members if isinstance(each, FunctionType) and each.__module__ == module.__name__]
     return _digest([_code_parts(function.__code__)[0] for function in own])
 
