@@ -34,6 +34,8 @@ _OPTIONS: dict[str, Any] = {
 
 
 class _Kernel(CPUDispatcher):
+    _types_active_call: Any
+
     def typeof_pyval(self, val: Any) -> Any:
         kind = type_of(val)
         self._types_active_call.add(kind)  # as numba does, to keep the type alive

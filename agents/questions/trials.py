@@ -113,7 +113,7 @@ def _written_by_a_tweet(state: Audience, author: int) -> list[Place]:
         (state.histories.pasts, followers),
         (state.timelines.beginnings.entries, followers[rings == 0]),
         (state.timelines.rings.entries, (rings[rings > 0] - 1, heads[rings > 0])),
-        (state.timelines.rings.entries, timelines.next_rings(state.timelines.rings, np.count_nonzero(outgrown))),
+        (state.timelines.rings.entries, timelines.next_rings(state.timelines.rings, int(outgrown.sum()))),
         (state.posts.keys.key, post),
         (state.posts.rows, post),
         (state.posts.sketches, post),

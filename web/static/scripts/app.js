@@ -47,7 +47,7 @@ const masthead = (data) =>
 
 function splash(state) {
   const texts = {
-    starting: "Loading the models. The very first run also compiles them, which takes a minute or two.",
+    starting: "Loading the models. The very first run also compiles them, which takes about a minute.",
     disconnected: "wowcast is not answering. The page keeps trying.",
     finished: "The stream ended without a single tweet.",
     stopped: "The run was stopped before its first tweet.",
