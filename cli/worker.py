@@ -208,6 +208,7 @@ def _serve(flags: _Flags, broker: Broker, settings: Settings) -> None:
         else:
             remove_history(tables)  # one from an earlier start would hear of no more deletes
         gc.freeze()  # a full collection of all that is imported takes a fifth of a second, and Faust asks for many
+        gc.set_threshold(100_000)  # a batch makes tens of thousands of records, which are freed without it
         # Not asyncio.run, which would wait for every task of an app that may have hung.
         working = _work(lambda: Worker(broker, plan, tables, cluster, flags.checkpoint_seconds, sender, exchange))
         asyncio.new_event_loop().run_until_complete(working)

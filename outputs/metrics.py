@@ -67,7 +67,7 @@ class AlertSeries:
             self._known = alerts.keys() - firing  # resolved before this process began
         for alert in sorted(alerts.values(), key=lambda alert: alert.time):
             had = self._shown[alert.id][1] if alert.id in self._shown else None
-            gained = had and ((_excerpt(alert.text) and not had.text) or (alert.user and not had.user))
+            gained = had and ((not had.text and _excerpt(alert.text)) or (alert.user and not had.user))
             if alert.id not in self._known or gained:
                 self._shown[alert.id] = now, _labels(alert)
         self._known = set(alerts)

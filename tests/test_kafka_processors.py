@@ -4,6 +4,7 @@ import collections
 import itertools
 import json
 import random
+import types
 from types import SimpleNamespace
 
 import msgspec
@@ -30,10 +31,11 @@ from wowcast.streams.events import Event, Kind, to_batch
 from wowcast.streams.formats import Parser
 from wowcast.streams.formats.native import to_json
 from wowcast.streams.kafka.broker import MESSAGE_BYTES
-from wowcast.streams.kafka.packing import Label, Place, pack, to_bytes
+from wowcast.streams.kafka.packing import Label, Place, pack, to_bytes, unpack
 from wowcast.streams.match import Match
 from wowcast.streams.pace import Pace
 from wowcast.streams.source import Chunk, Reject
+from wowcast.streams.unsorted import is_unsorted, marked_unsorted
 
 NOW = 1_800_000_000
 PLAN = Plan(Settings(max_users=50_000, max_tweets=50_000, deliveries=True), shards=2)
@@ -112,6 +114,28 @@ def test_a_feed_goes_on_exactly_from_any_batch():
     assert all(len(pack(*piece)[0]) < 1_000_000 for piece in pieces(Chunks(), Place(), Pace(None), live=False))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_blank_columns_are_left_out_and_come_back(seed):
+    pick = random.Random(seed)
+    values = {"text": "goal", "followers": 0, "mentions": ("",), "ref_time": 0.0, "links": ("a", "b"), "lang": "en"}
+    used = pick.sample(sorted(values), 3)
+    rows = [Event(Kind.TWEET, 1.0) for _ in range(pick.randint(2, 300))]
+    for name in used:
+        setattr(pick.choice(rows[1:]), name, values[name])
+    rows[0].client = "only before the slice"
+    events = marked_unsorted(to_batch(rows))[1:]
+    value, _ = pack(events, Label())
+    assert set(pa.ipc.open_stream(value).schema.names) == {"kind", "time", *used}
+    assert repr(unpack(value).to_pylist()) == repr(events.to_pylist()) and is_unsorted(unpack(value))
+
+
+@pytest.mark.parametrize(("rate", "sizes"), [(1, [2000] * 5), (5000, [8000, 2000])])
+def test_a_feed_sends_large_batches_only_of_a_busy_stream(rate, sizes):
+    events = to_batch(Event(Kind.TWEET, i / rate, str(i)) for i in range(10_000))
+    source = types.SimpleNamespace(name="", read=lambda cursor: [Chunk(events, "1")])
+    assert [len(batch) for batch, _ in pieces(source, Place(), Pace(None), live=False)] == sizes
+
+
 def test_a_feed_that_the_release_began_goes_on_a_chunk_early():
     assert sum(len(events) for events, _ in pieces(Chunks(), Place("1", 5), Pace(None), live=False)) == 2503
 
@@ -137,7 +161,7 @@ def test_unreadable_messages_become_dead_letters_and_the_rest_go_on():
         "empty": (None,),
         "future": (tweet("2", NOW + 86_400),),
         "not a batch": (b"\xff" * 50, header),
-        "other columns": (to_bytes(good.drop_columns("text")).to_pybytes(), header),
+        "other columns": (to_bytes(good.drop_columns("time")).to_pybytes(), header),
         "nulls": pack(with_null, Label()),
         "unknown kind": pack(to_batch([Event(99)]), Label()),
         "impossible time": pack(to_batch([Event(Kind.TICK, np.inf)]), Label()),

@@ -13,7 +13,9 @@ import live_servers as fake
 import pytest
 from live_servers import LIKE, POST, REPOST, TOKEN, commit, post, reaction, x_post
 from made_up_results import rows_of
+from wowcast.agents.local.saving import stored_settings
 from wowcast.cli.main import main
+from wowcast.state.checkpoints.store import Store
 
 FIRST = [
     post("ana", 1, "Goal for the harbour side"),
@@ -74,6 +76,24 @@ def test_bluesky_is_watched_stopped_resumed_and_replayed(tmp_path, stop):
     assert main(["replay", str(recording), "--out", str(tmp_path / "again")]) == 0
     for folder in out, tmp_path / "again":
         assert [summary_in(folder)[name] for name in ("tweets", "retweets", "likes")] == [3, 12, 1]
+
+
+def test_the_whole_network_has_smaller_tables_and_a_state_keeps_its_own(tmp_path):
+    runs = [
+        ("whole", [], (250_000, 500_000)),
+        ("whole", ["--match", "goal"], (250_000, 500_000)),
+        ("some", ["--match", "goal"], (5_000_000, 2_000_000)),
+        ("own", ["--max-users", 9000], (9000, 500_000)),
+    ]
+    with fake.Jetstream(FIRST).running(2) as url:
+        for name, flags, limits in runs:
+            with watching("bluesky", "--url", url, "--state", tmp_path / name, *flags) as (process, page):
+                until(lambda: json.loads(get(page, "/api/counts"))["tweets"])
+                process.terminate()
+                assert process.wait() == 0
+            with Store(tmp_path / name) as store:
+                settings = stored_settings(store)
+            assert (settings.max_users, settings.max_tweets) == limits
 
 
 def watch_x(server, folder, *flags):

@@ -1,7 +1,7 @@
 """What travels with a batch from stage to stage, besides the stages' own messages.
 
-A message may have waited in Kafka through an upgrade. So a new field needs a default, and arrays and batches of events
-are brought up to date by name.
+A message may have waited in Kafka through an upgrade. So a new field needs a default, and arrays are brought up to date
+by name, as `wire` does for batches of events.
 """
 
 import msgspec
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...models.text.terms import TERM
 from ...state.checkpoints.layout import conformed
-from ...streams.kafka.packing import Label, Place, with_all_columns
+from ...streams.kafka.packing import Label, Place
 from ..messages import ANNOTATION, AUDIENCE, Annotated, Delivered, Factors, Results, Scored
 from ..views import Snapshot
 
@@ -49,9 +49,6 @@ class Parsed(msgspec.Struct):
     offsets: np.ndarray  # of each event's message
     produced: np.ndarray  # when Kafka took that message, in Unix seconds
 
-    def __post_init__(self) -> None:
-        self.events = with_all_columns(self.events)
-
 
 class AnnotatedBatch(msgspec.Struct):
     envelope: Envelope
@@ -60,10 +57,8 @@ class AnnotatedBatch(msgspec.Struct):
     words: list[list[str]] | None = None  # for a report
 
     def __post_init__(self) -> None:
-        events, rows, terms = self.annotated[:3]
-        self.annotated = self.annotated._replace(
-            events=with_all_columns(events), rows=conformed(rows, ANNOTATION), terms=conformed(terms, TERM)
-        )
+        rows, terms = conformed(self.annotated.rows, ANNOTATION), conformed(self.annotated.terms, TERM)
+        self.annotated = self.annotated._replace(rows=rows, terms=terms)
 
 
 class Part(msgspec.Struct):

@@ -19,7 +19,7 @@ import xxhash
 from ...streams.errors import UserError
 from ...streams.events import Kind, to_batch
 from ...streams.kafka.broker import PATIENCE, Broker, Unreachable
-from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, fits, pack
+from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, batch_size, fits, pack
 from ...streams.pace import Pace
 from ...streams.source import Chunk, Source
 from ..messages import Delivered
@@ -28,8 +28,8 @@ from .wire import Inbox, decode
 
 # A shard hears what the others learned only after the batches that are already on their way. So more than two
 # are sent ahead only while they hold few events, and span little stream time.
-AHEAD_EVENTS, AHEAD_SECONDS = 12_000, 30.0
-_BATCH_FOLLOWS = 16_000  # nothing is learned from them, so they need not wait for the shards to hear of each other
+AHEAD_EVENTS, AHEAD_SECONDS = 32_000, 30.0
+_BATCH_FOLLOWS = 40_000  # nothing is learned from them, so they need not wait for the shards to hear of each other
 _BATCH_REJECTS = 50
 _PLACE_VERSION = 2
 _NOTHING = to_batch([])
@@ -51,7 +51,7 @@ def pieces(source: Source, place: Place, pace: Pace, live: bool) -> Iterator[tup
     for chunk in source.read(place.cursor):
         left = len(chunk.rejects) + len(chunk.events) - place.skip
         done = place.skip
-        for events, rejects, taken in _cut(chunk, place.skip, pace):
+        for events, rejects, taken in _cut(chunk, place.skip, pace, live):
             done, left = done + taken + len(rejects), left - taken - len(rejects)
             # A live source would not give the same chunk again, so all of an unfinished one is asked for anew.
             cursor, skip = (place.cursor, 0 if live else done) if left else (chunk.cursor, 0)
@@ -62,13 +62,19 @@ def pieces(source: Source, place: Place, pace: Pace, live: bool) -> Iterator[tup
             yield events, label
 
 
-def _cut(chunk: Chunk, skip: int, pace: Pace) -> Iterator[tuple[pa.RecordBatch, list, int]]:
+def _next_size(events: pa.RecordBatch, live: bool) -> int:
+    """A live source sizes its own chunks, which are best sent whole."""
+    if (events["kind"][:_BATCH_FOLLOWS].to_numpy() == Kind.FOLLOW).all():
+        return _BATCH_FOLLOWS
+    return BATCH_EVENTS if live else batch_size(events["time"].to_numpy())
+
+
+def _cut(chunk: Chunk, skip: int, pace: Pace, live: bool) -> Iterator[tuple[pa.RecordBatch, list, int]]:
     for first in range(skip, len(chunk.rejects), _BATCH_REJECTS):
         yield _NOTHING, list(chunk.rejects[first : first + _BATCH_REJECTS]), 0
     for due, taken in pace.release(chunk.events.slice(max(skip - len(chunk.rejects), 0))):
         while len(due):
-            only_follows = (due["kind"][:_BATCH_FOLLOWS].to_numpy() == Kind.FOLLOW).all()
-            events = due[: _BATCH_FOLLOWS if only_follows else BATCH_EVENTS]
+            events = due[: _next_size(due, live)]
             while len(events) > 1 and not fits(events):
                 events = events[: len(events) // 2]
             yield events, [], len(events) if taken else 0
@@ -131,7 +137,7 @@ class Feeder:
         for events, label in self._pieces(speed, live):
             label.report = report_now()
             latest = np.fmax.reduce(events["time"].to_numpy(), initial=math.nan)
-            while not self._has_room(len(events), latest):
+            while not self._has_room(min(len(events), BATCH_EVENTS), latest):
                 yield from self._outcomes(wait=True)
             self._send(events, label, latest)
             yield from self._outcomes(wait=False)
@@ -163,7 +169,7 @@ class Feeder:
             self._heard_at = time.monotonic()
         self._sent = label.number = self._sent + 1
         self.feed.place = label.place
-        self._ahead.append((label.number, len(events), latest))
+        self._ahead.append((label.number, min(len(events), BATCH_EVENTS), latest))
         self._put(events, label)
 
     def _put(self, events: pa.RecordBatch, label: Label) -> None:

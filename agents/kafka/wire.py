@@ -16,8 +16,9 @@ import xxhash
 from ...state.checkpoints.layout import build, describe
 from ...state.checkpoints.pages import FORMAT
 from ...streams.errors import UserError
+from ...streams.events import SCHEMA
 from ...streams.kafka.broker import MESSAGE_BYTES
-from ...streams.kafka.packing import to_bytes
+from ...streams.kafka.packing import are_events, to_bytes, with_all_columns, without_blank_columns
 from .migrations import MESSAGE_MIGRATIONS
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, pa.RecordBatch | pa.Table):
-        return memoryview(to_bytes(value))
+        return memoryview(to_bytes(without_blank_columns(value) if value.schema == SCHEMA else value))
     raise NotImplementedError(f"cannot send a {type(value)}")
 
 
@@ -52,7 +53,10 @@ def _rich(kind: type, value: Any) -> Any:
         description, shape, cells = value
         return np.frombuffer(bytearray(cells), _dtype(description)).reshape(shape)
     reader = pa.ipc.open_stream(value)
-    return reader.read_all() if kind is pa.Table else reader.read_next_batch()
+    if kind is pa.Table:
+        return reader.read_all()
+    rows = reader.read_next_batch()
+    return with_all_columns(rows) if are_events(rows) else rows
 
 
 def compress(data: Any) -> bytes:

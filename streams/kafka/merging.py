@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..events import SCHEMA, to_batch
 from .messages import Messages
+from .packing import batch_size
 
 WAIT = 0.3  # seconds that a message is held for partitions that have nothing to read
 SILENT = 5.0  # seconds without a message, after which a partition is not waited for
@@ -77,7 +78,8 @@ class Merger:
         horizon, partitions = self._horizon(behind, now), self._partitions.values()
         ready = [each.turns[: min(np.searchsorted(each.turns, horizon, "right"), most)] for each in partitions]
         owners = np.repeat(np.arange(len(ready)), list(map(len, ready)))
-        counts = np.bincount(owners[np.argsort(np.concatenate(ready), kind="stable")[:most]], minlength=len(ready))
+        order = np.argsort(merged := np.concatenate(ready), kind="stable")[:most]
+        counts = np.bincount(owners[order[: batch_size(merged[order])]], minlength=len(ready))
         parts, turns, offsets = [], [], {}
         for (number, partition), count in zip(self._partitions.items(), counts.tolist(), strict=True):
             if count:

@@ -1,5 +1,7 @@
 """A packed message on the input topic: a batch of events in Arrow's stream format, with a label in a header."""
 
+import functools
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -11,8 +13,9 @@ from ..timing import end_of
 from .broker import MESSAGE_BYTES
 
 HEADER = "wowcast"
-BATCH_EVENTS = 2000
-_FIRST_COLUMNS = SCHEMA.names[: SCHEMA.names.index("ref_count") + 1]  # which every version has sent
+BATCH_EVENTS = 8000
+SLOW_BATCH_EVENTS, _BATCH_SECONDS = 2000, 7.0
+_FIELDS, _ALWAYS_SENT = set(SCHEMA), {"kind", "time"}
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -54,27 +57,63 @@ def to_bytes(rows: pa.RecordBatch | pa.Table, compression: str | None = None) ->
     return sink.getvalue()
 
 
+def batch_size(times: np.ndarray) -> int:
+    """How many of the next events go together.
+
+    Every batch has a fixed cost in every stage. But shards hear of each other's learning only between batches, so a
+    large one must span little stream time.
+
+    >>> [batch_size(np.arange(20_000) / rate) for rate in (10, 500, 5000)]
+    [2000, 3501, 8000]
+    """
+    times = times[:BATCH_EVENTS]
+    later = np.flatnonzero(times > np.fmin.reduce(times, initial=np.inf) + _BATCH_SECONDS)
+    return min(max(int(later[0]), SLOW_BATCH_EVENTS), len(times)) if len(later) else len(times)
+
+
 def fits(events: pa.RecordBatch) -> bool:
     """Whether they can be packed into one message."""
+    events = without_blank_columns(events)
     return pa.ipc.get_record_batch_size(events) <= MESSAGE_BYTES or len(to_bytes(events, "lz4")) <= MESSAGE_BYTES
 
 
 def pack(events: pa.RecordBatch, label: Label) -> tuple[bytes, list[tuple[str, bytes]]]:
     """A message's value and headers."""
-    return to_bytes(events, "lz4").to_pybytes(), [(HEADER, msgspec.json.encode(label))]
+    return to_bytes(without_blank_columns(events), "lz4").to_pybytes(), [(HEADER, msgspec.json.encode(label))]
+
+
+@functools.lru_cache(16)
+def _defaults(bits: int) -> pa.RecordBatch:
+    return to_batch([Event(Kind.TICK)]).take(np.zeros(1 << bits, np.int32))
+
+
+def _blank(rows: int) -> pa.RecordBatch:
+    return _defaults(rows.bit_length())[:rows]
+
+
+def _comparable(column: pa.Array) -> pa.Array:
+    return column.view(pa.int64()) if column.type == pa.float64() else column  # or no NaN would equal another
+
+
+def without_blank_columns(events: pa.RecordBatch) -> pa.RecordBatch:
+    """Most sources leave most fields alone, and a follows file nearly all."""
+    columns = zip(SCHEMA.names, events.columns, _blank(len(events)).columns, strict=True)
+    return events.select(
+        [name for name, own, blank in columns if name in _ALWAYS_SENT or _comparable(own) != _comparable(blank)]
+    )
+
+
+def are_events(rows: pa.RecordBatch) -> bool:
+    return set(rows.schema.names) >= _ALWAYS_SENT and set(rows.schema) <= _FIELDS
 
 
 def with_all_columns(events: pa.RecordBatch) -> pa.RecordBatch:
-    """A batch says which columns it has. Those that an earlier version did not send take their defaults."""
+    """A batch says which columns it has. The others take their defaults."""
     if events.schema == SCHEMA:
         return events
-    names = events.schema.names
-    if not set(_FIRST_COLUMNS) <= set(names) or any(field not in SCHEMA for field in events.schema):
-        raise UserError("a batch with other columns than this version of wowcast sends")
-    defaults = to_batch([Event(Kind.TICK)]).take(np.zeros(len(events), np.int32))
-    return pa.record_batch(
-        [(events if name in names else defaults)[name] for name in SCHEMA.names], schema=SCHEMA
-    ).replace_schema_metadata(events.schema.metadata)
+    sent = dict(zip(events.schema.names, events.columns, strict=True))
+    columns = map(sent.get, SCHEMA.names, _blank(len(events)).columns)
+    return pa.record_batch(list(columns), schema=SCHEMA).replace_schema_metadata(events.schema.metadata)
 
 
 def unpack(value: bytes) -> pa.RecordBatch:
@@ -84,6 +123,8 @@ def unpack(value: bytes) -> pa.RecordBatch:
         events.validate(full=True)
     except (pa.ArrowException, OSError, StopIteration, UnicodeError) as error:
         raise UserError(f"not a batch of events: {error}") from None
+    if not are_events(events):
+        raise UserError("a batch with other columns than this version of wowcast sends")
     events = with_all_columns(events)
     end_of(events)  # which raises a ValueError if the mark is no number
     if any(column.null_count for column in (*events.columns, events["mentions"].values, events["links"].values)):

@@ -27,9 +27,9 @@ from .broker import Broker, Unreachable
 from .fetching import Fetched, Fetcher, Moved, spans
 from .merging import Merger
 from .messages import LIVE, Messages, read_messages
-from .packing import BATCH_EVENTS
+from .packing import BATCH_EVENTS, SLOW_BATCH_EVENTS
 
-_HELD = 4096  # messages of one partition, beyond which no more are fetched
+_HELD = 8192  # messages of one partition, beyond which no more are fetched
 _GATHER_SECONDS = 0.05  # since every batch has a fixed cost in every stage
 _QUIET_SECONDS = 0.5  # between chunks while nothing comes
 _LOOK_SECONDS = 30  # between looks for new partitions
@@ -122,7 +122,7 @@ class Topic:
                 continue
             behind = (fetcher.behind | parsing.keys()) - fetcher.unanswered
             events, offsets_now = merger.take(behind, now, BATCH_EVENTS)
-            full = len(events) >= BATCH_EVENTS
+            full = len(events) >= SLOW_BATCH_EVENTS
             if offsets_now or now - given_at >= _QUIET_SECONDS:
                 self._offsets |= offsets_now
                 passed = [reject for number, end in offsets_now.items() for reject in _before(rejects[number], end)]
