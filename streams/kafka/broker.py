@@ -40,11 +40,12 @@ class Broker:
     def partition(self, purpose: str, number: int = 0) -> TopicPartition:
         return TopicPartition(self.topic(purpose), number)
 
-    def producer(self) -> KafkaProducer:
-        """It keeps order and never repeats, and outlasts any outage."""
+    def producer(self, may_repeat: bool = False) -> KafkaProducer:
+        """It keeps order, and outlasts any outage. One that `may_repeat` needs no id, which a broker would forget."""
         return self._connect(
             KafkaProducer,
-            enable_idempotence=True,
+            enable_idempotence=not may_repeat,
+            acks="all",
             delivery_timeout_ms=_FOREVER_MS,
             max_in_flight_requests_per_connection=1,
             allow_auto_create_topics=False,
