@@ -232,6 +232,14 @@ def wipe_disk(cluster, victim):
     yield
 
 
+def damage_disk(cluster, victim):
+    cluster.workers.pop(victim).stop()
+    for path in (cluster.folder / victim).rglob("*.sst"):
+        path.write_bytes(path.read_bytes()[:100])
+    cluster.start(victim)
+    yield
+
+
 def restart_broker(cluster, victim):
     cluster.server.stop(signal.SIGKILL if victim == "a" else signal.SIGTERM)
     cluster.server.start()
@@ -251,6 +259,7 @@ FAULTS = (
     join_worker,
     leave_worker,
     wipe_disk,
+    damage_disk,
     restart_broker,
     kill_feeder,
 )

@@ -81,6 +81,23 @@ def test_the_contract_covers_every_private_name_and_no_other_module_uses_one():
     assert defined.isdisjoint(name for names in METHODS.values() for name in names)
 
 
+def test_a_partition_can_come_back_while_its_last_stage_still_has_the_database(tmp_path):
+    async def rebalances():
+        table = create_app(Broker(("127.0.0.1:1",)), Plan(Settings(), 1), tmp_path, None).tables["shard"]
+        table.app.conf.tabledir.mkdir(parents=True)
+        old = table.database(0)
+        old.put(b"page", b"old")
+        table.open_databases().clear()  # as Faust does when a partition is revoked
+        assert table.database(0).get(b"page") == b"old"
+        table.discard(0)
+        table.database(0).put(b"other", b"new")
+        del old
+        assert list(table.keys_in(table.database(0))) == [b"other"]
+        table.discard(0)
+
+    asyncio.run(rebalances())
+
+
 def test_the_app_has_an_agent_and_a_table_for_each_log(tmp_path):
     async def make():
         return create_app(Broker(("127.0.0.1:1",)), Plan(Settings(), 1), tmp_path, None)

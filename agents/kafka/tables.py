@@ -5,8 +5,11 @@ the local copy never holds anything that another worker could not recover.
 """
 
 import asyncio
+import contextlib
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import rocksdict
@@ -21,7 +24,22 @@ class Overtaken(Exception):
     """Another worker has written to the changelog: one that does not know that it was replaced, or its successor."""
 
 
+def is_from_rocksdb(error: BaseException) -> bool:
+    """rocksdict raises a plain Exception, with RocksDB's status for its text."""
+    return type(error) is Exception and str(error).startswith(("Corruption", "IO error"))
+
+
 class _Options(rocksdb.RocksDBOptions):
+    """It keeps each database open until it is discarded.
+
+    Faust leaves closing to the garbage collector. A database that a stage still referred to could then not be opened
+    when its partition came back, and on closing at last would write into the folder of its successor.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(block_cache_size=1 << 23, write_buffer_size=1 << 25, max_open_files=256)
+        self.opened: dict[Path, Any] = {}
+
     def as_options(self) -> Any:
         options: Any = super().as_options()
         options.set_compression_type(rocksdict.DBCompressionType.none())  # pages come compressed
@@ -29,22 +47,29 @@ class _Options(rocksdb.RocksDBOptions):
         return options
 
     def open(self, path: Any, *, read_only: bool = False) -> Any:
-        db: Any = super().open(path, read_only=read_only)
-        writing: Any = rocksdict.WriteOptions()
-        writing.disable_wal = True  # the changelog is the log; RocksDB's would only keep deleted text
-        db.set_write_options(writing)
-        return db
+        if path not in self.opened:
+            db: Any = super().open(path, read_only=read_only)
+            writing: Any = rocksdict.WriteOptions()
+            writing.disable_wal = True  # the changelog is the log; RocksDB's would only keep deleted text
+            db.set_write_options(writing)
+            self.opened[path] = db
+        return self.opened[path]
 
 
 class PageTable(faust_internals.RocksDBTable):
+    compacting = threading.Lock()  # meanwhile a database cannot be closed
+
     def rocksdb_options(self) -> _Options:
-        return _Options(block_cache_size=1 << 23, write_buffer_size=1 << 25, max_open_files=256)
+        return _Options()
 
     def discard(self, number: int) -> None:
         """Remove the local copy of a partition, which would otherwise keep text that is deleted later."""
         store: Any = self.data
         self.open_databases().pop(number, None)
-        shutil.rmtree(store.partition_path(number), ignore_errors=True)
+        if (db := store.rocksdb_options.opened.pop(path := store.partition_path(number), None)) is not None:
+            with self.compacting, contextlib.suppress(Exception):  # a damaged one may fail to flush
+                db.close()
+        shutil.rmtree(path, ignore_errors=True)
 
 
 class TablePartition:
@@ -95,4 +120,8 @@ class TablePartition:
 
     async def compact(self) -> None:
         """Take deleted values off the disk."""
-        await asyncio.to_thread(self._db.compact_range, None, None)
+        await asyncio.to_thread(self._compact)
+
+    def _compact(self) -> None:
+        with self._table.compacting:
+            self._db.compact_range(None, None)

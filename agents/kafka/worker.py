@@ -25,6 +25,7 @@ from .exchange import Exchange
 from .parse import Parse
 from .processors import Monitor
 from .status import ClusterStatus, Report
+from .tables import is_from_rocksdb
 from .task import Task
 from .topics import LOGS, Plan
 from .transport import Fetch
@@ -105,6 +106,8 @@ class Worker:
     def _fail(self, error: BaseException) -> None:
         self._app.settled.clear()
         self._tasks = {}  # a processor that failed halfway must never be saved
+        if is_from_rocksdb(error):
+            error = Damaged(f"a local table is damaged, and will be filled again from Kafka: {error}")
         if not self._failure.done():
             self._failure.set_result(error)
 
@@ -129,7 +132,7 @@ class Worker:
         while True:
             await asyncio.sleep(0.1)
             if crash := app.crash_reason or app.consumer.crash_reason:
-                raise Interrupted(f"Faust stopped: {crash!r}")
+                raise crash if is_from_rocksdb(crash) else Interrupted(f"Faust stopped: {crash!r}")
             recovered = sum(offset or 0 for offset in app.tables.recovery.active_offsets.values())
             if app.settled.is_set() or self._cluster.outage or recovered != progress:
                 progress, progress_at = recovered, time.monotonic()
