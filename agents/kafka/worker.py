@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import itertools
 import logging
 import time
@@ -34,6 +35,7 @@ from .wire import Record, cut, encode
 log = logging.getLogger("wowcast")
 _VIEW_SECONDS = 5  # between copies of the topics' words and the shards' factors
 _VIEW_SHARE = 0.03  # of a stage's time, at most, goes to them
+_COLLECT_SECONDS = 30  # between full collections, which free the stages that have gone to other workers
 _HUNG_SECONDS = 90
 _LEAVING_SECONDS = 45
 
@@ -193,6 +195,8 @@ class Worker:
         """Once a second: report, tick, and check that every stage is being fed."""
         for number in itertools.count():
             await asyncio.sleep(1 - time.monotonic() % 1)
+            if number % _COLLECT_SECONDS == 0:
+                gc.collect()
             if not self._app.settled.is_set():
                 continue
             report = Report(key=self._exchange.key)
