@@ -8,6 +8,7 @@ from ...streams.errors import UserError
 from ...streams.events import Event, Kind, to_batch
 from ...streams.kafka.broker import PATIENCE, Broker
 from ...streams.kafka.packing import Label, pack
+from ...streams.kafka.tail import Tail
 from .envelopes import Outcome
 from .status import ClusterStatus
 from .topics import Plan, stored_plan
@@ -30,11 +31,11 @@ def send(broker: Broker, events: Iterable[Event], label: Label) -> int:
 def find_accounts(broker: Broker, names: list[str], timeout: float = 120) -> list[tuple[str, str]]:
     """What the shards' `accounts` say."""
     existing_plan(broker)
-    with broker.reading("results") as results:
-        results.seek(broker.partition("results"), broker.span(results, "results").stop)
+    with Tail(broker, "results") as results:
+        results.seek(results.span().stop)
         offset, inbox, deadline = send(broker, [], Label(find=names)), Inbox(gapless=False), time.monotonic() + timeout
         while time.monotonic() < deadline:
-            for record in results.poll(500).get(broker.partition("results"), ()):
+            for record in results.poll(0.5):
                 message = inbox.receive(record.key, record.value)
                 outcome = decode(message[1], Outcome) if message and message[0] == "monitor" else None
                 if outcome and outcome.envelope.end == offset + 1:

@@ -9,7 +9,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ from ...streams.errors import UserError
 from ...streams.events import Kind, to_batch
 from ...streams.kafka.broker import PATIENCE, Broker, Unreachable
 from ...streams.kafka.packing import BATCH_EVENTS, Label, Place, batch_size, fits, pack
+from ...streams.kafka.tail import Tail
 from ...streams.pace import Pace
 from ...streams.source import Chunk, Source
 from ..messages import Delivered
@@ -101,7 +102,7 @@ class Feeder:
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            self._results = stack.enter_context(self._broker.reading("results"))
+            self._results = stack.enter_context(Tail(self._broker, "results"))
             self._producer = self._broker.producer()
             stack.callback(self._producer.close, 0)
             self._close = stack.pop_all().close
@@ -112,7 +113,7 @@ class Feeder:
 
     def greet(self) -> None:
         """Replaces any earlier run of this feed, and learns where it got to."""
-        self._seek(Bookmark(self._broker.span(self._results, "results").stop))
+        self._seek(Bookmark(self._results.span().stop))
         self._put(_NOTHING, Label())
         while True:
             for outcome in self._receive(wait=True):
@@ -182,7 +183,7 @@ class Feeder:
 
     def _seek(self, bookmark: Bookmark) -> None:
         self.bookmark = bookmark
-        self._results.seek(self._broker.partition("results"), bookmark.offset)
+        self._results.seek(bookmark.offset)
 
     def _outcomes(self, wait: bool) -> Iterator[Outcome]:
         for outcome in self._receive(wait):
@@ -203,9 +204,7 @@ class Feeder:
     def _receive(self, wait: bool) -> Iterator[Outcome]:
         if self._refusal:
             raise UserError(f"Kafka refused a batch ({self._refusal}); the same command will go on from there")
-        with self._broker.explained():
-            records: Any = self._results.poll(200 if wait else 0).get(self._broker.partition("results"), ())
-        for record in records:
+        for record in self._results.poll(0.2 if wait else 0):
             self.bookmark.offset = record.offset + 1
             message = self.bookmark.inbox.receive(record.key, record.value)
             if message and message[0] != "monitor":
@@ -229,7 +228,7 @@ class Feeder:
 
     def _diagnose(self) -> str:
         try:
-            self._broker.span(self._results, "results")
+            self._results.span()
         except Unreachable as error:
             return f"{error}. Still trying"
         return "waiting for the workers; is `wowcast worker` running?"

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import msgspec
 
@@ -21,6 +21,7 @@ from ...outputs.history.writer import HistoryWriter
 from ...streams.errors import UserError
 from ...streams.files import replacing
 from ...streams.kafka.broker import Broker, Unreachable
+from ...streams.kafka.tail import Tail
 from .envelopes import Outcome
 from .processor import Logged
 from .wire import Inbox, decode, stamp_of
@@ -118,14 +119,12 @@ class HistoryFollower:
             self._copy.writer.close()
 
     def _read(self, copy: HistoryCopy) -> None:
-        partition = self._broker.partition("results")
-        consumer: Any
-        with self._broker.reading("results") as consumer:
-            consumer.seek(partition, max(copy.offset, self._broker.span(consumer, "results").start))
+        with Tail(self._broker, "results") as tail:
+            tail.seek(max(copy.offset, tail.span().start))
             saved_at = time.monotonic()
             while not self._closed.is_set():
-                copy.read(records := consumer.poll(200).get(partition, ()))
-                idle = not records and consumer.highwater(partition) == copy.offset
+                copy.read(records := tail.poll(0.2))
+                idle = not records and tail.at_end()
                 copy.writer.tend(time.time() if idle else None)
                 if time.monotonic() - saved_at > _SAVE_SECONDS:
                     copy.save()

@@ -12,6 +12,7 @@ import msgspec
 
 from ...streams.errors import UserError
 from ...streams.kafka.broker import Broker
+from ...streams.kafka.tail import Tail
 from ..messages import Factors
 from ..views import Health, Snapshot
 from .topics import Plan
@@ -75,16 +76,16 @@ class ClusterStatus:
                 self.outage = str(error)
 
     def _read(self) -> None:
-        broker, inbox, asked_at = self._broker, Inbox(gapless=False), 0.0
-        with broker.reading("status") as consumer:
-            consumer.seek(broker.partition("status"), broker.span(consumer, "status").stop)
+        inbox, asked_at = Inbox(gapless=False), 0.0
+        with Tail(self._broker, "status") as tail:
+            tail.seek(tail.span().stop)
             while not self._closed.is_set():
                 if time.monotonic() - asked_at >= 1:
-                    end, asked_at, self.outage = broker.span(consumer, "input").stop, time.monotonic(), ""
+                    end, asked_at, self.outage = tail.span("input").stop, time.monotonic(), ""
                     with self._lock:
                         if end > (self._input_ends[-1][1] if self._input_ends else self._scored):
                             self._input_ends.append((asked_at, end))
-                for record in consumer.poll(500).get(broker.partition("status"), ()):
+                for record in tail.poll(0.5):
                     # A worker of another version, or anyone else, may have written what cannot be read here.
                     with contextlib.suppress(UserError, ValueError, TypeError, IndexError, OSError, MemoryError):
                         if message := inbox.receive(record.key, record.value):
