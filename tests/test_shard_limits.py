@@ -40,8 +40,15 @@ def counters(state):
     return [rows[name] for rows, names in fields for name in names.split()]
 
 
-def test_counters_go_on_past_the_precision_of_a_float():
+def with_an_old_reader():
+    """One who has had many deliveries has a whole ring."""
     shard, step = started([FOLLOW])
+    shard.state.readers.rows["ring"][0] = shard.state.timelines.rings.used[0] = 1
+    return shard, step
+
+
+def test_counters_go_on_past_the_precision_of_a_float():
+    shard, step = with_an_old_reader()
     for counter in counters(shard.state):
         counter[:] = 2**24
     step([tweet(1), retweet(1)])
@@ -57,7 +64,7 @@ def test_a_posts_counters_go_on_past_16_bits():
 
 
 def test_a_readers_counters_are_halved_together_before_they_overflow():
-    shard, step = started([FOLLOW])
+    shard, step = with_an_old_reader()
     reader, past = shard.state.readers.rows[0], shard.state.histories.pasts[0]
     reader["delivered"], reader["reads"], past["hits"] = 2**32 - 2, 2**31, 2**30
     step([tweet(1), tweet(2), retweet(2)])
