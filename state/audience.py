@@ -15,8 +15,8 @@ from .containers.hash_table import HashTable, new_hash_table, pushed
 from .containers.memory import record, reserve
 from .containers.multimap import NODE, Multimap, new_multimap
 from .containers.strings import Strings, new_strings
-from .links import LINK
-from .timelines import ENTRY, FEW, TIMELINE, Timelines, new_timelines
+from .links import Links, new_links
+from .timelines import ENTRY, TIMELINE, Timelines, new_timelines
 from .users import AUTHOR, READER, READER_PAST, Users, new_users
 
 POST_NUMBERS = 1 << 31  # posts are numbered from 1, modulo this
@@ -89,6 +89,7 @@ class Histories(NamedTuple):
 class Owners(NamedTuple):
     """Slots by slot; see `owners`."""
 
+    has_links: Array  # whether `authors_by_reader` has been filled
     authors_by_reader: Multimap
     posts_by_author: Multimap
 
@@ -100,7 +101,7 @@ class Audience(NamedTuple):
     timelines: Timelines
     priors: Arena
     authors: Users
-    links: Arena
+    links: Links
     names: Strings
     posts: Posts
     factors: v2s.Shared
@@ -132,11 +133,11 @@ def _new_posts(capacity: int, share: float) -> Posts:
 
 def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -> Audience:
     """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
-    other_bytes = READER_PAST.itemsize + (FEW + TIMELINE) * ENTRY.itemsize + 4
+    other_bytes = READER_PAST.itemsize + TIMELINE * ENTRY.itemsize + 4
     readers = new_users(max_users, topics, READER, 0.2 / shards, other_bytes)
     authors = new_users(max_users, topics, AUTHOR, 0.12 / shards)
     posts = _new_posts(max_posts, 0.09 / shards)
-    links = new_arena(2**31, LINK, 0.07 / shards)  # and their index takes half as much again
+    links = new_links(0.07 / shards)  # and their index takes half as much again
     slots = len(readers.rows)
     # A shortened ring never comes round, so each of its slots has at most one update.
     updates = MAX_UNSHARED if len(posts.rows) == max_posts else min(len(posts.rows), MAX_UNSHARED)
@@ -156,7 +157,11 @@ def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -
         blend=blend.new_blend(),
         pending=np.zeros(blend.BATCH, PENDING),
         unshared=UnsharedUpdates(np.zeros(1, np.int64), reserve(updates, AUTHOR_UPDATE)),
-        scratch=Owners(new_multimap(slots, len(links.cells)), new_multimap(len(authors.rows), 2 * len(posts.rows))),
+        scratch=Owners(
+            np.zeros(1, np.bool_),
+            new_multimap(slots, min(len(links.full.cells) + len(links.plain.cells), 2**31)),
+            new_multimap(len(authors.rows), 2 * len(posts.rows)),
+        ),
     )
 
 

@@ -6,7 +6,7 @@ Taking a user out costs in proportion to their own links and posts, whatever the
 import numpy as np
 
 from ..kernels.compiler import Array, kernel
-from . import links, owners, priors, timelines
+from . import links, owners, priors, timelines, topic_counts
 from .audience import GONE, Audience
 from .containers import hash_table, multimap, strings
 from .containers.allocator import Arena, free
@@ -35,7 +35,7 @@ def _free(blocks: Arena, starts: Array, classes: Array) -> None:
 
 
 @kernel
-def _unlink(blocks: Arena, rows: Array, readers: Array, authors: Array) -> None:
+def _unlink(blocks: links.Links, rows: Array, readers: Array, authors: Array) -> None:
     for i in range(len(readers)):
         links.remove_link(blocks, rows[authors[i]], readers[i])
 
@@ -57,15 +57,17 @@ def _forget_users(users: Users, names: Strings, slots: Array) -> None:
     profiles = users.profiles
     owned = users.rows["profile"][slots]
     owned = owned[owned > 0]
-    profiles.offsets[owned] = profiles.retweets[owned] = profiles.evidence[owned] = 0
+    profiles.offsets[owned] = profiles.evidence[owned] = 0
+    topic_counts.forget(users.retweets, owned)
     profiles.spare[profiles.used[1] :][: len(owned)] = owned
     profiles.used[1] += len(owned)
     users.rows[slots] = users.identities[slots] = 0
 
 
 def _forget_authors(state: Audience, slots: Array) -> None:
-    linked = state.authors.rows[slots[state.authors.rows["linked"][slots] > 0]]
-    _free(state.links, linked["links"].copy(), linked["links_class"].copy())
+    for kind, arena in enumerate(state.links):
+        linked = state.authors.rows[slots[state.authors.rows["linked"][slots, kind] > 0]]
+        _free(arena, linked["links"][:, kind].copy(), linked["links_class"][:, kind].copy())
     updates = state.unshared.updates[: state.unshared.used[0]]
     updates["author"][np.isin(updates["author"], state.authors.keys.key[slots])] = 0
     authors, posts = multimap.pop(state.scratch.posts_by_author, slots)
@@ -79,7 +81,7 @@ def _forget_authors(state: Audience, slots: Array) -> None:
 def _forget_readers(state: Audience, slots: Array) -> None:
     with_prior = state.readers.rows[slots[state.readers.rows["prior_class"][slots] > 0]]
     _free(state.priors, with_prior["prior"].copy(), with_prior["prior_class"].copy())
-    _unlink(state.links, state.authors.rows, *multimap.pop(state.scratch.authors_by_reader, slots))
+    _unlink(state.links, state.authors.rows, *owners.pop_links(state, slots))
     state.pending["reader"][np.isin(state.pending["reader"], slots)] = GONE
     state.histories.pasts[slots] = 0
     timelines.forget(state.timelines, state.readers.rows, slots)
@@ -118,7 +120,7 @@ def _linked(state: Audience) -> int:
 
 def _tidy_index(state: Audience) -> None:
     if state.scratch.authors_by_reader.used[0] > 1.1 * _linked(state):  # it still lists links that have gone
-        owners.reindex(state)
+        owners.index_links(state)
 
 
 def sweep(state: Audience, now: float, idle_days: int, headroom: int) -> None:

@@ -1,14 +1,21 @@
-"""Who follows whom. An author's links are a small hash table by reader, so a delivery walks memory in order."""
+"""Who follows whom, and what has passed between them.
+
+Most links of a follows file are *plain*: the reader follows the author, and nothing more has happened. Such a link is
+only the reader's number. All of an author's plain links have had the same deliveries, which the author's row counts.
+A link becomes *full* as soon as there is anything else to say of it.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.compiler import Array, Row, inline, subroutine
-from ..kernels.hashing import i64
-from ..kernels.intrinsics import prefetch
+from ..kernels.compiler import Row, inline, subroutine
 from ..models.retweet.similarity import RECALLED
-from .containers.allocator import Arena, allocate, block_size, class_for, free, home
+from . import link_blocks
+from .containers.allocator import Arena, new_arena
 from .containers.memory import record
 
+FULL, PLAIN = range(2)  # index an author's `links`, `linked` and `links_class`
 FOLLOWS, MENTION, CONTACT = 1, 2, 32
 TICK = 512  # seconds
 
@@ -24,88 +31,93 @@ LINK = record(
     contact=np.uint8,
     hits=np.uint32,  # the retweets among the observations
 )
-_EMPTY = np.zeros(1, LINK)
+PLAIN_LINK = record(reader=np.int32)
+
+
+class Links(NamedTuple):
+    full: Arena
+    plain: Arena
+
+
+def new_links(share: float) -> Links:
+    return Links(new_arena(2**31, LINK, 0.7 * share), new_arena(2**31, PLAIN_LINK, 0.3 * share))
 
 
 @inline
-def _probe(cells: Array, start: int, size: int, reader: int) -> int:
-    at = home(reader, size)
-    while cells[start + at]["reader"] != 0 and cells[start + at]["reader"] != reader:
-        at = at + 1 if at + 1 < size else 0
-    return start + at
+def full_block(author: Row) -> slice:
+    return link_blocks.block_of(author, FULL)
 
 
 @inline
-def block_of(author: Row) -> slice:
-    """An author's cells, empty ones included."""
-    start = i64(author["links"])
-    return slice(start, start + block_size(author["links_class"]) * (author["linked"] > 0))
+def plain_block(author: Row) -> slice:
+    return link_blocks.block_of(author, PLAIN)
 
 
 @inline
-def prefetch_link(links: Arena, author: Row, reader: int) -> None:
-    prefetch(links.cells, author["links"] + home(reader + 1, block_size(author["links_class"])))
+def linked(author: Row) -> int:
+    return author["linked"][FULL] + author["linked"][PLAIN]
 
 
 @inline
-def find_link(links: Arena, author: Row, reader: int) -> int:
-    """The link's cell, or -1."""
-    if author["linked"] == 0:
-        return -1
-    at = _probe(links.cells, author["links"], block_size(author["links_class"]), reader + 1)
-    return at if links.cells[at]["reader"] else -1
+def prefetch_link(links: Links, author: Row, reader: int) -> None:
+    link_blocks.prefetch_cell(links.full, author, FULL, reader)
+    link_blocks.prefetch_cell(links.plain, author, PLAIN, reader)
+
+
+@inline
+def _remove_plain(links: Links, author: Row, cell: int) -> None:
+    link_blocks.remove(links.plain, author, PLAIN, cell)
+    author["plain_deliveries"] *= author["linked"][PLAIN] > 0
+
+
+@inline
+def as_plain(link: Row, author: Row) -> None:
+    """Make a blank link say what the author's plain links do."""
+    link["contact"], link["deliveries"] = FOLLOWS, author["plain_deliveries"]
 
 
 @subroutine
-def rebuild(links: Arena, author: Row, size_class: int) -> None:
-    """Move an author's links to a new block."""
-    old, old_class = i64(author["links"]), author["links_class"]
-    start, size = allocate(links, size_class), block_size(size_class)
-    author["linked"] = author["audience"] = 0
-    for at in range(old, old + block_size(old_class)):
-        if links.cells[at]["reader"]:
-            links.cells[_probe(links.cells, start, size, links.cells[at]["reader"])] = links.cells[at]
-            author["linked"] += 1
-            author["audience"] += links.cells[at]["contact"] & FOLLOWS
-    free(links, old, old_class)
-    author["links"], author["links_class"] = start, size_class
-    if author["linked"] == 0:
-        free(links, start, size_class)
+def find_link(links: Links, author: Row, reader: int) -> int:
+    """The link's cell among the full ones, or -1. If it was plain, it is made full."""
+    cell = link_blocks.find(links.full, author, FULL, reader)
+    plain = link_blocks.find(links.plain, author, PLAIN, reader) if cell < 0 else -1
+    if plain >= 0:
+        cell = link_blocks.add(links.full, author, FULL, reader)
+        as_plain(links.full.cells[cell], author)
+        _remove_plain(links, author, plain)
+    return cell
 
 
 @subroutine
-def open_link(links: Arena, author: Row, reader: int) -> int:
-    """The link's cell, made if need be. A new link counts contact, but does not yet follow."""
-    if author["linked"] == 0:
-        author["links"], author["links_class"] = allocate(links, 0), 0
-    elif 8 * (author["linked"] + 1) > 7 * block_size(author["links_class"]):
-        rebuild(links, author, author["links_class"] + 2)
-    at = _probe(links.cells, author["links"], block_size(author["links_class"]), reader + 1)
-    author["linked"] += links.cells[at]["reader"] == 0
-    links.cells[at]["reader"] = reader + 1
-    return at
-
-
-@subroutine
-def remove_link(links: Arena, author: Row, reader: int) -> None:
-    """If there is one. Later cells close the gap, so that probes still reach them, and a sparse block shrinks."""
+def open_link(links: Links, author: Row, reader: int) -> Row:
+    """The full link, made if need be. A new link counts contact, but does not yet follow."""
     cell = find_link(links, author, reader)
-    if cell < 0:
-        return
-    cells = links.cells[block_of(author)]
-    size = len(cells)
-    gap = cell - i64(author["links"])
-    author["audience"] -= cells[gap]["contact"] & FOLLOWS
-    author["linked"] -= 1
-    at = (gap + 1) % size
-    while cells[at]["reader"]:
-        if (at - home(cells[at]["reader"], size)) % size >= (at - gap) % size:
-            cells[gap] = cells[at]
-            gap = at
-        at = (at + 1) % size
-    cells[gap] = _EMPTY[0]
-    if 5 * author["linked"] < size:
-        rebuild(links, author, class_for(2 * author["linked"]))
+    return links.full.cells[cell if cell >= 0 else link_blocks.add(links.full, author, FULL, reader)]
+
+
+@inline
+def add_follower(links: Links, author: Row, reader: int, dated: bool) -> None:
+    if author["plain_deliveries"] == 0 and link_blocks.find(links.full, author, FULL, reader) < 0:
+        before = author["linked"][PLAIN]
+        link_blocks.add(links.plain, author, PLAIN, reader)
+        author["audience"] += author["linked"][PLAIN] - before
+    elif link_blocks.find(links.plain, author, PLAIN, reader) < 0:
+        link = open_link(links, author, reader)
+        if dated or not link["ended"]:
+            follow(author, link)
+
+
+@subroutine
+def remove_link(links: Links, author: Row, reader: int) -> None:
+    """If there is one."""
+    full = link_blocks.find(links.full, author, FULL, reader)
+    plain = link_blocks.find(links.plain, author, PLAIN, reader)
+    if full >= 0:
+        author["audience"] -= links.full.cells[full]["contact"] & FOLLOWS
+        link_blocks.remove(links.full, author, FULL, full)
+    elif plain >= 0:
+        author["audience"] -= 1
+        _remove_plain(links, author, plain)
 
 
 @inline
@@ -152,13 +164,13 @@ def take_back_retweet(link: Row, age: int) -> None:
 
 
 @inline
-def count_hit(links: Arena, author: Row, reader: int) -> int:
+def count_hit(links: Links, author: Row, reader: int) -> int:
     """Returns how many the link had before."""
     cell = find_link(links, author, reader)
     if cell < 0:
         return 0
-    links.cells[cell]["hits"] += 1
-    return links.cells[cell]["hits"] - 1
+    links.full.cells[cell]["hits"] += 1
+    return links.full.cells[cell]["hits"] - 1
 
 
 @inline

@@ -1,25 +1,36 @@
 """Where in a shard each user appears, so that erasing one does not take a search of everything.
 
-The two indexes are not saved: they are rebuilt after a restore. They may list more than is still true, so each entry
-is checked when it is used.
+The two indexes are not saved. That of posts is rebuilt after a restore. That of links is larger than the links are, so
+it is built only when a reader first has to go. Both may list more than is still true, so each entry is checked when
+it is used.
 """
 
 from ..kernels.compiler import Array, Row, inline, kernel, subroutine
 from . import links
 from .audience import GONE, Audience, Posts
 from .containers import multimap
-from .containers.allocator import Arena
+
+
+@inline
+def _note_link(state: Audience, author: int, reader: int, linked_before: int) -> None:
+    if state.scratch.has_links[0] and links.linked(state.authors.rows[author]) > linked_before:
+        multimap.add(state.scratch.authors_by_reader, reader, author)
 
 
 @inline
 def open_link(state: Audience, author: int, reader: int) -> Row:
-    """The link between two slots, made if need be."""
-    row = state.authors.rows[author]
-    before = row["linked"]
-    cell = links.open_link(state.links, row, reader)
-    if row["linked"] > before:
-        multimap.add(state.scratch.authors_by_reader, reader, author)
-    return state.links.cells[cell]
+    """The full link between two slots, made if need be."""
+    before = links.linked(state.authors.rows[author])
+    link = links.open_link(state.links, state.authors.rows[author], reader)
+    _note_link(state, author, reader, before)
+    return link
+
+
+@inline
+def add_follower(state: Audience, author: int, reader: int, dated: bool) -> None:
+    before = links.linked(state.authors.rows[author])
+    links.add_follower(state.links, state.authors.rows[author], reader, dated)
+    _note_link(state, author, reader, before)
 
 
 @inline
@@ -40,16 +51,29 @@ def index_posts(index: multimap.Multimap, posts: Posts, authors: int) -> None:
 
 
 @kernel
-def index_links(index: multimap.Multimap, blocks: Arena, authors: Array, readers: int) -> None:
+def _fill_links(index: multimap.Multimap, blocks: links.Links, authors: Array, readers: int) -> None:
     multimap.clear(index, readers)
     for slot in range(len(authors)):
-        for link in blocks.cells[links.block_of(authors[slot])]:
+        for link in blocks.full.cells[links.full_block(authors[slot])]:
             if link["reader"]:
                 multimap.add(index, link["reader"] - 1, slot)
+        for plain in blocks.plain.cells[links.plain_block(authors[slot])]:
+            if plain["reader"]:
+                multimap.add(index, plain["reader"] - 1, slot)
 
 
-def reindex(state: Audience) -> None:
-    readers = state.readers.keys.used[0]
-    authors = state.authors.keys.used[0]
-    index_links(state.scratch.authors_by_reader, state.links, state.authors.rows[:authors], readers)
-    index_posts(state.scratch.posts_by_author, state.posts, authors)
+def index_links(state: Audience) -> None:
+    authors = state.authors.rows[: state.authors.keys.used[0]]
+    _fill_links(state.scratch.authors_by_reader, state.links, authors, state.readers.keys.used[0])
+    state.scratch.has_links[0] = True
+
+
+def pop_links(state: Audience, readers: Array) -> tuple[Array, Array]:
+    """Pairs of a reader and an author that include all these readers' links, which the caller must then remove."""
+    if not state.scratch.has_links[0]:
+        index_links(state)
+    return multimap.pop(state.scratch.authors_by_reader, readers)
+
+
+def restored(state: Audience) -> None:
+    index_posts(state.scratch.posts_by_author, state.posts, state.authors.keys.used[0])

@@ -1,10 +1,10 @@
 """Readers' timelines: rings of their last deliveries.
 
-Most readers are seen once or twice, and get few deliveries. So each has room for the first few, and is given a whole
-ring only on the delivery after those.
+Most readers are seen once or twice, and get few deliveries. So each has room for the first few, and is given the rest
+of a ring only on the delivery after those.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Beginnings(NamedTuple):
 
 
 class Rings(NamedTuple):
-    """A reader's `ring` is 1 + a row of these, or 0."""
+    """Entries from FEW on. A reader's `ring` is 1 + a row of these, or 0."""
 
     used: Array  # rows ever used, and how many are in `spare`
     entries: Array
@@ -38,28 +38,28 @@ class Timelines(NamedTuple):
 
 
 def new_timelines(used: Array, slots: int) -> Timelines:
-    rings = Rings(np.zeros(2, np.int64), reserve((slots, TIMELINE), ENTRY), reserve(slots, np.int32))
+    rings = Rings(np.zeros(2, np.int64), reserve((slots, TIMELINE - FEW), ENTRY), reserve(slots, np.int32))
     return Timelines(Beginnings(used, reserve((slots, FEW), ENTRY)), rings)
 
 
 @inline
 def entry(timelines: Timelines, reader: Row, slot: int, at: int) -> Row:
     """The next delivery goes to the reader's `head`."""
-    if reader["ring"]:
-        return timelines.rings.entries[u64(reader["ring"] - 1), u64(at)]
+    if at >= FEW:
+        return timelines.rings.entries[u64(reader["ring"] - 1), u64(at - FEW)]
     return timelines.beginnings.entries[u64(slot), u64(at)]
 
 
 @inline
 def prefetch_entry(timelines: Timelines, reader: Row, slot: int, at: int) -> None:
-    if reader["ring"]:
-        prefetch(timelines.rings.entries, (i64(reader["ring"]) - 1) * TIMELINE + at)
+    if at >= FEW:
+        prefetch(timelines.rings.entries, (i64(reader["ring"]) - 1) * (TIMELINE - FEW) + at - FEW)
     else:
         prefetch(timelines.beginnings.entries, i64(slot) * FEW)
 
 
 @inline
-def make_room(timelines: Timelines, reader: Row, slot: int) -> None:
+def make_room(timelines: Timelines, reader: Row) -> None:
     """For one more delivery."""
     if reader["ring"] == 0 and reader["head"] == FEW:
         rings = timelines.rings
@@ -69,15 +69,20 @@ def make_room(timelines: Timelines, reader: Row, slot: int) -> None:
         else:
             row = rings.used[0]
             rings.used[0] += 1
-        for at in range(FEW):
-            rings.entries[row, at] = timelines.beginnings.entries[slot, at]
         reader["ring"] = row + 1
 
 
-def next_rings(rings: Rings, count: int) -> Array:
-    """The rows that `make_room` will give to so many readers."""
-    spare = rings.spare[: rings.used[1]][::-1][:count]
-    return np.concatenate([spare, rings.used[0] + np.arange(count - len(spare))])
+def next_entries(timelines: Timelines, readers: Array, slots: Array) -> list[tuple[Array, Any]]:
+    """Where a delivery to each of these readers, in this order, would be written: two arrays, each with an index."""
+    rings, rows, heads = timelines.rings, readers["ring"][slots].astype(np.int64) - 1, readers["head"][slots]
+    early = heads < FEW
+    outgrown = np.flatnonzero((rows < 0) & ~early)
+    spare = rings.spare[: rings.used[1]][::-1][: len(outgrown)]
+    rows[outgrown] = np.concatenate([spare, rings.used[0] + np.arange(len(outgrown) - len(spare))])
+    return [
+        (timelines.beginnings.entries, (slots[early], heads[early])),
+        (rings.entries, (rows[~early], heads[~early] - FEW)),
+    ]
 
 
 def forget(timelines: Timelines, readers: Array, slots: Array) -> None:

@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.compiler import Array
+from ..kernels.compiler import Array, Row, subroutine
 from ..kernels.intrinsics import LANES
+from ..models.retweet import v2s
 from ..models.retweet.features import READER_FEATURES
 from ..models.retweet.ranking import EVIDENCE
-from ..models.retweet.v2s import Profiles
+from . import topic_counts
 from .containers.hash_table import HashTable, new_hash_table
 from .containers.memory import record, reserve
 from .containers.strings import STRING
+from .topic_counts import TopicCounts
 
 # All that a delivery needs of its reader, in three cache lines.
 READER = record(
@@ -46,8 +48,8 @@ AUTHOR = record(
     level=np.float32,
     squares=np.float32,
     profile=np.int32,
-    links=np.uint32,  # the start of its block
-    linked=np.int32,  # cells of that block in use, which is 0 only if there is none
+    links=(np.uint32, 2),  # the starts of its blocks, of full links and of plain ones
+    linked=(np.int32, 2),  # cells of each block in use, which is 0 only if there is none
     audience=np.int32,
     last_tweet=np.float64,
     tweets=np.int64,
@@ -55,7 +57,8 @@ AUTHOR = record(
     retweeted_lately=np.float32,  # fades with each tweet. Its feature is at its highest long before 2 ** 24
     last_post=np.uint32,  # 1 + its slot
     self_retweets=np.uint32,
-    links_class=np.uint8,
+    links_class=(np.uint8, 2),
+    plain_deliveries=np.uint8,  # as a link counts them
 )
 IDENTITY = record(active=np.float64, id=STRING, handle=STRING)
 
@@ -64,20 +67,30 @@ class Users(NamedTuple):
     keys: HashTable
     rows: Array  # READER or AUTHOR
     identities: Array
-    profiles: Profiles
+    profiles: v2s.Profiles
+    retweets: TopicCounts
 
 
 def new_users(capacity: int, topics: int, dtype: np.dtype, share: float, other_bytes: int = 0) -> Users:
     """`share` is of a limited address space, and must also cover each user's `other_bytes` in other arrays."""
-    profile_bytes = (2 + 4) * topics + EVIDENCE.itemsize + 4
+    profile_bytes = 2 * topics + EVIDENCE.itemsize + topic_counts.PLACE.itemsize + 4
     user_bytes = dtype.itemsize + IDENTITY.itemsize + profile_bytes + other_bytes
-    keys = new_hash_table(capacity, user_bytes, share)
+    keys = new_hash_table(capacity, user_bytes, 0.9 * share)
     slots = len(keys.key)
-    profiles = Profiles(
+    profiles = v2s.Profiles(
         used=np.array([1, 0]),
         offsets=reserve((slots + 1, topics), np.int16),
-        retweets=reserve((slots + 1, topics), np.uint32),
         evidence=reserve(slots + 1, EVIDENCE),
         spare=reserve(slots + 1, np.int32),
     )
-    return Users(keys, reserve(slots, dtype), reserve(slots, IDENTITY), profiles)
+    retweets = topic_counts.new_topic_counts(profiles.used, slots + 1, topics, 0.1 * share)
+    return Users(keys, reserve(slots, dtype), reserve(slots, IDENTITY), profiles, retweets)
+
+
+@subroutine
+def note_retweets(shared: v2s.Shared, side: int, users: Users, user: Row, topic: int, count: int) -> None:
+    """Count observed retweets towards the user's retweet popularity."""
+    v2s.open_profile(users.profiles, user)
+    topic_counts.add(users.retweets, user["profile"], topic, count)
+    counts = users.retweets.blocks.cells[topic_counts.block_of(users.retweets, user["profile"])]
+    v2s.step_popularity(shared, side, users.profiles, user, counts)

@@ -10,6 +10,7 @@ from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
 from wowcast.models.retweet import blend, features, late_labels
+from wowcast.state import timelines
 from wowcast.streams.events import Event, Kind, to_batch
 
 SETTINGS = Settings(deliveries=True)
@@ -115,6 +116,8 @@ def test_a_reader_of_threads_first_tweets_is_not_expected_to_take_the_second():
     shard, deliveries = played(events)
     first, second = (row["p_retweet"] for row in deliveries.to_pylist()[-18:] if row["reader"] == "bo")
     yields = shard.state.posts.rows["features"][10:12, features.TWEET.kind_yield] / features.ONE
-    tastes = shard.state.timelines.rings.entries["features"][0, 10:12, features.NAMES.index("taste")]
+    tastes = timelines.recent(shard.state.timelines, shard.state.readers.rows, 0, [1, 0])["features"][
+        :, features.NAMES.index("taste")
+    ]
     assert yields == pytest.approx([np.log(10) / 2, -np.log(10) / 2], abs=0.12)
     assert tastes[0] > 5 * tastes[1] and first > 1.5 * second

@@ -11,7 +11,7 @@ from wowcast.agents.annotate.stage import Annotator
 from wowcast.agents.settings import Settings
 from wowcast.agents.shard.stage import Shard
 from wowcast.kernels.hashing import id_keys, user_keys
-from wowcast.state import eviction, links, timelines
+from wowcast.state import eviction, link_blocks, links, timelines, topic_counts
 from wowcast.state.containers import hash_table
 from wowcast.streams.events import Event, Kind, to_batch
 
@@ -74,7 +74,7 @@ def test_a_readers_counters_are_halved_together_before_they_overflow():
 def test_an_unretweet_takes_the_retweet_off_the_counts_and_ends_no_link():
     shard, step = started([FOLLOW, tweet(1), retweet(1), tweet(2), retweet(2), retweet(1, Kind.UNRETWEET)])
     state = shard.state
-    (link,) = (link for link in state.links.cells[: state.links.used[0]] if link["reader"])
+    (link,) = (link for link in state.links.full.cells[: state.links.full.used[0]] if link["reader"])
     assert state.posts.rows["retweets"][:2].tolist() == [0, 1]
     assert (state.authors.rows[0]["retweeted"], state.histories.pasts[0]["retweets"]) == (1, 1)
     assert (link["retweets"], link["history"]) == (1, 1)
@@ -96,13 +96,18 @@ def all_links(state):
     authors, readers = state.authors, state.readers.keys.key
     found = set()
     for slot in hash_table.live_slots(authors.keys):
-        row = authors.rows[slot]
-        size = (4 + int(row["links_class"]) % 4) << int(row["links_class"]) // 4
-        cells = state.links.cells[row["links"] :][: size if row["linked"] else 0]
-        cells = cells[cells["reader"] > 0]
-        assert len(cells) == row["linked"] and (cells["contact"] & links.FOLLOWS).sum() == row["audience"]
-        assert all(links.find_link(state.links, row, int(reader) - 1) >= 0 for reader in cells["reader"])
-        found |= {(authors.keys.key[slot], readers[reader - 1]) for reader in cells["reader"]}
+        row, audience = authors.rows[slot], 0
+        for kind, arena in enumerate(state.links):
+            size = (4 + int(row["links_class"][kind]) % 4) << int(row["links_class"][kind]) // 4
+            cells = arena.cells[row["links"][kind] :][: size if row["linked"][kind] else 0]
+            cells = cells[cells["reader"] > 0]
+            assert len(cells) == row["linked"][kind]
+            assert all(link_blocks.find(arena, row, kind, int(reader) - 1) >= 0 for reader in cells["reader"])
+            audience += len(cells) if kind == links.PLAIN else (cells["contact"] & links.FOLLOWS).sum()
+            pairs = {(authors.keys.key[slot], readers[reader - 1]) for reader in cells["reader"]}
+            assert found.isdisjoint(pairs)
+            found |= pairs
+        assert audience == row["audience"]
     return found
 
 
@@ -133,16 +138,17 @@ def test_an_erasure_takes_all_of_a_users_links_and_posts_and_no_others(restart):
 
 def test_an_erasure_reads_nobody_elses_rows():
     """So its cost does not grow with the state. Another's post and link are made to look like the erased user's: a
-    search of everything would take those too."""
+    search of everything would take those too. Only a run's first erasure of a reader reads every link."""
     others = Event(Kind.FOLLOW, START, user="di", ref_user="cy"), Event(Kind.TWEET, START + 2, "theirs", "cy")
-    shard, step = started([FOLLOW, tweet(1), *others])
+    first = Event(Kind.FOLLOW, START + 3, user="eve", ref_user="cy"), Event(Kind.ERASE, START + 4, user="eve")
+    shard, step = started([FOLLOW, tweet(1), *others, *first])
     state = shard.state
     state.posts.rows["author"][1] = 0
-    cell = links.find_link(state.links, state.authors.rows[1], 1)
-    state.links.cells["reader"][cell] = 1
+    cell = link_blocks.find(state.links.plain, state.authors.rows[1], links.PLAIN, 1)
+    state.links.plain.cells["reader"][cell] = 1
     step([Event(Kind.ERASE, START + 9, user=user) for user in ("ana", "bo")])
     assert state.posts.keys.key[:2].tolist() == [0, id_keys(pa.array(["theirs"]))[0]]
-    assert state.posts.rows["author"][:2].tolist() == [-1, 0] and state.links.cells["reader"][cell] == 1
+    assert state.posts.rows["author"][:2].tolist() == [-1, 0] and state.links.plain.cells["reader"][cell] == 1
 
 
 def test_a_reader_gets_a_whole_timeline_only_when_it_is_needed_and_gives_it_back():
@@ -155,9 +161,43 @@ def test_a_reader_gets_a_whole_timeline_only_when_it_is_needed_and_gives_it_back
         *range(60, 10, -1)
     ]
     step([Event(Kind.ERASE, START + 60, user="bo")])
-    assert rings.used.tolist() == [2, 1] and np.count_nonzero(rings.entries["post"][:2]) == 50
+    assert rings.used.tolist() == [2, 1] and np.count_nonzero(rings.entries["post"][:2]) == 50 - timelines.FEW
     step([Event(Kind.FOLLOW, START + 61, user="di", ref_user="ana"), *map(tweet, range(62, 70))])
-    assert rings.used.tolist() == [2, 0] and np.count_nonzero(rings.entries["post"][:2]) == 58
+    assert rings.used.tolist() == [2, 0] and np.count_nonzero(rings.entries["post"][:2]) == 58 - 2 * timelines.FEW
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_plain_links_give_the_scores_that_full_ones_do(seed):
+    """A follow that was ended and made again is full, and has had no deliveries. One author's count passes 255."""
+    chance = random.Random(seed)
+    pairs = {(f"u{reader}", f"u{author}") for reader in range(30) for author in [0, *chance.sample(range(30), 8)]}
+    follows = [Event(Kind.FOLLOW, START, user=reader, ref_user=author) for reader, author in sorted(pairs)]
+    ended = [Event(Kind.UNFOLLOW, START, user=each.user, ref_user=each.ref_user) for each in follows]
+    burst = [Event(Kind.TWEET, START, f"b{n}", "u0", text=f"goal w{n % 7}") for n in range(300)]
+    events, results = burst + random_stream(seed, 2000, users=30), []
+    for before in follows, ended + follows:
+        shard, step = started(before)
+        plain = shard.state.authors.rows["linked"][:30, links.PLAIN].sum()
+        assert plain == (len(all_links(shard.state)) if before is follows else 0)
+        rows = step(events).deliveries.sort_by([("tweet_id", "ascending"), ("reader", "ascending")])
+        results.append((rows.select(["tweet_id", "reader"]), rows["p_retweet"].to_numpy(), all_links(shard.state)))
+    (deliveries, chances, kept), expected = results
+    assert deliveries == expected[0] and kept == expected[2] and len(deliveries) > 10_000
+    np.testing.assert_allclose(chances, expected[1], rtol=1e-4)
+
+
+def test_topic_counts_are_those_of_a_whole_table():
+    chance, whole = random.Random(0), np.zeros((20, 100), np.int64)
+    counts = topic_counts.new_topic_counts(np.array([20]), 20, 100, 1.0)
+    for _ in range(3000):
+        profile, topic, retweets = chance.randrange(20), chance.randrange(100), chance.choice([1, 1, 2**31])
+        topic_counts.add(counts, profile, topic, retweets)
+        whole[profile, topic] = min(whole[profile, topic] + retweets, 2**32 - 1)
+        if chance.random() < 0.01:
+            topic_counts.forget(counts, np.array([profile], np.int32))
+            whole[profile] = 0
+    assert (topic_counts.retweets_in(counts, np.arange(20), np.arange(100)) == whole).all()
+    assert (counts.places["topics"] == np.count_nonzero(whole, axis=1)).all()
 
 
 def test_past_the_allowance_the_largest_priors_are_halved_and_the_idlest_readers_go(monkeypatch):

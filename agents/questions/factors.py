@@ -7,6 +7,7 @@ import numpy as np
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import ranking, v2s
 from ...state.audience import Audience
+from ...state.topic_counts import retweets_in
 from ...state.users import Users
 
 
@@ -35,6 +36,6 @@ def rate(state: Audience, side: int, slots: np.ndarray, topics: np.ndarray, mixe
     _fill(state.factors, side, users, slots.astype(np.int64), topics.astype(np.int64), factors)
     profiles = users.rows["profile"][slots, None]
     scores = factors @ mixes
-    retweets = users.profiles.retweets[profiles, topics] @ (mixes > 0).astype(np.int64)
+    retweets = retweets_in(users.retweets, profiles[:, 0], topics) @ (mixes > 0).astype(np.int64)
     effective = ranking.effective_in_topic(users.profiles.evidence[profiles], np.maximum(retweets, 1))
     return Rated(scores, ranking.lower_bound(scores, effective) * (retweets > 0), retweets)

@@ -15,6 +15,7 @@ from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...state.stories import Merges, follow_merges
 from ...state.story_tweets import Known
+from ...state.topic_counts import retweets_in
 from ...streams.errors import UserError
 from ..stages import ANNOTATE, MONITOR, SHARD
 from .answers import Leader, Leaders, TopicShare
@@ -111,7 +112,7 @@ def best_users(held: Held, side: int, mix: Mix, limit: int) -> list[Leader]:
     """Of those with an observed retweet in any of the topics."""
     state: Audience = held.stages["shard"].state
     users = users_of(state, side)
-    observed = users.profiles.retweets[: users.profiles.used[0], list(mix)].any(axis=1)
+    observed = retweets_in(users.retweets, np.arange(users.profiles.used[0]), list(mix)).any(axis=1)
     return _rated(state, side, np.flatnonzero(observed[users.rows["profile"][: users.keys.used[0]]]), mix, limit)
 
 

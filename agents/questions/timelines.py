@@ -15,6 +15,7 @@ from ...state import story_tweets
 from ...state.audience import GONE, POST_NUMBERS, RETWEETED, Audience, newest_post, post_slot
 from ...state.cascades import as_dicts
 from ...state.timelines import TIMELINE, recent
+from ...state.topic_counts import retweets_in
 from ..stages import ANNOTATE, MONITOR, SHARD
 from ..stories.memory import Memory
 from . import reasons
@@ -58,7 +59,8 @@ def _timeline(state: Audience, slot: int) -> tuple[list[TimelineTweet], list[int
 
 
 def _susceptibilities(state: Audience, slot: int, limit: int) -> list[Susceptibility]:
-    topics = np.flatnonzero(state.readers.profiles.retweets[state.readers.rows[slot]["profile"]])
+    profile, every_topic = state.readers.rows["profile"][[slot]], np.arange(len(state.factors.retweets))
+    topics = np.flatnonzero(retweets_in(state.readers.retweets, profile, every_topic))
     scores, bounds, retweets = (
         row.tolist() for [row] in rate(state, v2s.READER, np.array([slot]), topics, np.eye(len(topics)))
     )

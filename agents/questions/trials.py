@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from ...kernels.compiler import Row, kernel
-from ...state import links, timelines
+from ...state import link_blocks, links, timelines
 from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...state.containers.memory import arrays
@@ -65,8 +65,8 @@ def trial_tracker(tracker: CascadeTracker, settings: Settings, draft: Annotated)
 class _TrialShard(Shard):
     """Another view of a shard's state, which outputs deliveries, and in which no user can be added or evicted.
 
-    No reader is its own, so the draft's author is not made a reader, and is not linked to those whom the draft names.
-    A real tweet does both, but only after it has been scored.
+    No reader is its own, so the draft's author is not made a reader, and no link to those whom the draft names is
+    made or changed. A real tweet does both, but neither changes its scores.
     """
 
     def __init__(self, shard: Shard) -> None:
@@ -84,36 +84,36 @@ class _TrialShard(Shard):
 
 
 @kernel
-def _block_ends(author: Row) -> tuple[int, int]:
-    block = links.block_of(author)
+def _block_ends(author: Row, kind: int) -> tuple[int, int]:
+    block = link_blocks.block_of(author, kind)
     return block.start, block.stop
 
 
-def _links_of(state: Audience, author: int) -> np.ndarray:
-    return state.links.cells[slice(*_block_ends(state.authors.rows[author]))]
+def _links_of(state: Audience, author: int) -> list[np.ndarray]:
+    """The full ones, and the plain."""
+    return [
+        arena.cells[slice(*_block_ends(state.authors.rows[author], kind))] for kind, arena in enumerate(state.links)
+    ]
 
 
 def followers_of(state: Audience, author: int) -> np.ndarray:
     """Their slots, in the order of their deliveries."""
-    cells = _links_of(state, author)
-    return cells["reader"][cells["contact"] & links.FOLLOWS > 0].astype(np.int64) - 1
+    full, plain = _links_of(state, author)
+    readers = full["reader"][full["contact"] & links.FOLLOWS > 0], plain["reader"][plain["reader"] > 0]
+    return np.concatenate(readers, dtype=np.int64) - 1
 
 
 def _written_by_a_tweet(state: Audience, author: int) -> list[Place]:
     followers = followers_of(state, author)
-    rings, heads = state.readers.rows["ring"][followers], state.readers.rows["head"][followers]
-    outgrown = (rings == 0) & (heads == timelines.FEW)
     post = [hash_table.pushed(state.posts.keys) % len(state.posts.rows)]
     return [
         *((array, ...) for _, array, _ in arrays(state) if array.nbytes <= _SMALL_BYTES),
         (state.authors.rows, [author]),
         (state.authors.identities, [author]),
-        (_links_of(state, author), ...),
+        (_links_of(state, author)[links.FULL], ...),
         (state.readers.rows, followers),
         (state.histories.pasts, followers),
-        (state.timelines.beginnings.entries, followers[rings == 0]),
-        (state.timelines.rings.entries, (rings[rings > 0] - 1, heads[rings > 0])),
-        (state.timelines.rings.entries, timelines.next_rings(state.timelines.rings, int(outgrown.sum()))),
+        *timelines.next_entries(state.timelines, state.readers.rows, followers),
         (state.posts.keys.key, post),
         (state.posts.rows, post),
         (state.posts.sketches, post),

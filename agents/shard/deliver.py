@@ -19,7 +19,6 @@ from ...models.text import surprise
 from ...models.text.topics import TWEET_TOPICS
 from ...state import links, timelines
 from ...state.audience import GONE, MOST, Audience, Posts, newest_post, post_slot
-from ...state.containers.allocator import block_size
 from ...state.containers.memory import record
 from ...state.containers.strings import STRING
 from ...state.timelines import TIMELINE
@@ -44,14 +43,16 @@ _DESCRIBED = record(delivery=(np.int8, DELIVERY_FEATURES), reader=(np.int8, READ
 class Group(NamedTuple):
     """Working space."""
 
-    cells: Array  # of the followers' links
+    cells: Array  # of the followers' links, in the author's block of full ones, or -1 for a plain one
     readers: Array
     next_cells: Array  # the same for the group after
     next_readers: Array
+    plain: Array  # a link that stands for the plain ones
     values: Array
     surprised: Array
     matching: Matching
     inputs: Array  # the features of each delivery and its reader
+    floats: Array  # the same, widened
     described: Array  # the same bytes as _DESCRIBED, whose fields have sizes that the compiler knows
     units: Array  # the blend's, for each follower, then as the tweet's own features leave them, then zeros
     tweet: Array  # its plain gains, its lengths, and for each topic its weight times the two viralities
@@ -67,14 +68,16 @@ def new_group() -> Group:
 
     inputs = np.zeros((GROUP, TWEET_START), np.int8)
     return Group(
-        cells=np.zeros(GROUP + 1, np.uint64),
+        cells=np.zeros(GROUP + 1, np.int64),
         readers=np.zeros(GROUP + 1, np.uint64),
         values=floats(_Z + TWEET_TOPICS, GROUP),
         surprised=np.zeros(GROUP, np.bool_),
-        next_cells=np.zeros(GROUP + 1, np.uint64),
+        next_cells=np.zeros(GROUP + 1, np.int64),
         next_readers=np.zeros(GROUP + 1, np.uint64),
+        plain=np.zeros(1, links.LINK),
         matching=matching.new_matching(GROUP),
         inputs=inputs,
+        floats=floats(GROUP, TWEET_START),
         described=inputs.view(_DESCRIBED).ravel(),
         units=floats(GROUP + 2, blend.UNITS),
         tweet=floats(3, TWEET_TOPICS),
@@ -131,13 +134,18 @@ def prefetch_reader(readers: Array, slot: int) -> None:
 
 
 @inline
-def _next_group(cells: Array, group: Group, at: int, end: int) -> tuple[int, int]:
-    """Returns the group's size, and the cell to go on from."""
+def _next_group(full: Array, plain: Array, group: Group, at: int) -> tuple[int, int]:
+    """Returns the group's size, and the cell to go on from, counting through the one block and then the other."""
     size = 0
-    while at < end and size < GROUP:
-        link = cells[u64(at)]
+    while at < len(full) and size < GROUP:
+        link = full[u64(at)]
         group.next_cells[u64(size)], group.next_readers[u64(size)] = at, link["reader"] - 1
         size += link["contact"] & links.FOLLOWS
+        at += 1
+    while at < len(full) + len(plain) and size < GROUP:
+        reader = plain[u64(at - len(full))]["reader"]
+        group.next_cells[u64(size)], group.next_readers[u64(size)] = -1, reader - 1
+        size += reader != 0
         at += 1
     return size, at
 
@@ -161,7 +169,7 @@ def _ready_entries(state: Audience, slots: Array, start: int, end: int) -> None:
     for i in range(start, end):
         slot = slots[u64(i)]
         reader = state.readers.rows[slot]
-        timelines.make_room(state.timelines, reader, slot)
+        timelines.make_room(state.timelines, reader)
         timelines.prefetch_entry(state.timelines, reader, slot, reader["head"])
 
 
@@ -213,13 +221,14 @@ def _passes_threshold(reader: Row, wows: float) -> bool:
 
 
 @inline
-def _describe(state: Audience, group: Group, size: int, post: Row, use_surprise: bool) -> None:
+def _describe(state: Audience, group: Group, full: Array, size: int, post: Row, use_surprise: bool) -> None:
     """Work out the features that the blend scores now, and learns from later."""
     values = group.values
     for i in range(size):
         if i % _BURST == 0:
             _ready_entries(state, group.readers, i, min(i + _BURST, size))
-        reader, link = state.readers.rows[group.readers[i]], state.links.cells[group.cells[i]]
+        reader, cell = state.readers.rows[group.readers[i]], group.cells[i]
+        link = full[u64(cell)] if cell >= 0 else group.plain[0]
         wows = values[_SURPRISE, i]
         evidence = values[_AFFINITY, i], values[_TYPICALITY, i], values[_SIGNATURE, i]
         unread = min(similarity.posted_within(group.earlier, post["time"] - reader["last_retweet"]), link["deliveries"])
@@ -231,7 +240,8 @@ def _describe(state: Audience, group: Group, size: int, post: Row, use_surprise:
         features.describe_delivery(group.described[i]["delivery"], post["time"], reader, link, named, scores)
         copy_bytes(group.described[i]["reader"], reader["features"])
         group.surprised[i] = _passes_threshold(reader, wows)
-        links.count_delivery(link)
+        if cell >= 0:
+            links.count_delivery(link)
 
 
 @inline
@@ -253,10 +263,11 @@ def _enter(state: Audience, group: Group, size: int, post: Row) -> None:
 @inline
 def _blend(state: Audience, group: Group, size: int, coming: int) -> None:
     weights, floors = state.blend.weights[blend.SCORING], state.blend.floors
+    blend.widen(group.inputs, size, group.floats)
     for i in range(0, size, BLOCK):
         if i % _BURST == 0:
             _prefetch_readers(state, group.next_readers, i, min(i + _BURST, coming))
-        add_products(group.units[i:GROUP], group.units[GROUP], group.inputs[i:], weights)
+        add_products(group.units[i:GROUP], group.units[GROUP], group.floats[i:], weights)
     for i in range(size):
         group.values[_P, i] = blend.logit(weights, floors, group.units[i])
 
@@ -283,8 +294,9 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
     """Sum the scores into `total`, an AUDIENCE. Unless `out` is empty, it gets a DELIVERY for each follower."""
     post = state.posts.rows[slot]
     author, usual = state.authors.rows[post["author"]], v2s.squash(state.factors.z[v2s.BASES + v2s.READER])
-    end = i64(author["links"]) + block_size(author["links_class"])
-    coming, at = _next_group(state.links.cells, group, i64(author["links"]), end)
+    full, plain = state.links.full.cells[links.full_block(author)], state.links.plain.cells[links.plain_block(author)]
+    links.as_plain(group.plain[0], author)
+    coming, at = _next_group(full, plain, group, 0)
     _prefetch_readers(state, group.next_readers, 0, coming)
     _compare(state.posts, group, slot)
     _prepare(state, group, post, terms, total)
@@ -295,11 +307,11 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
             group.cells[i], group.readers[i] = group.next_cells[i], group.next_readers[i]
         matches = matching.filter_terms(state, group.matching, group.readers, size, depth)
         _prefetch_factors(state, group, size, post)
-        coming, at = _next_group(state.links.cells, group, at, end)
+        coming, at = _next_group(full, plain, group, at)
         kept = matching.look_up(state, group.matching, group.readers, matches, terms)
         _gather(state, group, size, kept, post)
         _score(group.values, size, group.tweet, post["topic_weights"])
-        _describe(state, group, size, post, use_surprise)
+        _describe(state, group, full, size, post, use_surprise)
         _blend(state, group, size, coming)
         _enter(state, group, size, post)
         first = total["audience"]
@@ -309,3 +321,6 @@ def deliver(state: Audience, group: Group, slot: int, terms: Array, total: Row, 
             row["reader"], row["surprised"] = state.readers.identities[group.readers[i]]["id"], group.surprised[i]
             row["surprise"], row["v2s"] = group.values[_SURPRISE, i], group.values[_V2S, i]
             row["p_retweet"] = group.values[_P, i]
+    if len(plain):
+        links.count_delivery(group.plain[0])
+        author["plain_deliveries"] = group.plain[0]["deliveries"]

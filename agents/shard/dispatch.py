@@ -90,13 +90,13 @@ def _named_user_slot(users: Users, names: Strings, key: int, ids: Utf8, handles:
 
 
 @inline
-def _note_contact(state: Audience, author: int, user: int) -> int:
+def _note_contact(state: Audience, control: Row, author: int, user: int) -> int:
     """An author names or retweets a user. Returns the user's slot as a reader, or ABSENT."""
     reader = hash_table.find(state.readers.keys, user)
-    if reader != hash_table.ABSENT:
+    if reader != hash_table.ABSENT and _owns(control, user):
         cell = links.find_link(state.links, state.authors.rows[author], reader)
         if cell >= 0:
-            links.count_contact(state.links.cells[cell])
+            links.count_contact(state.links.full.cells[cell])
     return reader
 
 
@@ -160,7 +160,7 @@ def _tweet(state: Audience, batch: ShardInput, group: Group, row: Row, author: i
     slot = _post(state, control, row, terms, mentions, author)
     group.named_count[0] = 0
     for user in mentions:
-        named = _note_contact(state, author, user)
+        named = _note_contact(state, control, author, user)
         group.named[group.named_count[0]] = named
         group.named_count[0] += named != hash_table.ABSENT
     if state.authors.rows[author]["audience"]:
@@ -205,7 +205,7 @@ def _retweet(state: Audience, batch: ShardInput, workspace: StepWorkspace, row: 
         state.factors.retweets[row["topics"][0]] += 1
     as_author = hash_table.find(state.authors.keys, row["user"])
     if as_author != hash_table.ABSENT:
-        _note_contact(state, as_author, row["author"])
+        _note_contact(state, batch.control[0], as_author, row["author"])
     if author != hash_table.ABSENT:
         if post != hash_table.ABSENT:
             age = _tweets_since(state.authors.rows[author], state.posts.rows[post])
@@ -243,7 +243,7 @@ def _unretweet(state: Audience, row: Row) -> None:
     cell = links.find_link(state.links, counts, reader) if reader != hash_table.ABSENT else -1
     if cell >= 0:
         age = _tweets_since(counts, state.posts.rows[post]) if post != hash_table.ABSENT else similarity.RECALLED
-        links.take_back_retweet(state.links.cells[cell], age)
+        links.take_back_retweet(state.links.full.cells[cell], age)
 
 
 @inline
@@ -261,7 +261,7 @@ def _end_link_by_handle(state: Audience, handles: Utf8, i: int, row: Row) -> Non
     if by_handle != row["user"] and reader != hash_table.ABSENT and author != hash_table.ABSENT:
         cell = links.find_link(state.links, state.authors.rows[author], reader)
         if cell >= 0:
-            links.unfollow(state.authors.rows[author], state.links.cells[cell])
+            links.unfollow(state.authors.rows[author], state.links.full.cells[cell])
 
 
 @inline
@@ -281,11 +281,10 @@ def _apply(state: Audience, batch: ShardInput, group: Group, workspace: StepWork
     elif kind == Kind.RETWEET:
         _retweet(state, batch, workspace, row, author, reader)
     elif kind >= Kind.FOLLOW and author != hash_table.ABSENT and row["author"] != row["user"]:
-        link = owners.open_link(state, author, reader)
         if kind == Kind.UNFOLLOW:
-            links.unfollow(state.authors.rows[author], link)
-        elif not (link["ended"] and np.isnan(row["time"])):
-            links.follow(state.authors.rows[author], link)
+            links.unfollow(state.authors.rows[author], owners.open_link(state, author, reader))
+        else:
+            owners.add_follower(state, author, reader, not np.isnan(row["time"]))
     if owned and kind != Kind.TWEET and row["terms"]:
         terms = batch.terms[row["first_term"] : row["first_term"] + row["terms"]]
         priors.absorb(state.priors, state.readers.rows[reader], state.histories.pasts[reader], terms)

@@ -26,6 +26,7 @@ from ...state.audience import (
 from ...state.containers.hash_table import pushed
 from ...state.containers.memory import record
 from ...state.timelines import TIMELINE
+from ...state.users import note_retweets
 
 OBSERVATION = record(
     tweet=np.int64,  # keys
@@ -166,8 +167,8 @@ def step(state: Audience, workspace: StepWorkspace, has_peers: bool) -> None:
         earlier = 0
         if batch.labels[i]:
             earlier = links.count_hit(state.links, author, state.pending[i]["reader"])
-            v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, topics[0], 1)
-            v2s.note_retweets(shared, v2s.READER, readers.profiles, reader, topics[0], 1)
+            note_retweets(shared, v2s.AUTHOR, authors, author, topics[0], 1)
+            note_retweets(shared, v2s.READER, readers, reader, topics[0], 1)
             ranking.count_retweet(authors.profiles.evidence[author["profile"]], earlier)
             ranking.count_retweet(readers.profiles.evidence[reader["profile"]], earlier)
         by_author = workspace.gradients[v2s.AUTHOR, :, i]

@@ -34,13 +34,14 @@ def prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
         hash_table.prefetch_slot(state.readers.keys, near["author"])
     if close["kind"] == Kind.TWEET:
         poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]
-        for cell in range(0, 40, 4):
-            prefetch(state.links.cells, poster["links"] + cell)
+        for line in range(4):
+            prefetch(state.links.full.cells, poster["links"][links.FULL] + 4 * line)
+            prefetch(state.links.plain.cells, poster["links"][links.PLAIN] + 16 * line)
         prefetch(state.posts.rows, poster["last_post"] - 1)
         prefetch(state.posts.sketches, poster["last_post"] - 1)
     elif close["kind"] == Kind.RETWEET:
         reader = hash_table.prefetch_slot(state.readers.keys, close["user"])
-        for at in range(0, timelines.TIMELINE + 3, 4):
+        for at in range(0, min(state.readers.rows[reader]["delivered"], timelines.TIMELINE) + 3, 4):
             timelines.prefetch_entry(state.timelines, state.readers.rows[reader], reader, at)
         for cell in range(0, 96, 16):
             prefetch(state.priors.cells, state.readers.rows[reader]["prior"] + cell)

@@ -1,34 +1,27 @@
 """A shard's users and topics, ranked as `models.retweet.ranking` says: for the snapshot, and for users.csv."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import ranking, v2s
-from ...models.text.topics import MOST_TOPICS
-from ...state import links
+from ...state import links, topic_counts
 from ...state.audience import Audience
 from ...state.containers import strings
-from ...state.containers.allocator import Arena
+from ...state.containers.memory import record
 from ...state.users import Users
 from ..messages import Factors, Ranked, TopicEvidence
 from ..results.tables import USERS
 from .factors import squashed
 
 LEADERS = 5
+_PIECE = 1 << 16  # rows that are worked on at once, to bound the memory that it takes
 
-
-class Cells(NamedTuple):
-    """The pairs of a user and a topic that have an observed retweet, in order of slot."""
-
-    slots: np.ndarray
-    topics: np.ndarray
-    retweets: np.ndarray
-    factors: np.ndarray
-    lower_bounds: np.ndarray
-    accounts: np.ndarray
+# A user and a topic that have an observed retweet.
+CELL = record(slot=np.int32, retweets=np.uint32, factor=np.float32, lower_bound=np.float32, topic=np.uint8)
 
 
 def _users(state: Audience, side: int) -> Users:
@@ -36,51 +29,65 @@ def _users(state: Audience, side: int) -> Users:
 
 
 @kernel
-def _find_cells(rows: Array, retweets: Array, out: Array) -> int:
-    """Each as slot * MOST_TOPICS + topic. Returns how many there are."""
-    count = 0
-    for slot in range(len(rows)):
-        by_topic = retweets[rows[slot]["profile"]]
-        for topic in range(len(by_topic) if rows[slot]["profile"] else 0):
-            out[count] = slot * MOST_TOPICS + topic
-            count += by_topic[topic] > 0
-    return count
+def _fill_cells(shared: v2s.Shared, side: int, users: Users, out: Array) -> None:
+    filled = 0
+    for slot in range(users.keys.used[0]):
+        user = users.rows[slot]
+        for count in users.retweets.blocks.cells[topic_counts.block_of(users.retweets, user["profile"])]:
+            cell = out[filled]
+            cell["slot"], cell["topic"], cell["retweets"] = slot, count["topic"], count["retweets"]
+            cell["factor"] = v2s.squash(v2s.user_z(shared, side, users.profiles, user, count["topic"]))
+            filled += 1
 
 
-def _cells(state: Audience, side: int) -> Cells:
+def _pieces(rows: Array) -> list[Array]:
+    return [rows[first : first + _PIECE] for first in range(0, max(len(rows), 1), _PIECE)]
+
+
+def _evidence(users: Users, slots: Array) -> Array:
+    return users.profiles.evidence.take(users.rows["profile"][slots])
+
+
+def _cells(state: Audience, side: int) -> Array:
+    """In order of slot."""
     users = _users(state, side)
-    rows = users.rows[: users.keys.used[0]]
-    profiles = users.profiles
-    found = np.empty(np.count_nonzero(profiles.retweets[: profiles.used[0]]) + 1, np.int64)
-    slots, topics = np.divmod(found[: _find_cells(rows, profiles.retweets, found)], MOST_TOPICS)
-    owned = rows["profile"][slots]
-    retweets = profiles.retweets[owned, topics].astype(np.int64)
-    evidence = profiles.evidence[owned]
-    offsets = profiles.offsets[owned, topics] * v2s.OFFSET_UNIT
-    factors = squashed(state.factors.z[v2s.BASES + side] + rows["level"][slots] + offsets)
-    bounds = ranking.lower_bound(factors, ranking.effective_in_topic(evidence, retweets)).astype(np.float32)
-    return Cells(slots, topics, retweets, factors, bounds, evidence["accounts"])
+    cells = np.zeros(users.retweets.places["topics"][: users.profiles.used[0]].sum(), CELL)
+    _fill_cells(state.factors, side, users, cells)
+    for some in _pieces(cells):
+        effective = ranking.effective_in_topic(_evidence(users, some["slot"]), some["retweets"].astype(np.int64))
+        some["lower_bound"] = ranking.lower_bound(some["factor"], effective)
+    return cells
 
 
 def _names(state: Audience, identities: np.ndarray) -> pa.Array:
     return strings.to_arrow(state.names, np.where(identities["handle"], identities["handle"], identities["id"]))
 
 
-def _best(state: Audience, side: int, cells: Cells) -> list[list[Ranked]]:
-    order, topics = np.argsort(cells.topics.astype(np.uint8), kind="stable"), len(state.factors.retweets)
-    groups = np.split(order, np.searchsorted(cells.topics[order], range(1, topics)))
-    chosen = np.concatenate([some[np.argsort(-cells.lower_bounds[some], kind="stable")[:LEADERS]] for some in groups])
-    names = _names(state, _users(state, side).identities[cells.slots[chosen]]).to_pylist()
-    ranked: list[list[Ranked]] = [[] for _ in range(topics)]
-    for i, name in zip(chosen, names, strict=True):
-        user = Ranked(name, float(cells.factors[i]), float(cells.lower_bounds[i]), int(cells.accounts[i]))
-        ranked[cells.topics[i]].append(user)
+@kernel
+def _find_best(cells: Array, best: Array) -> None:
+    """Each topic's row of `best` starts as -1s, and gets the places of its leading cells. Earlier ones win ties."""
+    for i in range(len(cells)):
+        leading, at = best[cells[i]["topic"]], LEADERS
+        while at and (leading[at - 1] < 0 or cells[leading[at - 1]]["lower_bound"] < cells[i]["lower_bound"]):
+            at -= 1
+            leading[at + 1] = leading[at]
+        leading[at] = i
+
+
+def _best(state: Audience, side: int, cells: Array) -> list[list[Ranked]]:
+    users, best = _users(state, side), np.full((len(state.factors.retweets), LEADERS + 1), -1)
+    _find_best(cells, best)
+    chosen = cells[best[:, :LEADERS][best[:, :LEADERS] >= 0]]
+    names = _names(state, users.identities[chosen["slot"]]).to_pylist()
+    ranked: list[list[Ranked]] = [[] for _ in best]
+    for cell, name, accounts in zip(chosen, names, _evidence(users, chosen["slot"])["accounts"].tolist(), strict=True):
+        ranked[cell["topic"]].append(Ranked(name, float(cell["factor"]), float(cell["lower_bound"]), accounts))
     return ranked
 
 
-def _topic_evidence(state: Audience, cells: Cells) -> list[TopicEvidence]:
-    weights = cells.retweets, None, np.square(cells.retweets, dtype=float)
-    sums = (np.bincount(cells.topics, each, len(state.factors.retweets)).tolist() for each in weights)
+def _topic_evidence(state: Audience, cells: Array) -> list[TopicEvidence]:
+    weights = cells["retweets"], None, np.square(cells["retweets"], dtype=float)
+    sums = (np.bincount(cells["topic"], each, len(state.factors.retweets)).tolist() for each in weights)
     return [TopicEvidence(*topic) for topic in zip(*sums, strict=True)]
 
 
@@ -97,54 +104,57 @@ def leaders(state: Audience) -> Factors:
 
 
 @kernel
-def _count_accounts(blocks: Arena, authors: Array, of_authors: Array, of_readers: Array) -> None:
+def _count_accounts(blocks: links.Links, authors: Array, of_authors: Array, of_readers: Array) -> None:
     """The readers who have retweeted each author, and the authors whom each reader has retweeted."""
     for slot in range(len(authors)):
-        for link in blocks.cells[links.block_of(authors[slot])]:
+        for link in blocks.full.cells[links.full_block(authors[slot])]:
             if link["retweets"]:
                 of_authors[slot] += 1
                 of_readers[link["reader"] - 1] += 1
 
 
-def _user_rows(state: Audience, side: int, all_retweets: np.ndarray, all_accounts: np.ndarray) -> pa.RecordBatch:
-    cells = _cells(state, side)
-    has_cells = np.bincount(cells.slots, minlength=len(all_retweets)) > 0
-    slots = np.concatenate([cells.slots, np.flatnonzero((all_retweets > 0) & ~has_cells)])
-    unobserved = len(slots) - len(cells.slots)
-    bounds = np.pad(cells.lower_bounds, (0, unobserved), constant_values=-1)
-    order = np.lexsort((-all_retweets[slots], -bounds))
-    slots = slots[order]
-    identities = _users(state, side).identities[slots]
+def _ranked_cells(state: Audience, side: int, all_retweets: Array) -> tuple[Array, Array]:
+    """With one whose lower bound is -1 for each user who has only unobserved retweets; and their order."""
+    cells, unobserved = _cells(state, side), all_retweets > 0
+    unobserved[cells["slot"]] = False
+    others = np.zeros(np.count_nonzero(unobserved), CELL)
+    others["slot"], others["lower_bound"] = np.flatnonzero(unobserved), -1
+    cells = np.concatenate([cells, others], dtype=CELL)
+    return cells, np.lexsort((-all_retweets[cells["slot"]], -cells["lower_bound"]))
 
-    def column(values: np.ndarray, may_be_null: bool = True) -> pa.Array:
-        return pa.array(np.pad(values, (0, unobserved))[order], mask=(bounds[order] < 0) & may_be_null)
 
-    columns = {
-        "user": _names(state, identities),
-        "user_id": strings.to_arrow(state.names, identities["id"]),
-        "role": pa.repeat("author" if side == v2s.AUTHOR else "reader", len(slots)),
-        "topic": column(cells.topics),
-        "retweets": column(cells.retweets, may_be_null=False),
-        "virality" if side == v2s.AUTHOR else "susceptibility": column(cells.factors),
-        "lower_bound": column(cells.lower_bounds),
-        "accounts": column(cells.accounts, may_be_null=False),
-        "all_retweets": all_retweets[slots],
-        "all_accounts": all_accounts[slots],
-    }
-    return USERS.conformed(pa.record_batch(columns))
+def _user_rows(state: Audience, side: int, all_retweets: Array, all_accounts: Array) -> Iterator[pa.RecordBatch]:
+    users, (cells, order) = _users(state, side), _ranked_cells(state, side, all_retweets)
+    for some in map(cells.take, _pieces(order)):
+        slots, unobserved = some["slot"], some["lower_bound"] < 0
+        identities = users.identities.take(slots)
+        ids = strings.to_arrow(state.names, identities["id"])
+        columns = {
+            "user": _names(state, identities) if identities["handle"].any() else ids,
+            "user_id": ids,
+            "role": pa.repeat("author" if side == v2s.AUTHOR else "reader", len(slots)),
+            "topic": pa.array(some["topic"], mask=unobserved),
+            "retweets": some["retweets"],
+            "virality" if side == v2s.AUTHOR else "susceptibility": pa.array(some["factor"], mask=unobserved),
+            "lower_bound": pa.array(some["lower_bound"], mask=unobserved),
+            "accounts": _evidence(users, slots)["accounts"] * ~unobserved,
+            "all_retweets": all_retweets[slots],
+            "all_accounts": all_accounts[slots],
+        }
+        yield USERS.conformed(pa.record_batch(columns))
 
 
 def user_table(state: Audience) -> pa.Table:
     """Authors and then readers, each best first. A user with only unobserved retweets has one row, with no topic."""
     authors = state.authors.rows[: state.authors.keys.used[0]]
     pasts = state.histories.pasts[: state.readers.keys.used[0]]
-    of_authors = np.zeros(len(authors), np.int64)
-    of_readers = np.zeros(len(pasts), np.int64)
+    of_authors = np.zeros(len(authors), np.int32)
+    of_readers = np.zeros(len(pasts), np.int32)
     _count_accounts(state.links, authors, of_authors, of_readers)
     return pa.Table.from_batches(
         [
-            _user_rows(state, v2s.AUTHOR, authors["retweeted"], of_authors),
-            _user_rows(state, v2s.READER, pasts["retweets"], of_readers),
+            *_user_rows(state, v2s.AUTHOR, authors["retweeted"], of_authors),
+            *_user_rows(state, v2s.READER, pasts["retweets"], of_readers),
         ]
     )
 

@@ -14,7 +14,7 @@ from ...state.audience import AUTHOR_UPDATE, NAMED_AXES, new_audience
 from ...state.checkpoints.layout import conformed
 from ...state.checkpoints.pages import NoNotes
 from ...state.containers import hash_table, strings
-from ...state.users import Users
+from ...state.users import Users, note_retweets
 from ...streams.events import Kind
 from ...streams.handles import Accounts
 from ..messages import AUDIENCE, Annotated, Delivered, Factors, Scored, delivery_keys
@@ -47,7 +47,7 @@ def _learn_authors(authors: Users, shared: v2s.Shared, updates: np.ndarray) -> N
             author["reads"] += update["reads"]
             author["hits"] += update["hits"]
             if update["hits"]:
-                v2s.note_retweets(shared, v2s.AUTHOR, authors.profiles, author, update["topics"][0], update["hits"])
+                note_retweets(shared, v2s.AUTHOR, authors, author, update["topics"][0], update["hits"])
                 evidence = authors.profiles.evidence[author["profile"]]
                 evidence["retweets"] += update["hits"]
                 evidence["accounts"] += update["accounts"]
@@ -161,7 +161,7 @@ class Shard:
         return pa.record_batch(names | scores)
 
     def restored(self) -> None:
-        owners.reindex(self.state)
+        owners.restored(self.state)
 
     def observations(self) -> np.ndarray:
         """Each OBSERVATION since the last call."""

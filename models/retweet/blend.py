@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.compiler import inline, subroutine
-from ...kernels.hashing import mix
+from ...kernels.hashing import mix, u64
 from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, rectified_sum
 from ...kernels.maths import f32, ln, sigmoid
 from . import cold_start, late_labels
@@ -54,6 +54,7 @@ class Examples(NamedTuple):
 
 class Workspace(NamedTuple):
     rehearsal: Examples
+    inputs: np.ndarray  # a batch's features, as floats
     units: np.ndarray
     logits: np.ndarray
     gradient: np.ndarray
@@ -90,7 +91,8 @@ def new_blend(start: np.ndarray = COLD_START_WEIGHTS) -> Blend:
     noise = np.random.RandomState(1).randint(-_BLUR, _BLUR + 1, (BATCH * 9, FEATURES)).astype(np.int8)
     noise *= np.isin(range(FEATURES), _PER_TWEET)
     units, logits = aligned(np.zeros((BATCH, UNITS))), np.zeros(BATCH, np.float32)
-    space = Workspace(_examples(BATCH), units, logits, aligned(0 * weights), noise, aligned(0 * floors))
+    inputs = aligned(np.zeros((BATCH, FEATURES)))
+    space = Workspace(_examples(BATCH), inputs, units, logits, aligned(0 * weights), noise, aligned(0 * floors))
     scoring = weights.copy()
     scoring[_OUTPUT, 1:] = 0
     return Blend(
@@ -114,14 +116,23 @@ def logit(weights: np.ndarray, floors: np.ndarray, units: np.ndarray) -> float:
     return rectified_sum(units, floors, weights[_OUTPUT]) * f32(1 / ONE)
 
 
+@inline
+def widen(features: np.ndarray, rows: int, inputs: np.ndarray) -> None:
+    """Copy so many rows of bytes into floats of the same shape."""
+    source, target = features.reshape(features.size), inputs.reshape(inputs.size)
+    for i in range(rows * features.shape[1]):
+        target[u64(i)] = source[u64(i)]
+
+
 @subroutine
 def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, space: Workspace) -> float:
     """The summed log loss of a batch. Its gradient, times ONE, goes into the workspace."""
     units, errors, gradient = space.units, space.logits, space.gradient
     for h in range(UNITS):
         gradient[_OUTPUT, h] = 0
+    widen(batch.features, BATCH, space.inputs)
     for i in range(0, BATCH, BLOCK):
-        add_products(units[i:], space.zeros, batch.features[i:], weights)
+        add_products(units[i:], space.zeros, space.inputs[i:], weights)
     for i in range(len(errors)):
         errors[i] = logit(weights, floors, units[i])
     loss = f32(0)
@@ -133,7 +144,7 @@ def loss_and_gradient(weights: np.ndarray, floors: np.ndarray, batch: Examples, 
     for i in range(len(errors)):
         _backpropagate(gradient[_OUTPUT], units[i], weights[_OUTPUT], floors, errors[i])
     for f in range(0, FEATURES, BLOCK):
-        add_products(gradient[f:], space.zeros, batch.features.T[f:], units)
+        add_products(gradient[f:], space.zeros, space.inputs.T[f:], units)
     return loss
 
 

@@ -75,7 +75,6 @@ class Profiles(NamedTuple):
 
     used: Array  # rows ever used, and how many are in `spare`
     offsets: Array
-    retweets: Array  # by topic, among the observations
     evidence: Array  # `ranking.EVIDENCE`
     spare: Array  # rows that have been given back
 
@@ -177,14 +176,14 @@ def _regularise(shared: Shared, retweets: Array, alpha: float, beta: float) -> N
 
 
 @subroutine
-def note_retweets(shared: Shared, side: int, profiles: Profiles, user: Row, topic: int, count: int) -> None:
-    """Count retweets towards the user's retweet popularity, and step on the regulariser, whose target has moved."""
-    open_profile(profiles, user)
-    retweets, counts = profiles.retweets[user["profile"]], shared.scratch[1]
-    retweets[topic] = min(retweets[topic] + count, 0xFFFFFFFF)
+def step_popularity(shared: Shared, side: int, profiles: Profiles, user: Row, retweets: Array) -> None:
+    """Step on a user's regulariser, whose target has moved. `retweets` has a row for each topic that has any."""
     offsets, level = profiles.offsets[user["profile"]], shared.z[BASES + side] + user["level"]
+    counts = shared.scratch[1]
     for k in range(len(offsets)):
-        shared.scratch[0, k], counts[k] = level + f32(offsets[k]) * OFFSET_UNIT, retweets[k]
+        shared.scratch[0, k], counts[k] = level + f32(offsets[k]) * OFFSET_UNIT, 0
+    for count in retweets:
+        counts[count["topic"]] = count["retweets"]
     _regularise(shared, counts, f32(USER_ALPHA), f32(USER_BETA))
     for k in range(len(offsets)):
         offsets[k] = _moved(offsets[k], -_OFFSET_RATE * shared.scratch[2, k])

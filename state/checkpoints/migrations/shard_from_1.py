@@ -1,10 +1,14 @@
-"""The shard's part of the migration from format 1: wider counters, rankings' evidence, rings, retired features."""
+"""The shard's part of the migration from format 1: wider counters, rankings' evidence, layouts, retired features."""
 
 import numpy as np
 
 from ..stored import StoredArray, StoredStage
 
 _EVIDENCE = np.dtype([("retweets", np.int64), ("accounts", np.int64), ("squares", np.float64)])
+_COUNT = np.dtype([("retweets", np.uint32), ("topic", np.uint32)])
+_PLACE = np.dtype([("start", np.uint32), ("topics", np.int32)])
+_FEW = 4  # entries of a timeline that are kept apart
+_CLASSES = 128  # of blocks in an arena
 _RETIRED = "familiarity", "unread", "usual_gap", "author_reads", "since_retweeted", "since_retweeting"
 
 
@@ -21,20 +25,56 @@ def migrate(shard: StoredStage) -> None:
     shard.retype_fields("readers.rows", reads=np.uint32)
     shard.retype_fields("histories.pasts", hits=np.int64, retweets=np.int64, prior_squares=np.int32)
     shard.retype_fields("authors.rows", reads=np.int64, hits=np.int64, tweets=np.int64, retweeted=np.int64)
-    for path in "readers.profiles.retweets", "authors.profiles.retweets":
-        shard.arrays[path] = shard.arrays[path].holding(shard.arrays[path].load().astype(np.uint32))
+    _make_links_full(shard)
+    for side in "readers", "authors":
+        _list_topic_counts(shard, side)
+
+
+def _new(rows: np.ndarray, length: int | None) -> StoredArray:
+    return StoredArray(rows.dtype, (length,), 0, lambda: iter(())).holding(rows)
+
+
+def _make_links_full(shard: StoredStage) -> None:
+    """Format 1 had no plain links, so each author's second block is empty."""
+    shard.rename("links", "links.full")
+    old = shard.arrays["authors.rows"].load()
+    names, paired = old.dtype.names or (), ("links", "linked", "links_class")
+    rows = np.zeros(len(old), [(name, old.dtype[name], (2,) * (name in paired)) for name in names])
+    for name in names:
+        (rows[name][:, 0] if name in paired else rows[name])[:] = old[name]
+    shard.arrays["authors.rows"] = shard.arrays["authors.rows"].holding(rows)
+
+
+def _list_topic_counts(shard: StoredStage, side: str) -> None:
+    """Format 1 had a count for every topic."""
+    stored = shard.arrays.pop(f"{side}.profiles.retweets")
+    dense, classes = stored.load(), np.arange(_CLASSES)
+    profiles, topics = np.nonzero(dense)
+    places = np.zeros(len(dense), _PLACE)
+    places["topics"] = held = np.bincount(profiles, minlength=len(dense))
+    block_sizes = (4 + classes % 4) << classes // 4
+    sizes = block_sizes[np.searchsorted(block_sizes, held)] * (held > 0)
+    places["start"] = (sizes.cumsum() - sizes) * (held > 0)
+    at = places["start"][profiles] + np.arange(len(profiles)) - (held.cumsum() - held)[profiles]
+    cells = np.zeros(sizes.sum(), _COUNT)
+    cells["retweets"][at], cells["topic"][at] = dense[profiles, topics], topics
+    shard.arrays[f"{side}.retweets.places"] = _new(places, stored.shape[0])
+    shard.arrays[f"{side}.retweets.blocks.cells"] = _new(cells, None)
+    shard.arrays[f"{side}.retweets.blocks.used"] = _new(np.pad([len(cells)], (0, _CLASSES)), 1 + _CLASSES)
 
 
 def _give_rings(shard: StoredStage) -> None:
     """Format 1 had a whole timeline at each reader's slot."""
-    shard.rename("histories.timelines", "timelines.rings.entries")
+    timelines = shard.arrays.pop("histories.timelines")
+    for name, entries in zip(("beginnings", "rings"), np.hsplit(timelines.load(), [_FEW]), strict=True):
+        shard.arrays[f"timelines.{name}.entries"] = timelines.holding(np.ascontiguousarray(entries))
     shard.rename_field("readers.rows", "named_in", "ring")
     readers, live = shard.arrays["readers.rows"].load(), shard.arrays["readers.keys.key"].load() & 1 == 1
     readers["ring"] = live * np.arange(1, len(readers) + 1)
     shard.arrays["readers.rows"] = shard.arrays["readers.rows"].holding(readers)
     spare, used = np.flatnonzero(~live).astype(np.int32), np.array([len(live), np.count_nonzero(~live)])
     shard.arrays["timelines.rings.spare"] = shard.arrays["readers.keys.key"].holding(spare)
-    shard.arrays["timelines.rings.used"] = StoredArray(used.dtype, used.shape, 0, lambda: iter(())).holding(used)
+    shard.arrays["timelines.rings.used"] = _new(used, len(used))
 
 
 def _retire_features(shard: StoredStage) -> None:
