@@ -41,6 +41,9 @@ class _Kernel(CPUDispatcher):
         self._types_active_call.add(kind)  # as numba does, to keep the type alive
         return kind
 
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        raise TypeError(f"only Python can call the kernel {self.py_func.__name__}: make it a subroutine")
+
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. The machine code is cached on disk."""

@@ -8,7 +8,7 @@ numba's internals, which is why pyproject.toml bounds its version closely.
 from types import SimpleNamespace
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, parse_assembly
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -34,6 +34,12 @@ class _Whole(JITCodeLibrary):
         # Numba first runs a round whose purpose is to prune reference counts, which kernels do not have.
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
+
+    def _get_module_for_linking(self) -> Any:
+        """The cache keeps this beside the machine code. No kernel calls another, so it need only name the symbols."""
+        module = self._final_module
+        defined = (each.name for each in (*module.functions, *module.global_variables) if not each.is_declaration)
+        return parse_assembly("\n".join(f'@"{name}" = global i8 0' for name in defined))
 
 
 class _Compiler(Compiler):
