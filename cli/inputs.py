@@ -32,7 +32,7 @@ class Inputs(NamedTuple):
         names = [printable(os.path.basename(file.name)) for file in archive.files]
         files = [Input("archive", name, digest, options) for name, digest in zip(names, digests, strict=True)]
         if follows := archive.follows:
-            files.append(Input("follows", printable(os.path.basename(follows.name)), follows.digest().hex()))
+            files.append(Input("follows", printable(os.path.basename(follows.name)), follows.digest.hex()))
         return files
 
 

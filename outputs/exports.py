@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import cast
 
@@ -232,15 +233,17 @@ class Exports:
 
     def _write_views(self, snapshot: Snapshot, users: pa.Table) -> None:
         self._destination.replace(TOPICS, [TOPICS.computed(sorted(snapshot.topics, key=lambda topic: topic.number))])
-        self._destination.replace(USERS, users.to_batches(1 << 16))
         totals = self.totals
         health = msgspec.structs.replace(
             snapshot.health, rejected=totals.rejected, missed=totals.missed, gaps=totals.gaps
         )
         snapshot = msgspec.structs.replace(snapshot, health=health)
         save_snapshot(self._folder.path, snapshot)
-        with replacing(self._folder.path / REPORT) as draft:
-            write_report(draft, snapshot, self.history)
+        with ThreadPoolExecutor(1) as beside:
+            writing = beside.submit(self._destination.replace, USERS, users.to_batches(1 << 16))
+            with replacing(self._folder.path / REPORT) as draft:
+                write_report(draft, snapshot, self.history)
+            writing.result()
 
     def _close_files(self) -> None:
         self._begun()

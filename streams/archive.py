@@ -145,9 +145,9 @@ class Archive:
     @functools.cached_property
     def identity(self) -> str:
         """Digests of the content, so that a file is known again after it is copied, moved or piped."""
-        others = self._follows.file.digest() if self._follows else b""
+        others = self._follows.file.digest if self._follows else b""
         others += msgspec.json.encode(self._columns, order="sorted")
-        return " ".join(file.digest().hex() for file in self.files) + " +" + xxhash.xxh3_128_hexdigest(others)
+        return " ".join(file.digest.hex() for file in self.files) + " +" + xxhash.xxh3_128_hexdigest(others)
 
     @staticmethod
     def digests_in(identity: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The files that an archive is made of."""
 
+import functools
 import hashlib
 import os
 import shutil
@@ -57,6 +58,7 @@ class Input:
             weakref.finalize(self, self.path.unlink, missing_ok=True)
             shutil.copyfileobj(stream, copy, 1 << 20)
 
+    @functools.cached_property
     def digest(self) -> bytes:
         with open(self.path, "rb") as file:
             return hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).digest()

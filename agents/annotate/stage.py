@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...kernels.compiler import kernel
-from ...kernels.hashing import id_keys, user_keys, utf8
+from ...kernels.hashing import Utf8, id_keys, user_keys, utf8
 from ...models.text import adjusted_surprise, languages, surprise, tokenizer, topics
 from ...models.text.terms import MAX_TERMS, TERM
 from ...state import tweets
@@ -41,6 +41,12 @@ def _fill(rows: np.ndarray, kinds: np.ndarray, keyed: tuple, times: tuple, count
         row["first_mention"] = mention_offsets[i] - mention_offsets[0]
 
 
+@kernel
+def _halve(counts: np.ndarray) -> None:
+    for i in range(len(counts)):
+        counts[i] = counts[i] / 2 if counts[i] > 0.01 else 0
+
+
 def _rows(events: pa.RecordBatch, ids: np.ndarray) -> np.ndarray:
     def numbers(name: str) -> np.ndarray:
         return events[name].to_numpy()
@@ -50,6 +56,18 @@ def _rows(events: pa.RecordBatch, ids: np.ndarray) -> np.ndarray:
     counts = numbers("followers"), events["mentions"].offsets.to_numpy()
     _fill(rows, numbers("kind"), keyed, (numbers("time"), numbers("ref_time")), counts)
     return rows
+
+
+def _room_for_terms(rows: np.ndarray, texts: Utf8) -> np.ndarray:
+    """Nearly always enough: a word with its space gives two terms. What is not filled takes no memory."""
+    wanted = np.clip(np.diff(texts.offsets) // 3, 32, MAX_TERMS)[rows["kind"] <= Kind.LIKE]
+    return np.zeros(wanted.sum() + MAX_TERMS, TERM)
+
+
+def _doubled(terms: np.ndarray) -> np.ndarray:
+    more = np.zeros(2 * len(terms), TERM)
+    more.view(np.uint8)[: terms.nbytes] = terms.view(np.uint8)  # NumPy would copy records field by field
+    return more
 
 
 def _names(events: pa.RecordBatch, ids: str, handles: str) -> Names:
@@ -122,7 +140,7 @@ class Annotator:
             elif self.state.texts[0] == HALF_LIFE:
                 self._decay()
             elif work.written[0] + MAX_TERMS > len(work.terms):
-                work = work._replace(terms=np.concatenate([work.terms, np.zeros_like(work.terms)]))
+                work = work._replace(terms=_doubled(work.terms))
             else:
                 self._stem(work, done)
         restarted, self.state.leap["restarted"] = bool(self.state.leap["restarted"][0]), False
@@ -142,13 +160,13 @@ class Annotator:
         erasures.learn_handles(self.state.people, accounts)
 
     def _work(self, events: pa.RecordBatch) -> Work:
-        ids = id_keys(events["id"])
+        ids, texts = id_keys(events["id"]), utf8(events["text"])
         rows = _rows(events, ids)
         return Work(
             rows=rows,
             ids=ids,
             times=events["time"].to_numpy(),
-            texts=utf8(events["text"]),
+            texts=texts,
             users=_names(events, "user", "handle"),
             ref_users=_names(events, "ref_user", "ref_handle"),
             mentions=user_keys(events["mentions"].flatten()),
@@ -156,7 +174,7 @@ class Annotator:
             end=end_of(events),
             unnamed=self._unnamed,
             fates=np.zeros(len(events), np.uint8),
-            terms=np.zeros(32 * np.count_nonzero(rows["kind"] <= Kind.LIKE) + MAX_TERMS, TERM),
+            terms=_room_for_terms(rows, texts),
             written=np.zeros(1, np.int64),
         )
 
@@ -176,5 +194,5 @@ class Annotator:
     def _decay(self) -> None:
         model = self.state.topics
         for counts in *self.state.frequencies, model.counts, model.word_totals, model.topic_totals:
-            counts *= 0.5 * (counts > 0.01)
+            _halve(counts.reshape(-1))
         self.state.texts[0] = 0

@@ -21,7 +21,7 @@ from .schema import TABLES, Layout, files_of, path_of
 pc: Any = pyarrow.compute
 parquet: Any = pyarrow.parquet
 Change = Callable[[pa.RecordBatch], pa.RecordBatch]
-_FILE_BYTES = 1 << 26  # of text, so that long tweets do not make a file too large to index in memory
+_FILE_BYTES = 1 << 25  # of text, so that long tweets do not make a file too large to index in memory
 _ASCENDING = "tweet", "number"
 _COMPRESSION = {"text": "zstd", "links.list.element": "zstd", "key": "none", "user_key": "none", "handle_key": "none"}
 
