@@ -14,6 +14,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 LANES = 32
+LINE = 16  # 32-bit words in a cache line
 WIDEST_BLOCK = 4  # on any processor. Stored arrays are padded to this, so that state moves between machines
 BLOCK = WIDEST_BLOCK if get_host_cpu_features().get("avx512f") else 2  # rows whose sums fit in the registers
 _WORD = ir.IntType(32)
@@ -119,9 +120,9 @@ def _sum(builder: Any, terms: Any) -> Any:
     return builder.extract_element(terms, _WORD(0))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    lane = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _WORD(0))
-    return builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, LANES)(None))
+def _spread(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    lane = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _WORD(0))
+    return builder.shuffle_vector(lane, lane, ir.VectorType(_WORD, lanes)(None))
 
 
 def _emit_rectified(builder: Any, *arrays: Any) -> Any:
@@ -145,6 +146,19 @@ def _emit_covered(builder: Any, words: Any, masks: Any) -> Any:
     have, want = (builder.load(_vector_at(builder, array, _WORD), align=4) for array in (words, masks))
     lanes = builder.icmp_unsigned("==", builder.and_(have, want), want)
     return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+
+
+def _emit_stops(builder: Any, words: Any, first: Any, key: Any) -> Any:
+    kind = ir.VectorType(_WORD, LINE)
+    line = builder.load(builder.bitcast(builder.gep(words.data, [first]), kind.as_pointer()), align=4)
+    wanted = _spread(builder, builder.trunc(key, _WORD), LINE)
+    same = builder.icmp_unsigned("==", builder.lshr(line, kind([8] * LINE)), wanted)
+    lanes = builder.or_(same, builder.icmp_unsigned("==", line, kind(None)))
+    return builder.zext(builder.bitcast(lanes, ir.IntType(LINE)), ir.IntType(64))
+
+
+def _line_sizes(builder: Any, words: Any, first: Any, _: Any) -> Sizes:
+    return [(words.nitems, builder.add(first, first.type(LINE)))]
 
 
 def _reinterpret(source: Any, target: Any) -> Any:
@@ -184,6 +198,10 @@ add_scaled: Callable[[np.ndarray, Any, np.ndarray], None] = _intrinsic(
 # Bit i of the result says whether words[i] has every bit of masks[i], for LANES 32-bit words.
 covered: Callable[[np.ndarray, np.ndarray], int] = _intrinsic(
     lambda _, words, masks: _instruction(types.int64, _emit_covered, words, masks)
+)
+# Bit i of the result says whether words[first + i] is 0, or has the key above its lowest byte, for a LINE of words.
+stops: Callable[[np.ndarray, Any, Any], int] = _intrinsic(
+    lambda _, words, first, key: _instruction(types.int64, _emit_stops, words, first, key, sizes=_line_sizes)
 )
 # The position of the lowest bit that is set.
 lowest_bit: Callable[[Any], int] = _intrinsic(

@@ -6,7 +6,7 @@ terms met only once.
 
 from ..kernels.compiler import Array, Row, inline, subroutine
 from ..kernels.hashing import i64, u64
-from ..kernels.intrinsics import LANES
+from ..kernels.intrinsics import LANES, LINE, lowest_bit, stops
 from ..models.text.terms import count_of, is_bigram, term_of
 from .containers.allocator import Arena, allocate, block_size, class_for, free, home
 
@@ -30,9 +30,14 @@ def first_cell(reader: Row, code: int) -> int:
 def probe(cells: Array, reader: Row, code: int, at: int) -> int:
     """From `first_cell`, the cell that holds the term, or the empty one where it would go."""
     end = reader["prior"] + block_size(reader["prior_class"])
-    while cells[u64(at)] != 0 and term_of(cells[u64(at)]) != term_of(code):
-        at = at + 1 if at + 1 < end else i64(reader["prior"])
-    return at
+    while True:
+        first = at & -LINE
+        found = at + lowest_bit((stops(cells, first, term_of(code)) | 1 << LINE) >> (at - first))
+        at = first + LINE
+        if found < min(at, end):
+            return found
+        if at >= end:
+            at = i64(reader["prior"])
 
 
 @inline
@@ -66,6 +71,21 @@ def _rebuild(priors: Arena, reader: Row, past: Row, size_class: int, halvings: i
 
 
 @subroutine
+def _grow(priors: Arena, reader: Row, size_class: int) -> None:
+    """As `_rebuild` with no halving, but the sums and the filter stay as they are, which is quicker."""
+    old, old_class, cells = i64(reader["prior"]), reader["prior_class"], priors.cells
+    start, size = allocate(priors, size_class), block_size(size_class)
+    for code in cells[old : old + block_size(old_class) * (old_class > 0)]:
+        at = home(term_of(code), size)
+        while code and cells[u64(start + at)]:
+            at = at + 1 if at + 1 < size else 0
+        cells[u64(start + at)] |= code
+    if old_class:
+        free(priors, old, old_class)
+    reader["prior"], reader["prior_class"] = start, size_class
+
+
+@subroutine
 def halve(priors: Arena, reader: Row, past: Row) -> None:
     """And move what is left to a block of its size."""
     _rebuild(priors, reader, past, reader["prior_class"], 1)
@@ -78,8 +98,8 @@ def absorb(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
     while past["prior_terms"] + len(terms) > MAX_PRIOR_TERMS:
         _rebuild(priors, reader, past, reader["prior_class"], 1)
     needed = past["prior_terms"] + len(terms)
-    if 4 * needed > 3 * block_size(reader["prior_class"]) or reader["prior_class"] == 0:
-        _rebuild(priors, reader, past, class_for(max(2 * needed, _SMALLEST)), 0)
+    if 8 * needed > 7 * block_size(reader["prior_class"]) or reader["prior_class"] == 0:
+        _grow(priors, reader, class_for(max(4 * needed // 3, _SMALLEST)))
     highest = 0
     for term in terms:
         highest = max(highest, _add(priors.cells, reader, past, term["code"], count_of(term["code"])))
