@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 from faust.types import TP
 
 from ...outputs.sending.outbox import SAVE_SECONDS
@@ -129,13 +130,15 @@ class Task:
 
     async def save(self) -> None:
         began = time.monotonic()
+        room = await asyncio.to_thread(self._checkpoints.room, dict(self.processor.stages))
         async with self.working:
             self.processor.save_now = False
             self._saved_changes = self.processor.changes()
-            draft = await asyncio.to_thread(self._draft)
+            paused = time.monotonic()
+            draft = await asyncio.to_thread(self._draft, room)
             progress = self.processor.progress
             position, reached, checkpoints = progress.position, progress.reached, progress.checkpoints
-        log.debug("saving %s", self.name)
+        log.debug("saving %s, after a pause of %.2f s", self.name, time.monotonic() - paused)
         for step in self._checkpoints.steps(draft):
             await step
         self._saved_position, self._saved_at = position, began
@@ -145,10 +148,10 @@ class Task:
         self.status = TaskStatus(self.status.reached, reached, checkpoints, time.time(), seconds)
         log.debug("saved %s: %d changed pages in %.1f s", self.name, len(draft.pages), seconds)
 
-    def _draft(self) -> Draft:
+    def _draft(self, room: np.ndarray) -> Draft:
         """The only part for which the processor must stand still. All that it has sent has been acknowledged."""
         self.processor.progress.checkpoints += 1
-        return self._checkpoints.draft(self.processor.stages, msgspec.msgpack.encode(self.processor.progress))
+        return self._checkpoints.draft(self.processor.stages, msgspec.msgpack.encode(self.processor.progress), room)
 
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:

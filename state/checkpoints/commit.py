@@ -8,14 +8,17 @@ A failure before step 2 leaves the old checkpoint in force, and one after it the
 a new era, and its step 3 clears up after the failed one.
 """
 
-from collections.abc import Iterator, Mapping
+import itertools
+import math
+import mmap
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
 import numpy as np
 import xxhash
 
-from ..containers.memory import reserve
+from ..containers.memory import arrays, reserve
 from .migrations import check_format
 from .pages import FORMAT, PAGE_BYTES, Manifest, Stateful, split
 from .restore import restore
@@ -63,6 +66,7 @@ class Checkpoints(Generic[Done]):
     def __init__(self, backend: Backend[Done]) -> None:
         self._backend = backend
         self._pages: dict[str, Page] = {}
+        self._changing = 1.0  # the share of the pages that the last draft copied
 
     def load(self, stages: Mapping[str, Stateful]) -> bytes | None:
         """Fill new stages from the checkpoint, and return its note. None if there is no checkpoint."""
@@ -71,19 +75,30 @@ class Checkpoints(Generic[Done]):
         check_format(contents.format)
         pages = contents.pages
         restore(stages, contents.stages, lambda name: self._backend.read_page(pages[name].key if pages else name))
-        self._pages = pages
+        self._pages, self._changing = pages, 0.0
         return contents.note
 
-    def draft(self, stages: Mapping[str, Stateful], note: bytes) -> Draft:
+    def room(self, stages: Mapping[str, Stateful]) -> np.ndarray:
+        """Memory for about as many pages as the next draft will copy. The stages may go on meanwhile.
+
+        New memory can take far longer to get than to fill, above all in a virtual machine.
+        """
+        sizes = (array[:rows].nbytes for stage in stages.values() for _, array, rows in arrays(stage.state))
+        pages = sum(-(-size // PAGE_BYTES) for size in sizes)
+        room = reserve((math.ceil(pages * self._changing), PAGE_BYTES), np.uint8)
+        room[:, :: mmap.PAGESIZE] = 0
+        return room
+
+    def draft(self, stages: Mapping[str, Stateful], note: bytes, room: Iterable[np.ndarray] = ()) -> Draft:
         """The stages must stand still for this and, unless the backend is incremental, until `steps` are done."""
         draft = Draft(self._backend.new_era(), Contents({}, note, {}, FORMAT), {})
         for stage_name, stage in stages.items():
             draft.contents.stages[stage_name], pages = split(stage)
             draft.pages.update({f"{stage_name}/{name}": page for name, page in pages.items()})
-        return self._changes_only(draft) if self._backend.incremental else draft
+        return self._changes_only(draft, room) if self._backend.incremental else draft
 
-    def _changes_only(self, draft: Draft) -> Draft:
-        copies, space = {}, iter(reserve((len(draft.pages), PAGE_BYTES), np.uint8))
+    def _changes_only(self, draft: Draft, room: Iterable[np.ndarray]) -> Draft:
+        copies, space = {}, itertools.chain(room, reserve((len(draft.pages), PAGE_BYTES), np.uint8))
         for name, data in draft.pages.items():
             digest, page = xxhash.xxh3_128_digest(data.data), self._pages.get(name)
             if page is None or page.digest != digest:
@@ -91,6 +106,7 @@ class Checkpoints(Generic[Done]):
                 copies[page.key] = next(space)[: len(data)]
                 copies[page.key][:] = data
             draft.contents.pages[name] = page
+        self._changing = len(copies) / max(len(draft.pages), 1)
         return draft._replace(pages=copies)
 
     def steps(self, draft: Draft) -> Iterator[Any]:
