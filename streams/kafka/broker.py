@@ -78,10 +78,15 @@ class Broker:
         with self.explained(), contextlib.closing(self._connect(KafkaAdminClient)) as client:
             yield client
 
+    def reader(self, purpose: str) -> KafkaConsumer:
+        """A consumer of one of the pipeline's topics, for the caller to close."""
+        consumer = self.consumer(auto_offset_reset="earliest")
+        consumer.assign([self.partition(purpose)])
+        return consumer
+
     @contextlib.contextmanager
     def reading(self, purpose: str) -> Iterator[KafkaConsumer]:
-        with self.explained(), contextlib.closing(self.consumer(auto_offset_reset="earliest")) as consumer:
-            consumer.assign([self.partition(purpose)])
+        with self.explained(), contextlib.closing(self.reader(purpose)) as consumer:
             yield consumer
 
     def span(self, consumer: Any, purpose: str) -> range:

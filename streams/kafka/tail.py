@@ -20,7 +20,7 @@ class Tail:
     def __init__(self, broker: Broker, purpose: str) -> None:
         self._broker, self._purpose, self._partition = broker, purpose, broker.partition(purpose)
         self._offset, self._heard_at = 0, time.monotonic()
-        self._consumer = self._connect()
+        self._consumer = broker.reader(purpose)
 
     def __enter__(self) -> Self:
         return self
@@ -51,11 +51,6 @@ class Tail:
             self._heard_at = time.monotonic()
         return records
 
-    def _connect(self) -> Any:
-        consumer = self._broker.consumer(auto_offset_reset="earliest")
-        consumer.assign([self._partition])
-        return consumer
-
     def _is_stuck(self) -> bool:
         try:
             held = self.span()
@@ -65,6 +60,6 @@ class Tail:
 
     def _replace_consumer(self) -> None:
         with contextlib.suppress(Unreachable):  # the broker is down, which the callers find out for themselves
-            old, self._consumer = self._consumer, self._connect()
+            old, self._consumer = self._consumer, self._broker.reader(self._purpose)
             self.seek(self._offset)
             old.close()
