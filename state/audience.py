@@ -135,9 +135,9 @@ def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -
     """The fractions are shares of a limited address space. The shards split them, as one worker may run all."""
     other_bytes = READER_PAST.itemsize + TIMELINE * ENTRY.itemsize + 4
     readers = new_users(max_users, topics, READER, 0.2 / shards, other_bytes)
-    authors = new_users(max_users, topics, AUTHOR, 0.12 / shards)
+    authors = new_users(max_users, topics, AUTHOR, 0.065 / shards)
     posts = _new_posts(max_posts, 0.09 / shards)
-    links = new_links(0.07 / shards)  # and their index takes half as much again
+    links = new_links(0.09 / shards)  # and their index takes 0.07
     slots = len(readers.rows)
     # A shortened ring never comes round, so each of its slots has at most one update.
     updates = MAX_UNSHARED if len(posts.rows) == max_posts else min(len(posts.rows), MAX_UNSHARED)

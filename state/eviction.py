@@ -1,6 +1,6 @@
 """Taking users out of a shard: those who are idle, the idlest when it is full, and those who are erased.
 
-Taking a user out costs in proportion to their own links and posts, whatever the size of the state.
+Taking a user out costs in proportion to their own links and posts, once the indexes of `owners` are there.
 """
 
 import numpy as np

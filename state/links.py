@@ -40,7 +40,7 @@ class Links(NamedTuple):
 
 
 def new_links(share: float) -> Links:
-    return Links(new_arena(2**31, LINK, 0.7 * share), new_arena(2**31, PLAIN_LINK, 0.3 * share))
+    return Links(new_arena(2**31, LINK, 0.8 * share), new_arena(2**31, PLAIN_LINK, 0.2 * share))
 
 
 @inline

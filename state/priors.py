@@ -22,6 +22,11 @@ def filter_place(code: int) -> tuple[int, int]:
 
 
 @inline
+def _class_with_room(terms: int) -> int:
+    return class_for(max(4 * terms // 3, _SMALLEST))
+
+
+@inline
 def first_cell(reader: Row, code: int) -> int:
     return reader["prior"] + home(term_of(code), block_size(reader["prior_class"]))
 
@@ -89,7 +94,7 @@ def _grow(priors: Arena, reader: Row, size_class: int) -> None:
 def halve(priors: Arena, reader: Row, past: Row) -> None:
     """And move what is left to a block of its size."""
     _rebuild(priors, reader, past, reader["prior_class"], 1)
-    _rebuild(priors, reader, past, class_for(max(2 * past["prior_terms"], _SMALLEST)), 0)
+    _rebuild(priors, reader, past, _class_with_room(past["prior_terms"]), 0)
 
 
 @subroutine
@@ -99,7 +104,7 @@ def absorb(priors: Arena, reader: Row, past: Row, terms: Array) -> None:
         _rebuild(priors, reader, past, reader["prior_class"], 1)
     needed = past["prior_terms"] + len(terms)
     if 8 * needed > 7 * block_size(reader["prior_class"]) or reader["prior_class"] == 0:
-        _grow(priors, reader, class_for(max(4 * needed // 3, _SMALLEST)))
+        _grow(priors, reader, _class_with_room(needed))
     highest = 0
     for term in terms:
         highest = max(highest, _add(priors.cells, reader, past, term["code"], count_of(term["code"])))

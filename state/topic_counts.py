@@ -22,7 +22,8 @@ class TopicCounts(NamedTuple):
 
 
 def new_topic_counts(used: Array, profiles: int, topics: int, share: float) -> TopicCounts:
-    return TopicCounts(used, reserve(profiles, PLACE), new_arena(min(4 * profiles * topics, _MOST), COUNT, share))
+    """A profile that grows leaves a block of each size behind, and those come to under 8 cells for each topic."""
+    return TopicCounts(used, reserve(profiles, PLACE), new_arena(min(8 * profiles * topics, _MOST), COUNT, share))
 
 
 @inline

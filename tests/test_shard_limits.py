@@ -200,6 +200,16 @@ def test_topic_counts_are_those_of_a_whole_table():
     assert (counts.places["topics"] == np.count_nonzero(whole, axis=1)).all()
 
 
+@pytest.mark.parametrize("topics", [3, 100, 129, 256])
+def test_topic_counts_have_room_when_every_profile_grows_in_step(topics):
+    """Then no block that is given back is taken again."""
+    counts = topic_counts.new_topic_counts(np.array([10]), 10, topics, 1.0)
+    for topic in range(topics):
+        for profile in range(10):
+            topic_counts.add(counts, profile, topic, 1)
+    assert (topic_counts.retweets_in(counts, np.arange(10), np.arange(topics)) == 1).all()
+
+
 def test_past_the_allowance_the_largest_priors_are_halved_and_the_idlest_readers_go(monkeypatch):
     events = [Event(Kind.TWEET, START, str(n), f"a{n}", text=f"goal w{n} x{n} y{n}") for n in range(40)]
     events += [Event(Kind.LIKE, START + 1, f"l{n}", "keen", ref_id=str(n)) for n in range(40)]

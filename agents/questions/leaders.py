@@ -112,7 +112,7 @@ def best_users(held: Held, side: int, mix: Mix, limit: int) -> list[Leader]:
     """Of those with an observed retweet in any of the topics."""
     state: Audience = held.stages["shard"].state
     users = users_of(state, side)
-    observed = retweets_in(users.retweets, np.arange(users.profiles.used[0]), list(mix)).any(axis=1)
+    observed = retweets_in(users.retweets, np.arange(users.profiles.used[0]), list(mix)).sum(axis=1)
     return _rated(state, side, np.flatnonzero(observed[users.rows["profile"][: users.keys.used[0]]]), mix, limit)
 
 

@@ -11,7 +11,7 @@ a new era, and its step 3 clears up after the failed one.
 import itertools
 import math
 import mmap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -66,7 +66,7 @@ class Checkpoints(Generic[Done]):
     def __init__(self, backend: Backend[Done]) -> None:
         self._backend = backend
         self._pages: dict[str, Page] = {}
-        self._changing = 1.0  # the share of the pages that the last draft copied
+        self._changing = 1.0  # the share of the pages that the last draft copied; none, if they were loaded
 
     def load(self, stages: Mapping[str, Stateful]) -> bytes | None:
         """Fill new stages from the checkpoint, and return its note. None if there is no checkpoint."""
@@ -89,7 +89,7 @@ class Checkpoints(Generic[Done]):
         room[:, :: mmap.PAGESIZE] = 0
         return room
 
-    def draft(self, stages: Mapping[str, Stateful], note: bytes, room: Iterable[np.ndarray] = ()) -> Draft:
+    def draft(self, stages: Mapping[str, Stateful], note: bytes, room: Collection[np.ndarray] = ()) -> Draft:
         """The stages must stand still for this and, unless the backend is incremental, until `steps` are done."""
         draft = Draft(self._backend.new_era(), Contents({}, note, {}, FORMAT), {})
         for stage_name, stage in stages.items():
@@ -97,8 +97,9 @@ class Checkpoints(Generic[Done]):
             draft.pages.update({f"{stage_name}/{name}": page for name, page in pages.items()})
         return self._changes_only(draft, room) if self._backend.incremental else draft
 
-    def _changes_only(self, draft: Draft, room: Iterable[np.ndarray]) -> Draft:
-        copies, space = {}, itertools.chain(room, reserve((len(draft.pages), PAGE_BYTES), np.uint8))
+    def _changes_only(self, draft: Draft, room: Collection[np.ndarray]) -> Draft:
+        more = reserve((max(len(draft.pages) - len(room), 0), PAGE_BYTES), np.uint8)
+        copies, space = {}, itertools.chain(room, more)
         for name, data in draft.pages.items():
             digest, page = xxhash.xxh3_128_digest(data.data), self._pages.get(name)
             if page is None or page.digest != digest:
