@@ -24,6 +24,7 @@ from ..outputs.history.writer import HistoryWriter
 from ..outputs.sending.outbox import SAVE_SECONDS
 from ..outputs.sending.sender import Sender
 from ..state.checkpoints.store import Store
+from ..state.containers.limits import give_back
 from ..streams.errors import Unavailable, UserError
 from ..streams.events import Kind
 from ..streams.source import Chunk, Source
@@ -212,6 +213,7 @@ class Playback:
         self.checkpoint()
         if self.own_history:
             self.own_history.close()
+        give_back()  # the table of users and the report are the peak of a run
         users = self._writing.submit(self._pipeline.users) if self.exports else None
         self.latest = snapshot = self._whole_snapshot(self._health(finished=True, stopped=stopped))
         if self.exports and users:

@@ -4,7 +4,8 @@ They are written in LLVM's portable vectors, so they suit any processor. With NU
 of their arrays, as numba checks indices.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -65,11 +66,18 @@ def _vector_at(builder: Any, array: Any, element: Any) -> Any:
     return builder.bitcast(array.data, ir.VectorType(element, LANES).as_pointer())
 
 
-def _emit_prefetch(builder: Any, array: Any, index: Any) -> None:
+def _emit_prefetch(builder: Any, array: Any, index: Any, offsets: Iterable[int] = (0,)) -> None:
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _WORD, _WORD, _WORD])
     address = builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t)
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _WORD(0), _WORD(3), _WORD(1)])
+    for offset in offsets:
+        builder.call(function, [builder.gep(address, [_WORD(offset)]), _WORD(0), _WORD(3), _WORD(1)])
+
+
+def _prefetch_row(_: Any, array: Any, index: Any) -> Any:
+    size = array.dtype.size  # unless that is a whole number of lines, a row may reach into one more
+    offsets = [*range(0, size, 4 * LINE), *[size - 1] * (size % (4 * LINE) > 0)]
+    return _instruction(types.void, functools.partial(_emit_prefetch, offsets=offsets), array, index, sizes=_no_sizes)
 
 
 def _emit_copy(builder: Any, target: Any, source: Any) -> None:
@@ -172,6 +180,8 @@ def _reinterpret(source: Any, target: Any) -> Any:
 prefetch: Callable[[np.ndarray, Any], None] = _intrinsic(
     lambda _, array, index: _instruction(types.void, _emit_prefetch, array, index, sizes=_no_sizes)
 )
+# The same for every cache line of a record.
+prefetch_row: Callable[[np.ndarray, Any], None] = _intrinsic(_prefetch_row)
 # target[:len(source)] = source, for contiguous bytes that do not overlap.
 copy_bytes: Callable[[np.ndarray, np.ndarray], None] = _intrinsic(
     lambda _, target, source: _instruction(types.void, _emit_copy, target, source, sizes=_copy_sizes)

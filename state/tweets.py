@@ -6,6 +6,7 @@ import numpy as np
 
 from ..kernels.compiler import Row, inline, subroutine
 from ..kernels.hashing import NO_KEY
+from ..kernels.intrinsics import LINE, prefetch
 from ..models.text.topics import TWEET_TOPICS
 from .containers.hash_table import ABSENT, HashTable, find, new_hash_table, push
 from .containers.memory import record, reserve
@@ -65,6 +66,12 @@ def has_terms(tweets: Tweets, tweet: Row) -> bool:
 @inline
 def _place(tweets: Tweets, tweet: Row, i: int) -> int:
     return (tweet["codes_end"] - tweet["terms"] + i) & (len(tweets.codes.ring) - 1)
+
+
+@inline
+def prefetch_terms(tweets: Tweets, tweet: Row) -> None:
+    for i in range(0, tweet["terms"] + LINE - 1, LINE):
+        prefetch(tweets.codes.ring, _place(tweets, tweet, i))
 
 
 @inline

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY, Utf8
+from ...kernels.intrinsics import prefetch_row
 from ...models.text import adjusted_surprise, languages, surprise, tokenizer, topics
 from ...models.text.terms import MAX_TERMS
 from ...state import tweets
@@ -199,10 +200,15 @@ def _note_handle(people: erasures.People, user: int, names: Names, i: int) -> No
 
 @inline
 def _prefetch(state: State, work: Work, i: int) -> None:
-    row = work.rows[i]
-    repeats.prefetch(state.repeats, repeats.identity(row, work.ids[i]), repeats.retweet_key(row, work.unnamed))
-    hash_table.prefetch_key(state.tweets.keys, row["tweet"])
-    hash_table.prefetch_key(state.people.accounts.keys, row["user"])
+    """In three steps, each of which needs the one before: hash tables, then a tweet's row, then its terms."""
+    last, known = len(work.rows) - 1, state.tweets
+    at = min(i + _AHEAD, last)
+    far = work.rows[at]
+    repeats.prefetch(state.repeats, repeats.identity(far, work.ids[at]), repeats.retweet_key(far, work.unnamed))
+    hash_table.prefetch_key(known.keys, far["tweet"])
+    hash_table.prefetch_key(state.people.accounts.keys, far["user"])
+    prefetch_row(known.rows, hash_table.prefetch_slot(known.keys, work.rows[min(i + _AHEAD // 2, last)]["tweet"]))
+    tweets.prefetch_terms(known, known.rows[hash_table.prefetch_slot(known.keys, work.rows[min(i + 2, last)]["tweet"])])
 
 
 @inline
@@ -278,7 +284,7 @@ def annotate(state: State, work: Work, first: int) -> int:
             work.fates[i] = Fate.KEPT.value if _amend(state, work, i) else Fate.REPEAT.value
             continue  # and so may these
         if row["kind"] <= Kind.LIKE:
-            _prefetch(state, work, min(i + _AHEAD, len(work.rows) - 1))
+            _prefetch(state, work, i)
             event, pair = repeats.identity(row, work.ids[i]), repeats.retweet_key(row, work.unnamed)
             like = row["kind"] == Kind.LIKE
             if (

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, subroutine
 from ...kernels.hashing import mix
+from ...kernels.intrinsics import prefetch_row
 from ...kernels.maths import ln
 from ...models.forecast import features, surge, threshold, timing
 from ...models.forecast.surge import BUCKET_SECONDS, BUCKETS
@@ -151,6 +152,7 @@ def pass_next_mark(state: Tracker) -> None:
     store, levels = state.cascades, state.learner.threshold[0]
     due, slot = store.timers.heap[0]["due"], store.timers.heap[0]["slot"]
     timers.cancel(store.timers, 0)
+    prefetch_row(store.table.rows, store.timers.heap[0]["slot"])
     cascade = store.table.rows[slot]
     if cascade["due"] != due or cascade["finished"]:
         return

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY
+from ...kernels.intrinsics import prefetch_row
 from ...models.forecast import surge, threshold, timing
 from ...models.forecast.timing import HOUR, MARKS
 from ...state import activity, cascades
@@ -17,7 +18,7 @@ from .state import Tracker
 
 _RETWEET_WEIGHT = 0.3  # of an example taken at a retweet. One tweet's examples repeat each other, so it is less than 1
 _RUSH = 40.0  # the age at which that weight is halved. A large cascade takes a dozen examples in its first seconds
-_PREFETCH = 8  # events ahead
+_PREFETCH = 4  # events ahead
 
 
 @inline
@@ -251,16 +252,26 @@ def _advance(state: Tracker, clock: float, lateness: float) -> None:
         threshold.update(levels, clock, clock - stream["began"])
 
 
+@inline
+def _prefetch(state: Tracker, rows: np.ndarray, i: int) -> None:
+    far, near = rows[min(i + 2 * _PREFETCH, len(rows) - 1)], rows[min(i + _PREFETCH, len(rows) - 1)]
+    table, users = state.cascades.table, state.users
+    hash_table.prefetch_key(table.keys, far["tweet"])
+    hash_table.prefetch_key(users.keys, far["user"])
+    hash_table.prefetch_key(users.keys, far["author"])
+    prefetch_row(table.rows, hash_table.prefetch_slot(table.keys, near["tweet"]))
+    prefetch_row(users.rows, hash_table.prefetch_slot(users.keys, near["user"]))
+    prefetch_row(users.rows, hash_table.prefetch_slot(users.keys, near["author"]))
+
+
 @kernel
 def track(state: Tracker, batch: CascadeInput, first: int, alert_probability: float) -> int:
     """Returns where it stopped: at the end, or with the outbox full. The outbox must have been read before a call."""
     store = state.cascades
     cascades.sweep(store.scratch, store.strings)
     for i in range(first, len(batch.rows)):
-        row, ahead = batch.rows[i], batch.rows[min(i + _PREFETCH, len(batch.rows) - 1)]
-        hash_table.prefetch_key(store.table.keys, ahead["tweet"])
-        hash_table.prefetch_key(state.users.keys, ahead["user"])
-        hash_table.prefetch_key(state.users.keys, ahead["author"])
+        row = batch.rows[i]
+        _prefetch(state, batch.rows, i)
         kind, clock = row["kind"], row["clock"]
         if not _run_timers(state, clock):
             return i

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.compiler import Row, inline, kernel, subroutine
 from ...kernels.hashing import NO_KEY, Utf8, mix
-from ...kernels.intrinsics import prefetch
+from ...kernels.intrinsics import prefetch_row
 from ...models.groups import copies
 from ...models.groups.links import next_link
 from ...models.text.terms import Trait
@@ -269,8 +269,8 @@ def _prefetch(memory: Memory, rows: np.ndarray, i: int) -> None:
     far, near = rows[min(i + 2 * _AHEAD, len(rows) - 1)], rows[min(i + _AHEAD, len(rows) - 1)]
     hash_table.prefetch_key(memory.accounts.keys, far["user"])
     hash_table.prefetch_key(memory.items.keys, far["tweet"])
-    prefetch(memory.accounts.rows, hash_table.prefetch_slot(memory.accounts.keys, near["user"]))
-    prefetch(memory.items.rows, hash_table.prefetch_slot(memory.items.keys, near["tweet"]))
+    prefetch_row(memory.accounts.rows, hash_table.prefetch_slot(memory.accounts.keys, near["user"]))
+    prefetch_row(memory.items.rows, hash_table.prefetch_slot(memory.items.keys, near["tweet"]))
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...kernels.compiler import Array, Row, inline, subroutine
 from ...kernels.hashing import i64, u64
-from ...kernels.intrinsics import BLOCK, LANES, add_products, aligned, copy_bytes, prefetch
+from ...kernels.intrinsics import BLOCK, add_products, aligned, copy_bytes, prefetch_row
 from ...kernels.maths import f32, sigmoid
 from ...models.retweet import blend, features, similarity, v2s
 from ...models.retweet.features import DELIVERY_FEATURES, READER_FEATURES, TWEET_START
@@ -127,13 +127,6 @@ def _prepare(state: Audience, group: Group, post: Row, terms: Array, total: Row)
 
 
 @inline
-def prefetch_reader(readers: Array, slot: int) -> None:
-    prefetch(readers, slot)
-    prefetch(readers[slot]["filter"], 0)
-    prefetch(readers[slot]["filter"], LANES - 1)
-
-
-@inline
 def _next_group(full: Array, plain: Array, group: Group, at: int) -> tuple[int, int]:
     """Returns the group's size, and the cell to go on from, counting through the one block and then the other."""
     size = 0
@@ -161,7 +154,7 @@ def _prefetch_factors(state: Audience, group: Group, size: int, post: Row) -> No
 @inline
 def _prefetch_readers(state: Audience, slots: Array, start: int, end: int) -> None:
     for i in range(start, end):
-        prefetch_reader(state.readers.rows, slots[u64(i)])
+        prefetch_row(state.readers.rows, slots[u64(i)])
 
 
 @inline

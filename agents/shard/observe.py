@@ -8,7 +8,7 @@ import numpy as np
 
 from ...kernels.compiler import Array, Row, inline
 from ...kernels.hashing import i64, mix, u64
-from ...kernels.intrinsics import copy_bytes, prefetch
+from ...kernels.intrinsics import copy_bytes, prefetch, prefetch_row
 from ...models.retweet import blend, cold_start, late_labels, ranking, v2s
 from ...models.retweet.blend import BATCH
 from ...models.retweet.features import READER_START, TWEET_START
@@ -81,7 +81,7 @@ def list_reads(state: Audience, reads: Array, slot: int, retweeted: int) -> int:
     reader["unread"], kept = 0, 0
     for i in range(count):
         author = state.posts.rows[u64(reads[i]["post"])]["author"]
-        prefetch(state.authors.rows, author)
+        prefetch_row(state.authors.rows, author)
         reads[u64(kept)] = reads[i]
         kept += author != GONE
     return kept

@@ -1,12 +1,11 @@
 """Asks for the memory that the next few events will read, while the shard works on this one."""
 
 from ...kernels.compiler import Array, inline
-from ...kernels.intrinsics import prefetch
+from ...kernels.intrinsics import prefetch, prefetch_row
 from ...state import links, timelines
 from ...state.audience import Audience
 from ...state.containers import hash_table
 from ...streams.events import Kind
-from .deliver import prefetch_reader
 
 
 @inline
@@ -20,17 +19,16 @@ def prefetch_ahead(state: Audience, rows: Array, i: int) -> None:
         hash_table.prefetch_slot(state.authors.keys, near["author"]),
     )
     prefetch(state.readers.identities, reader)
-    prefetch(state.authors.rows, author)
-    prefetch(state.authors.rows, author + 1)  # a row spans two cache lines, and the next one starts in its second
+    prefetch_row(state.authors.rows, author)
     prefetch(state.authors.identities, author)
     if far["kind"] <= Kind.RETWEET:
         hash_table.prefetch_key(state.posts.keys, far["tweet"])
         hash_table.prefetch_key(state.authors.keys, far["user"])
         hash_table.prefetch_key(state.readers.keys, far["author"])
         prefetch(state.histories.pasts, reader)
-        prefetch_reader(state.readers.rows, reader)
+        prefetch_row(state.readers.rows, reader)
         prefetch(state.posts.rows, hash_table.prefetch_slot(state.posts.keys, near["tweet"]))
-        prefetch(state.authors.rows, hash_table.prefetch_slot(state.authors.keys, near["user"]))
+        prefetch_row(state.authors.rows, hash_table.prefetch_slot(state.authors.keys, near["user"]))
         hash_table.prefetch_slot(state.readers.keys, near["author"])
     if close["kind"] == Kind.TWEET:
         poster = state.authors.rows[hash_table.prefetch_slot(state.authors.keys, close["author"])]

@@ -39,6 +39,12 @@ def economise() -> None:
             set_option(_M_ARENA_MAX, 4)
 
 
+def give_back() -> None:
+    """Return the memory that glibc has kept from batches that are over. Each thread's is of no use to the others."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def out_of_memory() -> str:
     """What to tell the user about a MemoryError."""
     limit, name = address_limit()
