@@ -1,7 +1,7 @@
 """Runs the pipeline's stages over a stream, and keeps what they saw and said as a History."""
 
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -54,7 +54,8 @@ class Recorder:
         del self.pipeline.stages["shard"]  # first, as a limited address space has no room for both
         self.pipeline.stages["shard"] = Shard(scoring, record=True, copies=1 + judge)
         self._plain = Shard(scoring, use_surprise=False, copies=2) if judge else None
-        self._beside = ThreadPoolExecutor(1)
+        self._beside, self._behind = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._keeping: Future[None] = self._behind.submit(lambda: None)
         self._rates = rates.new_rates(settings.max_users)
         self._limit, self._keep_terms = limit, terms
         self._parts: dict[str, list[Any]] = defaultdict(list)  # tables by batch, with keys where History has rows
@@ -62,12 +63,15 @@ class Recorder:
         self._sample, self._end = 1, -np.inf
 
     def step(self, events: pa.RecordBatch) -> None:
+        """The monitor and the keeping go on behind, while the shards have the next batch."""
         outputs = run_agent(ANNOTATE, self.pipeline.stages, {"events": events})
-        annotated = outputs["annotate"]
-        plain = self._beside.submit(self._plain.step, annotated) if self._plain else None
+        plain = self._beside.submit(self._plain.step, outputs["annotate"]) if self._plain else None
         outputs = run_agent(SHARD, self.pipeline.stages, outputs)
-        (scored,) = outputs["shard"]
-        observed = self.pipeline.shard.observations()
+        self._keeping.result()
+        self._keeping = self._behind.submit(self._keep, outputs, self.pipeline.shard.observations(), plain)
+
+    def _keep(self, outputs: dict[str, Any], observed: np.ndarray, plain: Future[Scored] | None) -> None:
+        annotated, (scored,) = outputs["annotate"], outputs["shard"]
         results = run_agent(MONITOR, self.pipeline.stages, outputs)["results"]
         self._keep_events(annotated, scored)
         reads = observed[~observed["correction"] & self._sampled(observed["reader"])]
@@ -153,6 +157,7 @@ class Recorder:
 
     def history(self) -> History:
         """Call it once, at the end. People who were erased are in no observation."""
+        self._keeping.result()
         tweets, erased, posters = self._tweets(), self._whole("erased", np.int64), self._whole("users", np.int64)
         users = np.unique(np.r_[posters, tweets["author"]])
         names = pa.concat_arrays([pa.array([""]), *self._parts.pop("names", [])])
