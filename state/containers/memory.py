@@ -20,6 +20,7 @@ from numpy.typing import DTypeLike
 from .limits import out_of_memory
 
 _NORESERVE = 0x4000 if sys.platform == "linux" else 0  # named in `mmap` only from Python 3.13
+_SMALL_START = 1 << 20  # bytes of each array that have no huge pages, as a short run would leave those nearly empty
 
 
 def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -29,9 +30,9 @@ def reserve(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         region = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NORESERVE)
     except OSError as error:
         raise MemoryError(out_of_memory()) from error
-    if sys.platform == "linux":
+    if sys.platform == "linux" and size > _SMALL_START:
         with contextlib.suppress(OSError):  # a kernel built without huge pages
-            region.madvise(mmap.MADV_HUGEPAGE)
+            region.madvise(mmap.MADV_HUGEPAGE, _SMALL_START)
     return np.ndarray(shape, dtype, region)
 
 
