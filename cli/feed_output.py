@@ -101,7 +101,7 @@ class FeedOutput:
             self._report = outcome
             if self._awaited:
                 self._awaited = False
-                self.exports.publish(self._snapshot(finished=False, stopped=False), outcome.users)
+                self.exports.publish(self._snapshot(finished=False, stopped=False), lambda users=outcome.users: users)
         if time.monotonic() > self._save_at:
             self._save()
 
@@ -129,7 +129,7 @@ class FeedOutput:
         snapshot, totals = self._snapshot(finished=True, stopped=stopped), self.exports.totals
         snapshot.health.missed, snapshot.health.gaps = totals.missed, totals.gaps
         self._save()
-        self.exports.finish(snapshot, self._report.users, self._progress.runs, whole)
+        self.exports.finish(snapshot, lambda users=self._report.users: users, self._progress.runs, whole)
         self._terminal.summary(snapshot, totals.counts, totals.rejected, self._path.parent)
 
     def break_off(self) -> None:

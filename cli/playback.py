@@ -95,7 +95,7 @@ class Playback:
             self._waiting.append(self._writing.submit(self._show_in_folder, exports, coming))
         if self.exports and self.exports.wants_views():
             self.drain()
-            self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.users())
+            self.exports.publish(self._whole_snapshot(self._health()), self._pipeline.users)
 
     def change(self, change: Edit | dict[str, Any]) -> bool:
         """From the server's thread. It is applied between two batches, and saved at once."""
@@ -214,8 +214,7 @@ class Playback:
         if self.own_history:
             self.own_history.close()
         give_back()  # the table of users and the report are the peak of a run
-        users = self._writing.submit(self._pipeline.users) if self.exports else None
         self.latest = snapshot = self._whole_snapshot(self._health(finished=True, stopped=stopped))
-        if self.exports and users:
-            self.exports.finish(snapshot, users.result(), self.progress.runs, whole)
+        if self.exports:
+            self.exports.finish(snapshot, self._pipeline.users, self.progress.runs, whole)
         return snapshot

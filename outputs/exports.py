@@ -1,8 +1,9 @@
 """The files in --out. docs/outputs.md describes them, and `contents.py` is where one is added."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
@@ -29,6 +30,8 @@ from .saved_snapshot import SNAPSHOT, save_snapshot
 from .summary import rounded, summary
 from .tables import FORMATS
 from .writers import Destination, Writer, WriterSpec
+
+Users = Callable[[], pa.Table]  # makes the rows of users.csv, so that they are held only while they are written
 
 REPORT = "report.html"
 SUMMARY = "summary.json"
@@ -223,15 +226,24 @@ class Exports:
         self._publish_at = now + _PUBLISH_SECONDS
         return True
 
-    def publish(self, snapshot: Snapshot, users: pa.Table) -> None:
+    def publish(self, snapshot: Snapshot, users: Users) -> None:
         """Write the report, the topics and the users as they stand, while the run goes on."""
-        for writer in self.writers.values():
-            writer.publish()
-        self._write_views(snapshot, users)
+        with self._writing_users(users):
+            for writer in self.writers.values():
+                writer.publish()
+        self._write_views(snapshot)
         now = time.monotonic()
         self._publish_at = now + max(_PUBLISH_SECONDS, (now - self._asked_at) / _PUBLISH_SHARE)
 
-    def _write_views(self, snapshot: Snapshot, users: pa.Table) -> None:
+    @contextmanager
+    def _writing_users(self, users: Users) -> Iterator[None]:
+        """Beside other work, but not the report's: each takes much memory after a long run."""
+        with ThreadPoolExecutor(1) as beside:
+            writing = beside.submit(lambda: self._destination.replace(USERS, users().to_batches(1 << 16)))
+            yield
+            writing.result()
+
+    def _write_views(self, snapshot: Snapshot) -> None:
         self._destination.replace(TOPICS, [TOPICS.computed(sorted(snapshot.topics, key=lambda topic: topic.number))])
         totals = self.totals
         health = msgspec.structs.replace(
@@ -239,11 +251,9 @@ class Exports:
         )
         snapshot = msgspec.structs.replace(snapshot, health=health)
         save_snapshot(self._folder.path, snapshot)
-        with ThreadPoolExecutor(1) as beside:
-            writing = beside.submit(self._destination.replace, USERS, users.to_batches(1 << 16))
-            with replacing(self._folder.path / REPORT) as draft:
-                write_report(draft, snapshot, self.history)
-            writing.result()
+        with replacing(self._folder.path / REPORT) as draft:
+            write_report(draft, snapshot, self.history)
+        self.history.close()  # which lets go of the indexes that were read, until the next query
 
     def _close_files(self) -> None:
         self._begun()
@@ -255,10 +265,11 @@ class Exports:
         for writer in self.writers.values():
             writer.close()
 
-    def finish(self, snapshot: Snapshot, users: pa.Table, runs: Sequence[Provenance] = (), whole: bool = True) -> None:
+    def finish(self, snapshot: Snapshot, users: Users, runs: Sequence[Provenance] = (), whole: bool = True) -> None:
         """summary.json comes last, and only if the input was read `whole`. So a folder that has one is complete."""
-        self._close_files()
-        self._write_views(snapshot, users)
+        with self._writing_users(users):
+            self._close_files()
+        self._write_views(snapshot)
         if whole:
             with replacing(self._folder.path / SUMMARY) as draft:
                 draft.write_bytes(summary(snapshot, self.totals, runs))

@@ -95,7 +95,7 @@ def test_a_storys_title_outlasts_an_older_erasure_and_not_a_later_one(tmp_path, 
     exports = Exports(tmp_path, format)
     exports.write(results(("1", "ana", "Back again"))._replace(stories=StoryChanges(members, merges, rows)))
     exports.write(results(erased=["ana"])._replace(erased_until=[1.4e9]))
-    exports.finish(snapshot(), USERS)
+    exports.finish(snapshot(), lambda: USERS)
     assert rows_of(tmp_path / f"stories.{format}")[0]["title"] == "Back again"
     erase_from(tmp_path, ["ana"], 1.6e9)
     assert rows_of(tmp_path / f"stories.{format}")[0].items() >= {"title": "", "tweet_id": "", "user_id": ""}.items()

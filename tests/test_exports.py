@@ -38,7 +38,7 @@ def run(folder, format="csv", story=STORY, position=None, start=0):
         positions.append(msgspec.json.decode(msgspec.json.encode(exports.position())))
         exports.write(step, REJECTS if step is STORY[2] else [])
     positions.append(exports.position())
-    exports.finish(snapshot(), USERS)
+    exports.finish(snapshot(), lambda: USERS)
     return positions
 
 
@@ -140,7 +140,7 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
                 assert exports.position() == positions[number]
                 exports.write(step, REJECTS if step is STORY[2] else [])
                 saved = number  # the checkpoint trails the files
-            exports.finish(snapshot(), USERS)
+            exports.finish(snapshot(), lambda: USERS)
             break
         except Crash:
             run(folder, format, position=positions[saved], start=saved)
