@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -120,10 +121,9 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
         pass
 
     def failing(path, data):
-        nonlocal writes_left
-        writes_left -= 1
-        real(path, data if writes_left else bytes(data)[: len(data) // 2])
-        if not writes_left:
+        crashes = next(writes) == crash_at  # in one step, as users.csv has a thread of its own
+        real(path, bytes(data)[: len(data) // 2] if crashes else data)
+        if crashes:
             raise Crash
 
     # The report is written whole at the end, by none of these writes, and would take most of the time.
@@ -133,7 +133,7 @@ def test_a_crash_at_any_write_is_made_good(tmp_path, format, eager, monkeypatch)
     monkeypatch.setattr(tables, "append", failing)
     monkeypatch.setattr(removals, "append", failing)
     for crash_at in range(3, 1000, 3):
-        folder, writes_left, saved = tmp_path / str(crash_at), crash_at, 0
+        folder, writes, saved = tmp_path / str(crash_at), itertools.count(1), 0
         try:
             exports = Exports(folder, format)
             for number, step in enumerate(STORY):
