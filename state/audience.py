@@ -165,6 +165,10 @@ def new_audience(max_users: int, max_posts: int, topics: int, shards: int = 1) -
     )
 
 
+def users_of(state: Audience, side: int) -> Users:
+    return state.authors if side == v2s.AUTHOR else state.readers
+
+
 @inline
 def post_slot(posts: Posts, newest: int, number: int) -> int:
     """The slot of the post with a number, given the newest post's slot; or GONE if it has left the ring."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import ranking, v2s
-from ...state.audience import Audience
+from ...state.audience import Audience, users_of
 from ...state.topic_counts import retweets_in
 from ...state.users import Users
 
@@ -17,10 +17,6 @@ class Rated(NamedTuple):
     scores: np.ndarray
     lower_bounds: np.ndarray  # 0 without an observed retweet
     retweets: np.ndarray
-
-
-def users_of(state: Audience, side: int) -> Users:
-    return state.authors if side == v2s.AUTHOR else state.readers
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import v2s
-from ...state.audience import Audience
+from ...state.audience import Audience, users_of
 from ...state.containers import hash_table
 from ...state.stories import Merges, follow_merges
 from ...state.story_tweets import Known
@@ -20,7 +20,7 @@ from ...streams.errors import UserError
 from ..stages import ANNOTATE, MONITOR, SHARD
 from .answers import Leader, Leaders, TopicShare
 from .consulting import Consult, Held, run_by
-from .factors import rate, users_of
+from .factors import rate
 from .slots import known_slots, names_of, slots_of
 from .timelines import topic_words
 

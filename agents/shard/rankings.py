@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...kernels.compiler import Array, kernel
 from ...models.retweet import ranking, v2s
 from ...state import links, topic_counts
-from ...state.audience import Audience
+from ...state.audience import Audience, users_of
 from ...state.containers import strings
 from ...state.containers.memory import record
 from ...state.users import Users
@@ -22,10 +22,6 @@ _PIECE = 1 << 16  # rows that are worked on at once, to bound the memory that it
 
 # A user and a topic that have an observed retweet.
 CELL = record(slot=np.int32, retweets=np.uint32, factor=np.float32, lower_bound=np.float32, topic=np.uint8)
-
-
-def _users(state: Audience, side: int) -> Users:
-    return state.authors if side == v2s.AUTHOR else state.readers
 
 
 @kernel
@@ -50,7 +46,7 @@ def _evidence(users: Users, slots: Array) -> Array:
 
 def _cells(state: Audience, side: int) -> Array:
     """In order of slot."""
-    users = _users(state, side)
+    users = users_of(state, side)
     cells = np.zeros(users.retweets.places["topics"][: users.profiles.used[0]].sum(), CELL)
     _fill_cells(state.factors, side, users, cells)
     for some in _pieces(cells):
@@ -75,7 +71,7 @@ def _find_best(cells: Array, best: Array) -> None:
 
 
 def _best(state: Audience, side: int, cells: Array) -> list[list[Ranked]]:
-    users, best = _users(state, side), np.full((len(state.factors.retweets), LEADERS + 1), -1)
+    users, best = users_of(state, side), np.full((len(state.factors.retweets), LEADERS + 1), -1)
     _find_best(cells, best)
     chosen = cells[best[:, :LEADERS][best[:, :LEADERS] >= 0]]
     names = _names(state, users.identities[chosen["slot"]]).to_pylist()
@@ -124,7 +120,7 @@ def _ranked_cells(state: Audience, side: int, all_retweets: Array) -> tuple[Arra
 
 
 def _user_rows(state: Audience, side: int, all_retweets: Array, all_accounts: Array) -> Iterator[pa.RecordBatch]:
-    users, (cells, order) = _users(state, side), _ranked_cells(state, side, all_retweets)
+    users, (cells, order) = users_of(state, side), _ranked_cells(state, side, all_retweets)
     for some in map(cells.take, _pieces(order)):
         slots, unobserved = some["slot"], some["lower_bound"] < 0
         identities = users.identities.take(slots)
